@@ -1,0 +1,1 @@
+"""Write backprop code line by line, and check any gradient."""

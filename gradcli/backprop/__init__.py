@@ -1,0 +1,1 @@
+"""A program to backward lines and Python source."""

@@ -1,0 +1,1 @@
+"""Text to a program of numbered stages."""

@@ -1,0 +1,1 @@
+"""The references, and the verdict on a gradient."""
