@@ -1,1 +1,14 @@
-"""Checks of gradients that are written in Python."""
+"""Verdicts on gradients written in Python, which can be run but not read.
+
+subject = subject_at(load_target("layers.py:affine_forward"), values, shapes)
+subject = Subject.from_function(f, grad, args)
+report = check_subject(subject)
+"""
+
+from gradcli.blackbox.check import check_subject
+from gradcli.blackbox.loading import load_target
+from gradcli.blackbox.points import accepted_names, subject_at
+from gradcli.blackbox.subject import Subject
+from gradcli.blackbox.targets import Target
+
+__all__ = ["Subject", "Target", "accepted_names", "check_subject", "load_target", "subject_at"]

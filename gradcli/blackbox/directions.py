@@ -1,0 +1,82 @@
+"""Check a large input along random directions, and narrow a failure down to one entry."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gradcli.blackbox.probes import Probe
+from gradcli.blackbox.verdicts import MARGIN, SLACK, Finding, Judge
+from gradcli.report import Array
+
+DIRECTIONS_PER_GROUP = 2
+MOST_GROUPS = 12
+SPLITS = 150  # the most probes to spend on narrowing down, for one input
+
+
+class DirectionSearch:
+    def __init__(self, judge: Judge, name: str, random: np.random.Generator) -> None:
+        self.judge, self.name, self.random = judge, name, random
+        self.gradient = judge.site.gradients[name].ravel().astype(float)
+        scales = judge.site.scales(name)
+        self.scales = scales
+        self.splits_left = SPLITS
+
+    def groups(self) -> list[Array]:
+        """Entries whose claims are of a like size, so that large ones cannot hide small ones."""
+        sizes = np.log10(abs(self.gradient) * self.scales)
+        ordinary = np.isfinite(sizes)
+        labels = np.where(self.gradient == 0, -1, -2)
+        if ordinary.any():
+            depths = sizes[ordinary].max() - sizes[ordinary]
+            labels[ordinary] = depths // max(2.0, depths.max() / MOST_GROUPS)
+        return [np.flatnonzero(labels == label) for label in np.unique(labels)]
+
+    def findings(self, group: Array) -> Iterator[Finding]:
+        if not np.isfinite(self.gradient[group[0]]):
+            yield from (self._test(group[i : i + 1]) for i in range(min(len(group), 8)))
+            return
+        for _ in range(DIRECTIONS_PER_GROUP):
+            yield self._settled(self._test(group))
+
+    def _test(self, indices: Array) -> Finding:
+        site = self.judge.site
+        if len(indices) == 1:
+            return self.judge.judge(Probe.of_entry(site, self.name, int(indices[0])))
+        # Every entry moves the same way, so that kinks are all met from the same side.
+        direction = self.random.uniform(0.5, 1.5, len(indices)) * self.scales[indices]
+        probe = Probe(site, self.name, indices, direction)
+        return self.judge.judge(probe, tolerance=1e-5 * float(np.median(abs(probe.shares))))
+
+    def _settled(self, finding: Finding) -> Finding:
+        """Halve a doubtful group until its parts pass, or one entry takes the blame."""
+        indices = finding.probe.indices
+        if len(indices) == 1 or not _is_doubtful(finding):
+            return finding
+        if self.splits_left <= 0:
+            if finding.status != "kink":
+                return finding
+            return replace(finding, status="undecided", note="too many kinks to tell apart")
+        parts = []
+        for half in np.array_split(indices, 2):
+            self.splits_left -= 1
+            parts.append(self._settled(self._test(half)))
+            if parts[-1].status == "fail":
+                return parts[-1]
+        statuses = [part.status for part in parts]
+        if "undecided" in statuses:
+            return finding if finding.status == "fail" else parts[statuses.index("undecided")]
+        if "kink" in statuses:
+            return parts[statuses.index("kink")]
+        return finding if finding.status == "fail" else parts[0]
+
+
+def _is_doubtful(finding: Finding) -> bool:
+    if finding.status != "kink":
+        return finding.status in ("fail", "undecided")
+    # The range between the slopes could hide a wrong entry; its ends and its middle cannot.
+    slope, probe = finding.slope, finding.probe
+    allowed = MARGIN * finding.bound + SLACK * probe.size
+    return all(
+        abs(probe.claimed - each) > allowed for each in (slope.left, slope.value, slope.right)
+    )

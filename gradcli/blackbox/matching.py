@@ -1,0 +1,233 @@
+"""Decide which returned gradient belongs to which input."""
+
+import ast
+import inspect
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations, islice
+from typing import Any
+
+import numpy as np
+
+from gradcli.blackbox.targets import Arguments, Target, name_of
+from gradcli.blackbox.trees import Path, children, leaves, path_name, plain, rectangular
+from gradcli.errors import GradError
+
+Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
+
+_GRADIENT_NAME = r"(?:d[A-Za-z]*_?d|d_?|grads?_?|g_?|){0}|{0}_?(?:grads?|bar)"
+
+
+def is_named_for(gradient: Any, variable: Any) -> bool:
+    """Whether a name such as `W`, `dW`, `dL_dW`, `grad_W` or `W_grad` is for the variable `W`."""
+    return bool(re.fullmatch(_GRADIENT_NAME.format(re.escape(str(variable))), str(gradient)))
+
+
+def returned_names(target: Target) -> list[str]:
+    """The variables in which the backward pass returns gradients; empty if that is unclear."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(target.backward))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return []
+    last = tree.body[-1] if isinstance(tree, ast.FunctionDef) else None
+    if not isinstance(last, ast.Return) or last.value is None:
+        return []
+    items = _items(last.value)
+    if target.backward is target.forward:
+        items = _items(items[1]) if len(items) == 2 else items[1:]
+    return [item.id if isinstance(item, ast.Name) else "" for item in items]
+
+
+def _items(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
+
+
+@dataclass
+class Matcher:
+    target: Target
+    arguments: Arguments
+    reals: list[Path]  # inputs that hold floats
+    wholes: list[Path]  # inputs that hold whole numbers, and would take floats
+    wanted: list[Path] | None  # the user's choice, in order; each may be a container
+
+    def match(self, returned: Any) -> Matches:
+        if returned is None:
+            raise GradError(f"{name_of(self.target.backward)} returns no gradient")
+        if isinstance(returned, Mapping):
+            return self._by_key((), (), returned)
+        is_sequence = isinstance(returned, list | tuple)
+        items: dict[Path, Any] = {(): returned}
+        if is_sequence:
+            items = {(i,): item for i, item in enumerate(returned)}
+        owners = self._by_name(items) or self._by_count(items)
+        if not owners and is_sequence and self._is_one_gradient(returned):
+            items = {(): returned}
+            owners = self._by_count(items)
+        matches: Matches = {}
+        for owner, place in zip(owners or self._by_shape(items), items, strict=True):
+            matches |= self._descend(owner, place, items[place])
+        return matches
+
+    def _value(self, path: Path) -> Any:
+        value: Any = self.arguments
+        for key in path:
+            value = value[key]
+        return value
+
+    def _slots(self) -> list[Path]:
+        """The arguments in order, with *args spread out."""
+        starred = [p.name for p in self.target.parameters if p.kind is p.VAR_POSITIONAL]
+        return [
+            path
+            for name, value in self.arguments.items()
+            for path in ([(name, i) for i in range(len(value))] if name in starred else [(name,)])
+        ]
+
+    def _candidates(self) -> list[list[Path]]:
+        """Sets of arguments that the gradients may be for, likeliest first."""
+        defaults = {p.name for p in self.target.parameters if p.default is not p.empty}
+        real, numeric = (
+            [slot for slot in self._slots() if any(path[: len(slot)] == slot for path in paths)]
+            for paths in (self.reals, self.reals + self.wholes)
+        )
+        required = [[slot for slot in each if slot[0] not in defaults] for each in (real, numeric)]
+        return [self.wanted or [], *required, real, numeric]
+
+    def _by_name(self, items: dict[Path, Any]) -> list[Path]:
+        names = [] if self.target.by_position else returned_names(self.target)
+        owners = [self._owner(name, ()) for name in names]
+        found = [owner for owner in owners if owner]
+        if not len(set(found)) == len(owners) == len(items):
+            return []
+        if any(all(path[: len(o)] != o for o in found) for path in self.wanted or []):
+            return []
+        by_count = self._by_count(items)
+        misleading = by_count and self._all_fit(by_count, items) and not self._all_fit(found, items)
+        return [] if misleading else found
+
+    def _owner(self, name: Any, within: Path) -> Path | None:
+        """The outermost value inside `within` that a gradient's name refers to."""
+        inner = {
+            path[:depth]
+            for path, _ in leaves(self._value(within), within)
+            for depth in range(len(within) + 1, len(path) + 1)
+        }
+        named = [path for path in inner if is_named_for(name, path[-1])]
+        # With inputs called x and dx, a gradient called dx is for x.
+        rank = {
+            path: (len(path), (path[-1] == name) == (not within), -len(str(path[-1])))
+            for path in named
+        }
+        best = [path for path in named if rank[path] == min(rank.values())]
+        return best[0] if len(best) == 1 else None
+
+    def _by_count(self, items: dict[Path, Any]) -> list[Path]:
+        if self.target.by_position:
+            return [*self._slots(), *[()] * len(items)][: len(items)]
+        flat = [self.reals, sorted(self.reals + self.wholes, key=self._order)]
+        options = [o for o in (*self._candidates(), self._slots(), *flat) if len(o) == len(items)]
+        fitting = [option for option in options if self._all_fit(option, items)]
+        if fitting or (None not in [*map(_is_given, items.values())] and self._shape_fits(items)):
+            return fitting[0] if fitting else []
+        as_one = rectangular(list(items.values()))
+        if as_one is not None and self._shape_fits({(): as_one}):
+            return []
+        return options[0] if options else []
+
+    def _order(self, path: Path) -> int:
+        return [each for each, _ in leaves(self.arguments)].index(path)
+
+    def _is_one_gradient(self, returned: Any) -> bool:
+        """Whether a sequence is the gradient of one list or vector."""
+        values = [self._value(slot) for slot in self._candidates()[-1]]
+        return any(children(value) and _fits(value, returned) for value in values) or (
+            any(_fits(value, returned) for value in values)
+        )
+
+    def _all_fit(self, owners: list[Path] | tuple[Path, ...], items: dict[Path, Any]) -> bool:
+        return all(map(_fits, map(self._value, owners), items.values()))
+
+    def _shape_fits(self, items: dict[Path, Any]) -> list[tuple[Path, ...]]:
+        """The ways to give the gradients, in order, to likely arguments of their shapes."""
+        for candidates in self._candidates()[1:]:
+            ways = islice(combinations(candidates, len(items)), 10_000)
+            if fitting := [way for way in ways if self._all_fit(way, items)]:
+                return fitting
+        return []
+
+    def _by_shape(self, items: dict[Path, Any]) -> list[Path]:
+        ways = self._shape_fits(items)
+        wanted = [way for way in ways if set(self.wanted or []) <= set(way)]
+        if len(wanted) == 1:
+            return list(wanted[0])
+        candidates = self._candidates()[-1]
+        if not candidates:
+            raise GradError(f"{self.target.name} has no real input to differentiate by")
+        if not ways and len(items) <= len(candidates):  # a wrong shape, which the check reports
+            sizes = [sorted(map(_size, items.values()))]
+            same_size = [
+                way
+                for way in islice(combinations(candidates, len(items)), 10_000)
+                if [sorted(_size(self._value(path)) for path in way)] == sizes
+            ]
+            if len(same_size) == 1:
+                return list(same_size[0])
+        count = "1 gradient" if len(items) == 1 else f"{len(items)} gradients"
+        start = f"{name_of(self.target.backward)} returns {count}"
+        names = ", ".join(map(path_name, candidates))
+        if len(items) > len(candidates):
+            raise GradError(f"{start}, but the only real inputs are {names}")
+        raise GradError(f"{start} for the inputs {names}; say which, in order, with --wrt")
+
+    def _by_key(self, owner: Path, place: Path, gradients: Mapping[Any, Any]) -> Matches:
+        matches: Matches = {}
+        names = {path[-1] for path, _ in leaves(self.arguments)} | set(self.arguments)
+        for key, gradient in gradients.items():
+            inner = self._owner(key, owner)
+            if not owner and key in self.arguments and set(gradients) <= names:
+                inner = (key,)
+            if inner:
+                matches |= self._descend(inner, (*place, key), gradient)
+        return matches
+
+    def _descend(self, owner: Path, place: Path, gradient: Any) -> Matches:
+        if gradient is None or not owner:
+            return {}
+        inner = children(self._value(owner))
+        if inner is None:
+            return {owner: place}
+        if isinstance(gradient, Mapping):
+            return self._by_key(owner, place, gradient)
+        count = len(gradient) if children(gradient) or np.ndim(plain(gradient)) else 1
+        if count != len(inner) or not hasattr(gradient, "__getitem__"):
+            raise GradError(
+                f"{path_name(owner)} has {len(inner)} items, but its gradient has {count}"
+            )
+        matches: Matches = {}
+        for position, (key, _) in enumerate(inner):
+            matches |= self._descend((*owner, key), (*place, position), gradient[position])
+        return matches
+
+
+def _is_given(item: Any) -> bool | None:
+    return None if item is None else True
+
+
+def _size(tree: Any) -> int:
+    return sum(np.size(plain(leaf)) for _, leaf in leaves(tree))
+
+
+def _fits(value: Any, gradient: Any) -> bool:
+    """Whether a gradient has the structure and shape of a value."""
+    if gradient is None:
+        return True
+    if isinstance(value, Mapping) or isinstance(gradient, Mapping):
+        return isinstance(value, Mapping) and isinstance(gradient, Mapping)
+    if isinstance(value, list | tuple):
+        has_items = isinstance(gradient, list | tuple) or np.ndim(plain(gradient)) == 1
+        return has_items and len(value) == len(gradient) and all(map(_fits, value, gradient))
+    if isinstance(gradient, list | tuple):
+        gradient = rectangular(gradient)
+    return gradient is not None and np.shape(value) == np.shape(plain(gradient))

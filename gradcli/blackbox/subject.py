@@ -1,0 +1,354 @@
+"""A target at a point: the one form in which every calling convention is checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from inspect import Signature
+from typing import Any
+
+import numpy as np
+
+from gradcli.blackbox.matching import Matcher, Matches
+from gradcli.blackbox.targets import (
+    Arguments,
+    Function,
+    Target,
+    TargetRaised,
+    class_target,
+    function_target,
+    layer_target,
+    name_of,
+    user_code,
+)
+from gradcli.blackbox.trees import (
+    Path,
+    children,
+    copied,
+    kind,
+    leaves,
+    map_leaves,
+    path_name,
+    plain,
+    rectangular,
+    with_arrays,
+)
+from gradcli.errors import GradError
+from gradcli.report import Array
+
+Point = Mapping[str, Array]  # values for some of the checked inputs, by name
+Wrt = str | int | Sequence[str | int] | None
+
+
+@dataclass
+class Subject:
+    """Hand-written gradient code, and the arguments to run it on.
+
+    Making one runs nothing. Its methods run the user's code on fresh copies of the arguments,
+    with printing silenced, and raise `GradError` for whatever goes wrong.
+
+    forward, backward: the user's own callables (the same one if it returns both).
+    arguments: the point, by parameter name, nested as the user's code takes it.
+    inputs: the checked inputs as arrays, by names such as `x`, `params.W1`, `layers[0]`.
+    upstream: the gradient fed in for each output array; ones where the code takes none.
+    scalar(): the forward pass, contracted with `upstream`.
+    gradients(): the forward and backward passes; the claimed gradient of `scalar()`.
+
+    The first use of any of these makes several trial runs, so read `inputs` before tracing.
+    """
+
+    target: Target
+    arguments: Arguments
+    wrt: Wrt = None
+    seed: int = 0  # for the upstream gradient
+    drawn: list[str] = field(default_factory=list)  # the arguments that nobody gave
+
+    @classmethod
+    def of(cls, target: Target, args: Sequence[Any], wrt: Wrt = None, seed: int = 0) -> "Subject":
+        try:
+            given = Signature(target.parameters).bind_partial(*args).arguments
+        except TypeError as error:
+            raise GradError(f"{target.name} cannot take {len(args)} arguments: {error}") from None
+        return cls(target, {name: with_arrays(value) for name, value in given.items()}, wrt, seed)
+
+    @classmethod
+    def from_function(
+        cls, f: Function, grad: Function | None, args: Sequence[Any], wrt: Wrt = None, seed: int = 0
+    ) -> "Subject":
+        return cls.of(function_target(f, grad), args, wrt, seed)
+
+    @classmethod
+    def from_layer(
+        cls,
+        forward: Function,
+        backward: Function,
+        args: Sequence[Any],
+        wrt: Wrt = None,
+        seed: int = 0,
+    ) -> "Subject":
+        return cls.of(layer_target(forward, backward), args, wrt, seed)
+
+    @classmethod
+    def from_class(
+        cls, layer: Any, args: Sequence[Any], wrt: Wrt = None, seed: int = 0
+    ) -> "Subject":
+        """From a class or an object with `forward` and `backward`, or a torch.autograd.Function."""
+        return cls.of(class_target(layer), args, wrt, seed)
+
+    @property
+    def forward(self) -> Function:
+        return self.target.forward
+
+    @property
+    def backward(self) -> Function:
+        return self.target.backward
+
+    @cached_property
+    def inputs(self) -> dict[str, Array]:
+        values = dict(leaves(self.arguments))
+        return {name: np.asarray(_real(values[path])) for name, path in self._paths.items()}
+
+    @property
+    def unchecked(self) -> dict[str, str]:
+        """Why each other argument is not checked."""
+        reasons = dict.fromkeys(self.target.state, "held by the object, not passed to forward")
+        for path, leaf in leaves(self.arguments):
+            if path in self._paths.values() or path[0] == self.target.upstream_parameter:
+                continue
+            if kind(leaf) != "f":
+                reason = {"i": "whole numbers", "c": "complex"}.get(kind(leaf), "not a number")
+            else:
+                reason = "no gradient is returned for it" if self._is_wanted(path) else "not in wrt"
+            reasons[path_name(path)] = reason
+        return reasons
+
+    @cached_property
+    def upstream(self) -> list[Array]:
+        if self.target.upstream_parameter:
+            return [np.asarray(self._runnable[self.target.upstream_parameter], dtype=float)]
+        outputs = _real_outputs(self._forward_pass(self._runnable)[0], self.target)
+        if not (self.target.takes_upstream or self._returns_jacobians):
+            return [np.ones(output.shape) for output in outputs]
+        random = np.random.default_rng([self.seed, 1])
+        return [draw_upstream(random, output.shape) for output in outputs]
+
+    def outputs(self, point: Point | None = None) -> list[Array]:
+        """The real arrays that the forward pass returns, with some inputs replaced."""
+        return _real_outputs(self._forward_pass(self._arguments_at(point))[0], self.target)
+
+    def scalar(self, point: Point | None = None) -> float:
+        pairs = zip(self.upstream, self.outputs(point), strict=True)
+        return float(sum(np.vdot(weights, output) for weights, output in pairs))
+
+    def gradients(self, point: Point | None = None) -> dict[str, Array]:
+        """The gradient of each checked input, in the shape in which the code returns it."""
+        returned = self._both_passes(self._arguments_at(point), self.upstream)
+        found = {
+            name: _gradient_at(returned, self._matches[p], name) for name, p in self._paths.items()
+        }
+        if self._returns_jacobians:
+            weights = self.upstream[0]
+            return {name: np.tensordot(weights, each, weights.ndim) for name, each in found.items()}
+        return found
+
+    def is_finite(self) -> bool:
+        """Whether the forward pass gives finite reals."""
+        output = self._forward_pass(self._runnable)[0]
+        if kind(output) == "c":  # as Python's (-1.0) ** 0.5 is
+            return False
+        return all(np.isfinite(each).all() for each in _real_outputs(output, self.target))
+
+    def changed_argument(self) -> str:
+        """The name of an argument that the code changes in place, or an empty string."""
+        before, upstream = self._arguments_at(None), self.upstream
+        arguments = copied(before)
+        arrays = dict(leaves(arguments))
+        with user_code(self.target.name):
+            output, pull = self.target.run(arguments)
+            douts = _upstream_like(output, upstream)
+            kept = copied(douts)
+            pull(douts)
+        # Rebinding a setting, as batch normalisation does with its running means, harms nothing.
+        now = dict(leaves(arguments))
+        arrays |= {path: now.get(path) for path in self._paths.values()}
+        for path, value in leaves(before):
+            if kind(value) != "O" and not same(value, arrays[path]):
+                return path_name(path)
+        pairs = zip(leaves(kept), leaves(douts), strict=True)
+        return "" if all(same(a, b) for (_, a), (_, b) in pairs) else "the upstream gradient"
+
+    def _arguments_at(self, point: Point | None) -> Arguments:
+        values = {
+            self._paths[name]: value for name, value in {**self.inputs, **(point or {})}.items()
+        }
+
+        def place(path: Path, leaf: Any) -> Any:
+            if path not in values:
+                return leaf
+            if isinstance(leaf, np.ndarray):
+                return values[path]
+            return values[path][()] if isinstance(leaf, np.floating) else float(values[path])
+
+        placed: Arguments = map_leaves(place, self._runnable)
+        return placed
+
+    def _forward_pass(self, arguments: Arguments) -> tuple[Any, Any]:
+        with user_code(name_of(self.forward)):
+            return self.target.run(copied(arguments))
+
+    def _both_passes(self, arguments: Arguments, upstream: list[Array] | None = None) -> Any:
+        output, pull = self._forward_pass(arguments)
+        weights = upstream or [np.ones(each.shape) for each in _real_outputs(output, self.target)]
+        with user_code(name_of(self.backward)):
+            return pull(_upstream_like(output, weights))
+
+    def _runs(self, arguments: Arguments) -> bool:
+        try:
+            self._both_passes(arguments)
+        except TargetRaised:
+            return False
+        return True
+
+    def _promoted(self, paths: Sequence[Path], arguments: Arguments) -> Arguments:
+        promoted: Arguments = map_leaves(
+            lambda p, leaf: _real(leaf) if p in paths else leaf, arguments
+        )
+        return promoted
+
+    @cached_property
+    def _runnable(self) -> Arguments:
+        """The arguments, with whole numbers made real only if the code cannot run otherwise."""
+        arguments = self.arguments
+        if self.target.by_position:  # tensors, wherever the code takes them
+            for name, value in self.arguments.items():
+                as_tensor = (
+                    arguments | {name: np.asarray(_real(value))} if kind(value) in "fi" else {}
+                )
+                if as_tensor and not np.ndim(value) and not self._runs(arguments):
+                    arguments = as_tensor
+        wholes = [path for path, leaf in leaves(arguments) if kind(leaf) == "i"]
+        all_but_one = ([path for path in wholes if path != kept] for kept in wholes)
+        for paths in ([], wholes, *all_but_one, *([path] for path in wholes)) if wholes else ():
+            if self._runs(self._promoted(paths, arguments)):
+                return self._promoted(paths, arguments)
+        return arguments
+
+    @cached_property
+    def _wanted(self) -> list[Path] | None:
+        if self.wrt is None:
+            return None
+        names = self.wrt.split(",") if isinstance(self.wrt, str) else self.wrt
+        places = dict.fromkeys(
+            p[:n] for p, _ in leaves(self.arguments) for n in range(1, len(p) + 1)
+        )
+        wanted = []
+        for name in [names] if isinstance(names, int) else names:
+            if isinstance(name, int):
+                found = [(key,) for key in self.arguments][name : name + 1]
+            else:
+                found = [path for path in places if path_name(path) == name.strip()]
+                found = found or [path for path in places if path[-1] == name.strip()]
+            if len(found) != 1:
+                known = ", ".join(map(path_name, places))
+                raise GradError(f"wrt: {name} is not one of the inputs, which are {known}")
+            wanted += found
+        return wanted
+
+    def _is_wanted(self, path: Path) -> bool:
+        return self._wanted is None or any(path[: len(each)] == each for each in self._wanted)
+
+    @cached_property
+    def _matches(self) -> Matches:
+        returned = self._both_passes(self._runnable)
+        arguments = {k: v for k, v in self.arguments.items() if k != self.target.upstream_parameter}
+        reals = [path for path, leaf in leaves(arguments) if kind(leaf) == "f"]
+        wholes = [
+            path
+            for path, leaf in leaves(arguments)
+            if kind(leaf) == "i" and self._runs(self._promoted([path], self._runnable))
+        ]
+        matches = Matcher(self.target, arguments, reals, wholes, self._wanted).match(returned)
+        return {path: place for path, place in matches.items() if path in reals + wholes}
+
+    @cached_property
+    def _paths(self) -> dict[str, Path]:
+        paths = [path for path in self._matches if self._is_wanted(path)]
+        for wanted in self._wanted or []:
+            if all(path[: len(wanted)] != wanted for path in paths):
+                raise GradError(
+                    f"{name_of(self.backward)} returns no gradient for {path_name(wanted)}"
+                )
+        if not paths:
+            names = ", ".join(self.arguments) or "it has none"
+            raise GradError(
+                f"{name_of(self.backward)} returns no gradient for a real input ({names})"
+            )
+        return {path_name(path): path for path in paths}
+
+    @cached_property
+    def _returns_jacobians(self) -> bool:
+        if self.target.takes_upstream:
+            return False
+        output, *others = self.outputs()
+        returned = self._both_passes(self._arguments_at(None))
+        return (output.ndim > 0 and not others) and all(
+            _gradient_at(returned, self._matches[path], name).shape
+            == output.shape + self.inputs[name].shape
+            for name, path in self._paths.items()
+        )
+
+
+def draw_upstream(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
+    """Weights of both signs that are never 0 or 1, and that float32 holds exactly."""
+    size = int(np.prod(shape))
+    signs = random.permutation(np.resize([1.0, -1.0], size))
+    sizes = random.uniform(1.1, 1.9, size) / random.choice([1, 2], size)
+    return np.array((signs * sizes).astype(np.float32), dtype=float).reshape(shape)
+
+
+def same(a: Any, b: Any) -> bool:
+    return kind(b) != "O" and np.array_equal(a, b, equal_nan=kind(a) == "f")
+
+
+def _real(leaf: Any) -> Any:
+    if kind(leaf) != "i":
+        return leaf
+    return leaf.astype(float) if isinstance(leaf, np.ndarray) else float(leaf)
+
+
+def _is_real_output(leaf: Any, output: Any) -> bool:
+    """Integers beside real outputs are indices; on their own, as in max(x, 0), they are reals."""
+    return kind(leaf) == "f" or (kind(leaf) in "ib" and (leaf is output or type(leaf) is int))
+
+
+def _real_outputs(output: Any, target: Target) -> list[Array]:
+    output = map_leaves(lambda _, leaf: plain(leaf), output)
+    found = [np.array(_real(leaf)) for _, leaf in leaves(output) if _is_real_output(leaf, output)]
+    if not found:
+        what = "complex numbers" if kind(output) == "c" else type(output).__name__
+        raise GradError(f"{name_of(target.forward)} returns {what}, not real numbers")
+    return found
+
+
+def _upstream_like(output: Any, upstream: list[Array]) -> list[Any]:
+    """Copies of the upstream gradients, nested and typed like the outputs."""
+    output, weights = map_leaves(lambda _, leaf: plain(leaf), output), iter(upstream)
+
+    def like(_: Path, leaf: Any) -> Any:
+        if not _is_real_output(leaf, output):
+            return None
+        dout = next(weights).astype(np.result_type(_real(leaf), np.float16))
+        return dout if isinstance(leaf, np.ndarray) else dout[()]
+
+    douts = map_leaves(like, output)
+    return list(douts) if isinstance(douts, tuple) else [douts]
+
+
+def _gradient_at(returned: Any, place: Path, name: str) -> Array:
+    with user_code(f"reading the gradient of {name}"):
+        for key in place:
+            returned = returned[key]
+        found = rectangular(returned) if children(returned) else plain(returned)
+    if kind(found) not in "fib":
+        what = "complex" if kind(found) == "c" else type(returned).__name__
+        raise GradError(f"the gradient of {name} is {what}, not real numbers")
+    return np.array(found, dtype=None if kind(found) == "f" else float)

@@ -1,0 +1,92 @@
+"""Values nested in dicts, lists and tuples, addressed by path."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from gradcli.report import Array
+
+Path = tuple[Any, ...]
+
+
+def children(tree: Any) -> list[tuple[Any, Any]] | None:
+    """The keys and items of a container, or None for anything else."""
+    if isinstance(tree, Mapping):
+        return list(tree.items())
+    return list(enumerate(tree)) if isinstance(tree, list | tuple) else None
+
+
+def leaves(tree: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    items = children(tree)
+    if items is None:
+        yield path, tree
+    for key, item in items or ():
+        yield from leaves(item, (*path, key))
+
+
+def map_leaves(change: Callable[[Path, Any], Any], tree: Any, path: Path = ()) -> Any:
+    items = children(tree)
+    if items is None:
+        return change(path, tree)
+    changed = {key: map_leaves(change, item, (*path, key)) for key, item in items}
+    if isinstance(tree, Mapping):
+        return changed
+    return getattr(type(tree), "_make", type(tree))(changed.values())
+
+
+def copied(tree: Any, replacements: Mapping[Path, Any] | None = None) -> Any:
+    """A copy that shares no container or array with the original."""
+
+    def copy(path: Path, leaf: Any) -> Any:
+        leaf = (replacements or {}).get(path, leaf)
+        return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
+
+    return map_leaves(copy, tree)
+
+
+def path_name(path: Path) -> str:
+    """Such as `x`, `params.W1` or `layers[0].b`."""
+    parts = (f".{key}" if isinstance(key, str) else f"[{key}]" for key in path[1:])
+    return str(path[0]) + "".join(parts)
+
+
+def kind(leaf: Any) -> str:
+    """NumPy's letter for a number or array (f, i, b, c), and O for anything else."""
+    if type(leaf) is int:  # of any size
+        return "i"
+    if isinstance(leaf, bool | int | float | complex | np.ndarray | np.generic):
+        return np.asarray(leaf).dtype.kind.replace("u", "i")
+    return "O"
+
+
+def plain(leaf: Any) -> Any:
+    """A PyTorch or JAX array as a NumPy one, and anything else as it is."""
+    if hasattr(leaf, "detach"):
+        return leaf.detach().cpu().numpy()
+    is_foreign = hasattr(leaf, "__array__") and not isinstance(leaf, np.ndarray | np.generic)
+    return np.asarray(leaf) if is_foreign else leaf
+
+
+def rectangular(tree: Any) -> Array | None:
+    """Lists or tuples of plain numbers as one array, if they form one."""
+    items = [leaf for _, leaf in leaves(tree)]
+    if not items or any(kind(leaf) not in "fi" or np.ndim(leaf) for leaf in items):
+        return None
+    try:
+        array = np.array(tree)
+    except ValueError:
+        return None
+    return array if kind(array) in "fi" else None
+
+
+def with_arrays(tree: Any) -> Any:
+    """An argument whose lists of numbers are arrays. Tuples stay: they hold shapes and axes."""
+    array = rectangular(tree) if isinstance(tree, list) else None
+    if array is not None:
+        return array
+    if isinstance(tree, Mapping):
+        return {key: with_arrays(item) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [with_arrays(item) for item in tree]
+    return map_leaves(lambda _, leaf: plain(leaf), tree)

@@ -1,0 +1,230 @@
+"""Judge a claimed slope against a measured one."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gradcli.blackbox.probes import Probe, Site, epsilon_of
+from gradcli.blackbox.subject import Point
+from gradcli.errors import GradError
+from gradcli.report import Status
+from gradcli.verify.differences import EPSILON, Slope
+
+PROMISE = 3e-4  # a pass puts the true slope within this share of the claim, error bound included
+SLACK = 1e-9  # a difference below this share is never held against a gradient
+MARGIN = 3  # a fail is this many error bounds away
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Status
+    probe: Probe
+    slope: Slope
+    note: str = ""
+
+    @property
+    def gap(self) -> float:
+        """From the claim to the measured slope, or to the range between the two at a kink."""
+        claimed, slope = self.probe.claimed, self.slope
+        if not slope.is_kink:
+            return abs(claimed - slope.value)
+        return max(
+            min(slope.left, slope.right) - claimed, claimed - max(slope.left, slope.right), 0
+        )
+
+    @property
+    def bound(self) -> float:
+        """The error of the measurement that `gap` starts from."""
+        slope = self.slope
+        return max(slope.left_error, slope.right_error) if slope.is_kink else slope.error
+
+    @property
+    def relative_error(self) -> float:
+        scale = max(self.probe.size, abs(self.slope.value))
+        if self.status != "fail" and scale <= self.bound:
+            scale = max(self.slope.steepest, self.bound)  # a zero has no scale of its own
+        return self.gap and self.gap / (scale or math.nan)
+
+
+def compare(probe: Probe, slope: Slope) -> Finding:
+    """What the differences at this point alone say: anything but `rounded`."""
+
+    def found(status: Status, note: str = "") -> Finding:
+        return Finding(status, probe, slope, note)
+
+    claimed = probe.claimed
+    if slope.is_vertical:
+        return found("undecided", "the slope is infinite, or the function jumps")
+    if not math.isfinite(slope.error):
+        return found("undecided", "the function is not finite on either side")
+    sides = f"left slope {slope.left:.6g}, right slope {slope.right:.6g}"
+    if not math.isfinite(claimed):
+        return found(
+            "fail",
+            f"the gradient is {claimed}; {sides}"
+            if slope.is_kink
+            else f"the gradient is {claimed}, but the slope is {slope.value:.6g}",
+        )
+
+    gap, bound = found("pass").gap, found("pass").bound
+    allowed = MARGIN * bound + max(SLACK, 16 * probe.site.epsilon) * probe.size
+    if (
+        gap > allowed
+        and gap > allowed + 4 * probe.claim_noise
+        and not _is_too_fine(probe, slope, gap)
+    ):
+        measured = sides if slope.is_kink else f"expected {slope.value:.9g}"
+        return found("fail", f"got {claimed:.9g}, {measured}")
+    if slope.is_kink:
+        if gap + bound <= 10 * PROMISE * max(abs(slope.left), abs(slope.right)):
+            return found("kink", f"no derivative: {sides}")
+    elif _keeps_promise(probe, slope) or _is_true_zero(probe, slope):
+        return found("pass")
+    return found(
+        "undecided",
+        f"too much noise: got {claimed:.6g}, measured {slope.value:.6g} ± {slope.error:.1g}",
+    )
+
+
+def _keeps_promise(probe: Probe, slope: Slope) -> bool:
+    """One side will do: beside a kink or an edge, the other has no room for a step."""
+    estimates = [
+        (slope.value, slope.error),
+        (slope.left, slope.left_error),
+        (slope.right, slope.right_error),
+    ]
+    return any(
+        abs(probe.claimed - value) + error <= PROMISE * probe.size for value, error in estimates
+    )
+
+
+def _is_true_zero(probe: Probe, slope: Slope) -> bool:
+    """Both are zero, on a line that is flat throughout or else far steeper nearby."""
+    if abs(slope.value) > MARGIN * slope.error or (
+        probe.size and probe.size > 4 * probe.claim_noise
+    ):
+        return False
+    doubt = slope.error + probe.size
+    return doubt <= _negligible(probe.site) * slope.steepest or not slope.steepest
+
+
+def _negligible(site: Site) -> float:
+    return 1e-7 if site.epsilon == EPSILON else 10 * PROMISE
+
+
+def _is_too_fine(probe: Probe, slope: Slope, gap: float) -> bool:
+    """Whether the claim has detail of the gap's size that steps of this width would blur.
+
+    It has if it cannot be interpolated from its values across the window.
+    """
+    if slope.is_kink or not math.isfinite(slope.width):
+        return False
+    nodes = np.array([-0.93, -0.41, -0.17, 0.13, 0.37, 0.89])
+    claims = np.array([probe.claimed_at(node * slope.width) for node in nodes.tolist()])
+    if math.isnan(slope.left) or math.isnan(slope.right):
+        claims[nodes < 0 if math.isnan(slope.left) else nodes > 0] = np.nan
+    usable = np.isfinite(claims)
+    if usable.sum() < 3:
+        return False
+    at_zero = np.linalg.solve(np.vander(nodes[usable]), claims[usable])[-1]
+    blurred = abs(at_zero - probe.claimed) > gap / 4
+    # A claim that is odd only at the point itself, with right values all round, is just wrong.
+    return bool(blurred and np.ptp(claims[usable]) > gap / 100)
+
+
+class Judge:
+    """Settles what one point leaves open by trying the same formula where floats resolve it."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+
+    def judge(self, probe: Probe, tolerance: float | None = None) -> Finding:
+        finding = compare(probe, probe.slope(tolerance=tolerance))
+        if finding.status in ("pass", "kink") or not math.isfinite(finding.gap + finding.bound):
+            return finding
+        if self._in_float64:
+            precise = compare(probe.at(self._in_float64), probe.at(self._in_float64).slope())
+            if precise.status != "undecided":
+                return self._beside_float64(finding, precise)
+        return self._beside_other_points(finding)
+
+    def _beside_float64(self, finding: Finding, precise: Finding) -> Finding:
+        probe = finding.probe
+        sharper = Finding("pass", probe, precise.slope)
+        if precise.status == "fail":
+            return Finding("fail", probe, precise.slope, precise.note)
+        if sharper.gap <= PROMISE * probe.size:
+            return Finding(precise.status, probe, precise.slope, precise.note)
+        if sharper.gap <= 64 * self.site.epsilon * self._terms(probe) + 4 * probe.claim_noise:
+            return Finding(
+                "rounded", probe, precise.slope, "right in float64; rounding loses digits"
+            )
+        note = f"right in float64, but rounding turns {precise.slope.value:.6g} into {probe.claimed:.6g}"
+        return Finding("undecided", probe, precise.slope, note)
+
+    def _beside_other_points(self, finding: Finding) -> Finding:
+        probe, slope = finding.probe, finding.slope
+        share = 64 * self.site.epsilon if finding.status == "fail" else _negligible(self.site)
+        if finding.gap + finding.bound > share * self._terms(probe):
+            return finding
+        for site in self._elsewhere:
+            there = probe.at(site)
+            if not 0 < there.size < math.inf:
+                continue
+            other = compare(there, there.slope())
+            if other.status == "fail" and other.gap > 64 * site.epsilon * self._terms(probe):
+                if finding.status == "fail":
+                    return finding
+                value = site.point[probe.name].flat[probe.indices[0]]
+                note = f"too small to measure here, and wrong where it is {value:.6g}: {other.note}"
+                return Finding("undecided", probe, slope, note)
+            if other.status == "pass":
+                note = "lost in rounding here; right where it can be measured"
+                return Finding("rounded", probe, slope, note)
+        return finding
+
+    def _terms(self, probe: Probe) -> float:
+        """The size that this slope has away from saturation, and so that of its terms."""
+        sizes = [probe.at(site).size for site in (self.site, *self._elsewhere)]
+        return max((size for size in sizes if math.isfinite(size)), default=0.0)
+
+    @cached_property
+    def _in_float64(self) -> Site | None:
+        """The same point in float64, if it is not already and the code keeps that precision."""
+        if all(epsilon_of(value) == EPSILON for value in self.site.point.values()):
+            return None
+        site = self._site_at({name: value.astype(float) for name, value in self.site.point.items()})
+        return site if site and site.epsilon == EPSILON else None
+
+    @cached_property
+    def _elsewhere(self) -> list[Site]:
+        return [site for site in map(self._site_at, self._milder_points()) if site]
+
+    def _milder_points(self) -> Iterator[Point]:
+        """Points with the same signs, and sizes that are smaller or nearer to 1."""
+        for factor, power in ((0.47, 1), (0.11, 1), (0.83, 0.1), (0.013, 1), (0.21, 0.02)):
+            yield {
+                name: np.asarray(
+                    factor * np.where(x, np.sign(x) * abs(x) ** power, power < 1), x.dtype
+                )
+                for name, x in self.site.point.items()
+            }
+
+    def _site_at(self, point: Point) -> Site | None:
+        try:
+            site = Site(self.site.subject, point)
+        except GradError:
+            return None
+        fits = all(
+            site.gradients[name].shape == each.shape for name, each in self.site.gradients.items()
+        )
+        return (
+            site
+            if fits
+            and site.centre.shape == self.site.centre.shape
+            and np.isfinite(site.centre).all()
+            else None
+        )
