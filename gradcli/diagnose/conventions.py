@@ -1,0 +1,91 @@
+"""Differences from the true gradient that are a way of writing, and no fault."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from gradcli.diagnose.hints import is_near
+from gradcli.diagnose.steps import Step
+
+
+def is_convention(step: Step, excused: Collection[Step], sizes: Collection[int]) -> bool:
+    """Whether a step that differs from its truth should let the blame pass on to later lines."""
+    if step.is_result:
+        return False
+    starts_a_sum = not step.value.any() and (step.is_continued or len(step.truths) > 1)
+    if not step.sources and (starts_a_sum or _is_local_derivative(step)):
+        return True
+    if step.factor is not None and _is_deferred_factor(step, step.factor, excused, sizes):
+        return True
+    if any(_sets_right(reader) for reader in step.readers) and _was_right_before(step):
+        return True  # the name moved on to the next gradient, as in `dh[z < 0] = 0`
+    return _is_partial_sum(step)
+
+
+def _sets_right(reader: Step) -> bool:
+    """A reader with other sources can be right by accident, as when this one is multiplied by 0."""
+    return len(reader.sources) == 1 and bool(reader.value.any()) and reader.is_right
+
+
+def _is_deferred_factor(
+    step: Step, factor: float, excused: Collection[Step], sizes: Collection[int]
+) -> bool:
+    """A backward pass is linear, so a factor travels on until some line takes it out."""
+    if any(source in excused and source.is_scaled_by(factor) for source in step.sources):
+        return True
+    carriers = [step]
+    exits: list[Step] = []
+    for carrier in carriers:
+        for reader in carrier.readers:
+            if reader not in carriers and reader not in exits:
+                (carriers if reader.is_scaled_by(factor) else exits).append(reader)
+    fed_by_carriers = [end for end in exits if all(source in carriers for source in end.sources)]
+    if any(end.is_right and end.value.any() for end in fed_by_carriers):
+        return True
+    if not (is_near(factor, sizes) or is_near(2 * factor, sizes)):
+        return False
+    survives = any(carrier.is_result for carrier in carriers) or any(
+        _has_scaled_share(end, factor) for end in exits
+    )
+    # Two lines that both fail to take the factor out are better explained by one slip here.
+    return not survives and len(fed_by_carriers) < 2
+
+
+def _has_scaled_share(step: Step, factor: float) -> bool:
+    readings = ((truth, truth.read(step.value)) for truth in step.truths)
+    return any(
+        truth.shares_making((reading - truth.reading) * (1 / (factor - 1)))
+        for truth, reading in readings
+        if reading is not None
+    )
+
+
+def _was_right_before(step: Step) -> bool:
+    earlier = step.history[:-1]
+    return any(truth.is_matched_by(line.value) for line in earlier for truth in step.truths)
+
+
+def _is_partial_sum(step: Step) -> bool:
+    """Some of the shares, where the rest come later or, in a loop, are added by the reader."""
+    carried = len(step.truths) > 1 and any(
+        reader.is_right or len(reader.sources) > 1 for reader in step.readers
+    )
+    if not (step.is_continued or carried):
+        return False
+    readings = ((truth, truth.read(step.value)) for truth in step.truths)
+    return any(truth.shares_making(reading) for truth, reading in readings if reading is not None)
+
+
+def _is_local_derivative(step: Step) -> bool:
+    """`dsig = sig * (1 - sig)`: times the gradient of sig, it gives that of a reader."""
+    for own in step.truths:
+        local = own.fitted(step.value)
+        if local is None:
+            continue
+        others = (truth for reader in step.readers for truth in reader.truths)
+        for other in (truth for truth in others if truth.shape == own.shape):
+            index = own.telling_index(local)
+            scaled = own.at(index) * (local if index is None else local[index])
+            if np.any(scaled) and np.allclose(scaled, other.at(index), rtol=1e-4, atol=0):
+                return True
+    return False

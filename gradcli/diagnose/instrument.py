@@ -1,0 +1,232 @@
+"""Rewrite a user's functions, for the length of a diagnosis, so that they report to a tape."""
+
+import ast
+import copy
+import gc
+import linecache
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from types import CodeType, FrameType, FunctionType
+
+from gradcli.diagnose.tape import Kind, Site, Tape
+
+# Names that end in two underscores are not mangled inside classes.
+TAPE = "__gradcli_tape__"
+CALL = "__gradcli_call__"
+_LIBRARIES = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    str(Path(__file__).parents[1]) + "/",
+)
+
+
+@contextmanager
+def instrumented(run: Callable[[], object], own_file: str) -> Iterator[Tape]:
+    """Tap every function that `run` calls, save those of libraries other than `own_file`."""
+    tape = Tape()
+    functions = _functions_called(run, own_file)
+    originals = [function.__code__ for function in functions]
+    tapped = {file: _tapped_code(file, tape) for file in {code.co_filename for code in originals}}
+    try:
+        for function, code in zip(functions, originals, strict=True):
+            function.__globals__[TAPE] = tape
+            function.__code__ = tapped[code.co_filename].get(_identity(code), code)
+        yield tape
+    finally:
+        # A closure made meanwhile keeps its taps, so the idle tape stays in the globals.
+        for function, code in zip(functions, originals, strict=True):
+            function.__code__ = code
+
+
+def _functions_called(run: Callable[[], object], own_file: str) -> list[FunctionType]:
+    called: set[CodeType] = set()
+
+    def note(frame: FrameType, event: str, argument: object) -> None:
+        called.add(frame.f_code)
+
+    profiler = sys.getprofile()
+    sys.setprofile(note)
+    try:
+        run()
+    finally:
+        sys.setprofile(profiler)
+    users = {code for code in called if _is_users(code.co_filename, own_file)}
+    holders = gc.get_referrers(*users)
+    return [f for f in holders if isinstance(f, FunctionType) and f.__code__ in users]
+
+
+def _is_users(file: str, own_file: str) -> bool:
+    is_own = Path(file).resolve() == Path(own_file).resolve()
+    return (is_own or not file.startswith(_LIBRARIES)) and bool(linecache.getlines(file))
+
+
+def _identity(code: CodeType) -> tuple[str, int, tuple[str, ...]]:
+    return code.co_name, code.co_firstlineno, code.co_freevars
+
+
+def _tapped_code(file: str, tape: Tape) -> dict[tuple[str, int, tuple[str, ...]], CodeType]:
+    """The file's functions with taps. It is compiled whole, to keep scopes, but never run."""
+    linecache.checkcache(file)
+    lines = linecache.getlines(file)
+    tree = ast.parse("".join(lines), file)
+    for function in [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
+        _Tapper(tape, file, lines, function).tap()
+    codes = [compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)]
+    for code in codes:
+        codes.extend(inner for inner in code.co_consts if isinstance(inner, CodeType))
+    # Lambdas on one line cannot be told apart, and assign nothing anyway.
+    return {_identity(code): code for code in codes if not code.co_name.startswith("<")}
+
+
+def _hook(name: str, *arguments: ast.expr) -> ast.expr:
+    return ast.Call(ast.Attribute(ast.Name(CALL, ast.Load()), name, ast.Load()), [*arguments], [])
+
+
+def _as_load(target: ast.expr) -> ast.expr:
+    loaded = copy.deepcopy(target)
+    loaded.ctx = ast.Load()  # type: ignore[attr-defined]
+    return loaded
+
+
+def _single_targets(target: ast.expr) -> Iterator[ast.expr]:
+    if isinstance(target, ast.Tuple | ast.List):
+        for element in target.elts:
+            yield from _single_targets(element)
+    elif not isinstance(target, ast.Starred):
+        yield target
+
+
+class _Tapper(ast.NodeTransformer):
+    """Puts a hook around each value that one function reads, and after each that it assigns."""
+
+    def __init__(self, tape: Tape, file: str, lines: list[str], function: ast.FunctionDef) -> None:
+        self._tape = tape
+        self._file = file
+        self._lines = lines
+        self._function = function
+        self._assigning = ""
+
+    def tap(self) -> None:
+        function = self._function
+        signature = function.args
+        names = [arg.arg for arg in (*signature.posonlyargs, *signature.args)]
+        names += [arg.arg for arg in signature.kwonlyargs]
+        opening = ast.parse(f"{CALL} = {TAPE}.call()").body
+        opening += [self._after(ast.Name(n, ast.Store()), function, "parameter") for n in names]
+        for statement in opening:
+            for node in ast.walk(statement):
+                ast.copy_location(node, function)
+        body = ast.Module(function.body, [])
+        self.generic_visit(body)
+        function.body = opening + body.body
+
+    def _site(self, node: ast.expr | ast.stmt, name: str, kind: Kind) -> ast.expr:
+        text = self._lines[node.lineno - 1].strip()
+        self._tape.sites.append(
+            Site(self._file, node.lineno, text, self._function.name, name, kind)
+        )
+        return ast.Constant(len(self._tape.sites) - 1)
+
+    def _after(self, target: ast.expr, statement: ast.stmt, kind: Kind) -> ast.stmt:
+        if isinstance(target, ast.Subscript):
+            site = self._site(statement, ast.unparse(target.value), kind)
+            return ast.Expr(_hook("stored", site, target.value, target.slice))
+        site = self._site(statement, ast.unparse(target), kind)
+        owner = [target.value] if isinstance(target, ast.Attribute) else []
+        return ast.Assign([target], _hook("bound", site, _as_load(target), *owner))
+
+    def _assignment(self, node: ast.stmt, targets: list[ast.expr], kind: Kind) -> list[ast.stmt]:
+        assert isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)
+        if node.value is None:
+            return [node]
+        singles = [single for target in targets for single in _single_targets(target)]
+        self._assigning = ast.unparse(singles[0]) if len(singles) == 1 else ""
+        node.value = self._passed_on(node.value)
+        self._assigning = ""
+        hooks = [ast.Expr(_hook("begin")), *(self._after(one, node, kind) for one in singles)]
+        for hook in hooks:
+            ast.copy_location(hook, node)
+        return [hooks[0], node, *hooks[1:]]
+
+    def _passed_on(self, node: ast.expr) -> ast.expr:
+        """A value that is only handed along, which is no use of it in the chain rule's sense."""
+        if isinstance(node, ast.Name | ast.Attribute):
+            return _hook("loaded", self._site(node, ast.unparse(node), "alias"), node)
+        if isinstance(node, ast.Tuple | ast.List):
+            node.elts = [self._element(element) for element in node.elts]
+        elif isinstance(node, ast.Dict):
+            node.values = [self._element(value) for value in node.values]
+        else:
+            return self._visited(node)
+        return node
+
+    def _element(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Starred):
+            return node
+        return _hook("part", self._site(node, "", "part"), _hook("mark"), self._passed_on(node))
+
+    def _visited(self, node: ast.expr) -> ast.expr:
+        tapped: ast.expr = self.visit(node)
+        return tapped
+
+    def visit_Assign(self, node: ast.Assign) -> list[ast.stmt]:
+        return self._assignment(node, node.targets, "assignment")
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> list[ast.stmt]:
+        return self._assignment(node, [node.target], "assignment")
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> list[ast.stmt]:
+        return self._assignment(node, [node.target], "update")
+
+    def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
+        node.value = node.value and self._element(node.value)
+        return [ast.copy_location(ast.Expr(_hook("begin")), node), node]
+
+    def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:
+        """A bare call such as `np.add.at(dx, ...)` assigns whatever it changes."""
+        before, after = _hook("begin"), _hook("finished", self._site(node, "", "update"))
+        self.generic_visit(node)
+        return [ast.copy_location(ast.Expr(before), node), node, ast.Expr(after)]
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        return _hook("loaded", self._site(node, node.id, "use"), node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        site = self._site(node, ast.unparse(node), "use")
+        node.value = self._visited(node.value)
+        return _hook("loaded", site, node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        if not isinstance(node.ctx, ast.Load):
+            return node
+        site = self._site(node, ast.unparse(node.value), "use")
+        return _hook("item", site, self._visited(node.value), self._visited(node.slice))
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        site = self._site(node, "", "alias")
+        if isinstance(node.func, ast.Attribute):
+            node.func.value = self._visited(node.func.value)
+        node.args = [self._argument(argument) for argument in node.args]
+        for keyword in node.keywords:
+            keyword.value = self._argument(keyword.value)
+        return _hook("loaded", site, node)
+
+    def _argument(self, node: ast.expr) -> ast.expr:
+        """People also write `dh` for the gradient of the unnamed z in `h = relu(x @ w)`."""
+        if not isinstance(node, ast.BinOp):
+            return self._visited(node)
+        site = self._site(node, self._assigning, "part")
+        return _hook("part", site, _hook("mark"), self._visited(node))
+
+    def _untouched(self, node: ast.AST) -> ast.AST:
+        return node
+
+    # Inner functions are tapped on their own, and patterns may hold only plain names.
+    visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = _untouched
+    visit_MatchValue = visit_MatchClass = visit_MatchMapping = _untouched

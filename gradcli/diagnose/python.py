@@ -1,0 +1,59 @@
+"""Diagnose a failed check of Python code."""
+
+import math
+from collections.abc import Mapping
+from functools import partial
+
+from gradcli.blackbox import Subject
+from gradcli.diagnose.blame import Finding
+from gradcli.diagnose.hints import axis_sizes, hint_for
+from gradcli.diagnose.names import bare_name
+from gradcli.diagnose.traced import WrongResult, trace
+from gradcli.errors import GradError
+from gradcli.report import Array, GradientCheck
+
+
+class PythonDiagnosis:
+    """Works in float64 whatever the inputs were: a slip is the same, and far easier to see."""
+
+    def __init__(self, subject: Subject, checks: Mapping[str, GradientCheck]) -> None:
+        self._subject = subject
+        self._point = {name: value.astype(float) for name, value in subject.inputs.items()}
+        try:
+            claims = subject.gradients(self._point)
+        except GradError:  # the code insists on its own precision
+            self._point = subject.inputs
+            claims = subject.gradients()
+        self._results = [
+            WrongResult(
+                f"d{bare_name(name)}",
+                claims[name],
+                self._point[name],
+                partial(self._nudged_input, name),
+                check.worst,
+            )
+            for name, check in checks.items()
+            if check.status == "fail"
+        ]
+
+    def _output(self, point: Mapping[str, Array]) -> float:
+        try:
+            return self._subject.scalar(point)
+        except GradError:
+            return math.nan
+
+    def _nudged_input(self, name: str, offset: Array) -> float:
+        value = self._point[name]
+        return self._output({**self._point, name: (value + offset).astype(value.dtype)})
+
+    def by_line(self, file: str) -> Finding:
+        output = partial(self._output, self._point)
+        return trace(output, partial(self._subject.gradients, self._point), self._results, file)
+
+    def by_result(self) -> Finding:
+        """A hint alone, for code that has no source or takes too long to follow."""
+        sizes = axis_sizes(
+            value.shape for value in [*self._point.values(), *self._subject.upstream]
+        )
+        hints = (hint_for(each.name, each.claimed, each.truth(), sizes) for each in self._results)
+        return Finding(hint=next(filter(None, hints), ""))

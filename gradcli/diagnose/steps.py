@@ -1,0 +1,107 @@
+"""A backward pass as a graph of gradients, each complete at the moment that it is first read."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gradcli.diagnose.hints import is_near
+from gradcli.diagnose.truth import Truth
+from gradcli.report import Array
+
+
+@dataclass(eq=False)
+class Assignment:
+    """One statement of the backward pass, as it ran."""
+
+    line: int
+    name: str
+    value: Array  # after the statement
+    truths: Sequence[Truth]  # of the variable that it is named after, for each value that one held
+    reads: Sequence["Assignment"] = ()  # what it was computed from; its own past for `+=`
+    text: str = ""
+    file: str = ""
+    scope: Hashable = None  # keeps apart equal names in different calls
+    is_given: bool = False  # a parameter, such as the upstream gradient
+    is_piece: bool = False  # a store into some entries
+
+    @property
+    def scales(self) -> bool:
+        """Whether it may only rescale its variable: with one entry, the numbers cannot tell."""
+        return re.search(r"[*/]=|^([\w.]+)\s*=\s*-?\1\s*[*/]", self.text) is not None
+
+
+@dataclass(eq=False)
+class Step:
+    """A gradient that can be judged: every assignment to it so far, and what it may be of."""
+
+    history: list[Assignment]
+    truths: Sequence[Truth]
+    is_result: bool  # known to be wrong, and no convention excuses it
+    is_continued: bool = False  # a later line adds to it
+    sources: list["Step"] = field(default_factory=list)
+    readers: list["Step"] = field(default_factory=list)
+
+    @property
+    def value(self) -> Array:
+        return self.history[-1].value
+
+    @cached_property
+    def factor(self) -> float | None:
+        """The value over the truth: 1 when it is right, None when they are not in proportion."""
+        if self.history[-1].is_given:
+            return 1.0
+        if not self.is_result and any(truth.is_matched_by(self.value) for truth in self.truths):
+            return 1.0
+        readings = ((truth.read(self.value), truth.reading) for truth in self.truths)
+        factors = [mine.factor_over(true) for mine, true in readings if mine is not None]
+        return next((factor for factor in factors if factor is not None), None)
+
+    def is_scaled_by(self, *factors: float) -> bool:
+        return self.factor is not None and is_near(self.factor, factors)
+
+    @property
+    def is_right(self) -> bool:
+        return not self.is_result and self.factor == 1
+
+
+def link_steps(
+    assignments: Sequence[Assignment], results: Mapping[Assignment, Truth]
+) -> list[Step]:
+    """The steps in order of completion, linked through any temporaries that lie between them."""
+    read_by_others = {
+        source for user in assignments for source in user.reads if _key(source) != _key(user)
+    }
+    extended = {
+        source for user in assignments for source in user.reads if _key(source) == _key(user)
+    }
+    histories: dict[Hashable, list[Assignment]] = {}
+    feeding: dict[Assignment, list[Step]] = {}  # the nearest steps at or behind each assignment
+    steps = []
+    for assignment in assignments:
+        history = histories.setdefault(_key(assignment), [])
+        history.append(assignment)
+        behind = (step for source in assignment.reads for step in feeding.get(source, ()))
+        feeding[assignment] = sources = list(dict.fromkeys(behind))
+        if assignment in results:
+            candidates: Sequence[Truth] = [results[assignment]]
+        elif assignment.is_given and sources:
+            continue
+        elif assignment not in extended or (
+            assignment in read_by_others and not assignment.is_piece
+        ):
+            candidates = assignment.truths
+        else:
+            continue
+        if candidates:
+            is_result, is_continued = assignment in results, assignment in extended
+            step = Step(list(history), candidates, is_result, is_continued, sources)
+            for source in sources:
+                source.readers.append(step)
+            feeding[assignment] = [step]
+            steps.append(step)
+    return steps
+
+
+def _key(assignment: Assignment) -> Hashable:
+    return assignment.scope, assignment.name

@@ -1,0 +1,219 @@
+"""Record what a tapped function assigns and reads, or nudge one of those values as it passes."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from gradcli.report import Array
+
+Kind = Literal["parameter", "assignment", "update", "part", "use", "alias"]
+Moment = tuple[int, int]  # a site, and how often it was passed before
+
+# Allowances are counted in array entries, never by the clock, so that results repeat.
+HOOK_COST = 1000
+MOST_RECORDED = 50_000_000
+MOST_WORK = 5_000_000_000
+
+
+class TooLong(BaseException):
+    """The diagnosis has used up its allowance. No `except Exception` of the user's catches it."""
+
+
+class Site(NamedTuple):
+    """A place in the source where a hook stands."""
+
+    file: str
+    line: int
+    text: str
+    function: str
+    name: str
+    kind: Kind
+
+
+@dataclass(eq=False)
+class Event:
+    """A value coming to be held by a name."""
+
+    site: Site
+    moment: Moment | None  # None for one made elsewhere, such as a parameter in a dict
+    scope: Hashable
+    name: str
+    holder: Any  # the very object, kept so that its identity stays unique
+    value: Array  # a copy
+    reads: list["Event"] = field(default_factory=list)
+    uses: list[tuple[Moment, int]] = field(default_factory=list)  # with the line of each
+    is_piece: bool = False  # a store into some entries of an array
+
+
+def numbers_in(value: Any) -> Array | None:
+    """A view of a real number, array or tensor."""
+    if type(value).__name__ in ("Tensor", "Parameter") and hasattr(value, "detach"):
+        value = value.detach().cpu().numpy()
+    if isinstance(value, float | int | np.number | np.ndarray):
+        array = np.asarray(value)
+        return array if array.dtype.kind in "fi" else None
+    return None
+
+
+def _nudged(value: Any, offset: Array) -> Any:
+    if hasattr(value, "new_tensor"):
+        return value + value.new_tensor(offset)
+    if isinstance(value, np.ndarray):
+        return np.asanyarray(value + offset).astype(value.dtype)
+    return type(value)(value + offset)
+
+
+class Tape:
+    """Values are followed by identity, so caches, attributes and helpers need no analysis."""
+
+    def __init__(self) -> None:
+        self.sites: list[Site] = []
+        self.events: list[Event] | None = None  # a list while recording
+        self.by_place: dict[tuple[Hashable, str], Event] = {}
+        self.by_identity: dict[int, Event] = {}
+        self._nudges: dict[Moment, Array] = {}
+        self._passes: Counter[int] = Counter()
+        self._work = 0
+        self._recorded = 0
+
+    def record(self, run: Callable[[], object]) -> list[Event]:
+        events: list[Event] = []
+        self.events = events
+        try:
+            with self.nudging((), np.zeros(())):
+                run()
+        finally:
+            self.events, self.by_place, self.by_identity = None, {}, {}
+        return events
+
+    @contextmanager
+    def nudging(self, moments: Collection[Moment], offset: Array) -> Iterator[None]:
+        """Within this, one run sees the offset added to the values at these moments."""
+        self._nudges, self._passes = dict.fromkeys(moments, offset), Counter()
+        try:
+            yield
+        finally:
+            self._nudges = {}
+        self._work += HOOK_COST * self._passes.total() + self._recorded // 4
+        if self._work > MOST_WORK:
+            raise TooLong
+
+    def call(self) -> "Call":
+        return Call(self)
+
+    def passing(self, site: int, value: Any) -> tuple[Moment, Any]:
+        moment = site, self._passes[site]
+        self._passes[site] += 1
+        offset = self._nudges.get(moment)
+        return moment, value if offset is None else _nudged(value, offset)
+
+    def add(self, event: Event) -> Event:
+        assert self.events is not None
+        self._recorded += event.value.size + HOOK_COST
+        if self._recorded > MOST_RECORDED:
+            raise TooLong
+        self.events.append(event)
+        self.by_place[event.scope, event.name] = event
+        if event.site.kind != "part" or id(event.holder) not in self.by_identity:
+            self.by_identity[id(event.holder)] = event
+        return event
+
+
+class Call:
+    """The hooks of one call of one tapped function."""
+
+    def __init__(self, tape: Tape) -> None:
+        self._tape = tape
+        self._reads: list[Event] = []  # by the statement now running
+        self._began = len(tape.events or ())  # the number of events before that statement
+
+    def begin(self) -> None:
+        self._reads, self._began = [], len(self._tape.events or ())
+
+    def mark(self) -> int:
+        return len(self._reads)
+
+    def loaded(self, site: int, value: Any, name: str = "") -> Any:
+        moment, value = self._tape.passing(site, value)
+        if self._tape.events is None or (numbers := numbers_in(value)) is None:
+            return value
+        place = self._tape.sites[site]
+        name = name or place.name
+        event = self._find(name, value)
+        if event is None and name and not name.endswith(".T"):
+            event = self._tape.add(Event(place, None, None, name, value, numbers))
+        if event is not None:
+            self._reads.append(event)
+            if place.kind == "use":
+                event.uses.append((moment, place.line))
+        return value
+
+    def item(self, site: int, container: Any, key: Any) -> Any:
+        if not isinstance(container, dict | list | tuple):
+            return container[key]
+        return self.loaded(site, container[key], self._item_name(site, key))
+
+    def part(self, site: int, mark: int, value: Any) -> Any:
+        moment, value = self._tape.passing(site, value)
+        self._assigned(moment, moment, self._tape.sites[site].name, value, self._reads[mark:])
+        return value
+
+    def bound(self, site: int, value: Any, owner: object = None) -> Any:
+        moment, value = self._tape.passing(site, value)
+        scope = self if owner is None else id(owner)
+        self._assigned(moment, scope, self._tape.sites[site].name, value, self._reads)
+        return value
+
+    def stored(self, site: int, container: Any, key: Any) -> None:
+        if isinstance(container, dict | list):
+            moment, container[key] = self._tape.passing(site, container[key])
+            name = self._item_name(site, key)
+            self._assigned(moment, id(container), name, container[key], self._reads)
+        elif numbers_in(container) is not None:
+            moment, nudged = self._tape.passing(site, container)
+            if nudged is not container:
+                container[...] = nudged
+            self._changed(moment, self._tape.sites[site].name, container)
+
+    def finished(self, site: int) -> None:
+        for event in dict.fromkeys(self._reads):
+            if not np.array_equal(event.value, np.asarray(numbers_in(event.holder)), True):
+                # Counted apart from the hooks, since a nudged run cannot know what changed.
+                self._changed((site, -1), event.name, event.holder)
+
+    def _item_name(self, site: int, key: Any) -> str:
+        return f"{self._tape.sites[site].name}[{key!r}]" if self._tape.events is not None else ""
+
+    def _find(self, name: str, value: Any) -> Event | None:
+        event = self._tape.by_place.get((self, name))
+        if event is not None and event.holder is value:
+            return event
+        # Small whole numbers are shared by the whole program, so their identity says nothing.
+        return None if isinstance(value, int) else self._tape.by_identity.get(id(value))
+
+    def _changed(self, moment: Moment, name: str, array: Any) -> None:
+        before = self._find(name, array)
+        scope, name = (self, name) if before is None else (before.scope, before.name)
+        reads = self._reads if before is None else [*self._reads, before]
+        if event := self._assigned(moment, scope, name, array, reads):
+            event.reads, event.is_piece = list(reads), True
+
+    def _assigned(
+        self, moment: Moment, scope: Hashable, name: str, value: Any, reads: list[Event]
+    ) -> Event | None:
+        if self._tape.events is None or (numbers := numbers_in(value)) is None:
+            return None
+        site = self._tape.sites[moment[0]]
+        if site.kind == "update":
+            before = self._tape.by_place.get((scope, name))
+            reads = reads if before is None else [*reads, before]
+        elif source := self._find("", value):
+            # The value is only handed on: by a helper that just ran, by a name, or by the caller.
+            named = [event for event in reads if event.holder is value]
+            is_fresh = source in self._tape.events[self._began :]
+            reads = named[-1:] if named and not is_fresh else [source]
+        return self._tape.add(Event(site, moment, scope, name, value, numbers.copy(), list(reads)))

@@ -1,0 +1,165 @@
+"""Turn taped runs of a Python forward and backward pass into what `blame` reads."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from gradcli.diagnose.blame import Finding, blame
+from gradcli.diagnose.hints import axis_sizes
+from gradcli.diagnose.instrument import instrumented
+from gradcli.diagnose.measured import MeasuredTruth, Nudge
+from gradcli.diagnose.names import bare_name, variable_of
+from gradcli.diagnose.steps import Assignment
+from gradcli.diagnose.tape import Event, Moment, Tape
+from gradcli.diagnose.truth import Truth
+from gradcli.report import Array, Shape
+
+
+class WrongResult(NamedTuple):
+    """A gradient that failed its check."""
+
+    name: str  # for a gradient that the code leaves unnamed
+    claimed: Array
+    value: Array  # of the input
+    nudge: Nudge
+    suspect: Shape | None
+
+    def truth(self, uses: Sequence[tuple[Nudge, int]] = ()) -> Truth:
+        return MeasuredTruth(self.value, self.nudge, uses, self.suspect)
+
+
+def trace(
+    output: Callable[[], float],
+    gradients: Callable[[], object],
+    results: Sequence[WrongResult],
+    file: str,
+) -> Finding:
+    """`output` runs the forward pass to one number, and `gradients` differentiates that number."""
+    with instrumented(lambda: (output(), gradients()), file) as tape:
+        forward = _Forward(tape, output)
+        assignments = _assignments(tape.record(gradients), forward)
+        wrong = {
+            origin: result.truth(forward.uses_of_input(result.value))
+            for result in results
+            if (origin := _origin(result, assignments))
+        }
+        sizes = axis_sizes(event.value.shape for event in forward.events)
+        return blame(assignments, wrong, sizes)
+
+
+class _Forward:
+    """The run that gives the output. One function may hold the backward pass too."""
+
+    def __init__(self, tape: Tape, output: Callable[[], float]) -> None:
+        self._tape = tape
+        self._output = output
+        self.events = [e for e in tape.record(output) if e.name and e.value.dtype.kind == "f"]
+        self._names = {bare_name(event.name) for event in self.events}
+        self._unnudged = self._run((), np.zeros(()))
+        self._first_at_site = {e.moment[0]: e for e in reversed(self.events) if e.moment}
+        self._matters: dict[int, bool] = {}
+        self._variables = self._forward_variables()
+
+    def _run(self, moments: Collection[Moment], offset: Array) -> float:
+        with self._tape.nudging(moments, offset):
+            return self._output()
+
+    def feeds_output(self, site: int) -> bool:
+        """Tells a grid spacing named dx from a gradient."""
+        if site not in self._matters:
+            event = self._first_at_site.get(site)
+            self._matters[site] = event is not None and self._moves_output(event)
+        return self._matters[site]
+
+    def _moves_output(self, event: Event) -> bool:
+        jitter = np.random.default_rng(0).uniform(1e-3, 2e-3, event.value.shape)
+        offset = np.nan_to_num(jitter * np.where(event.value == 0, 1.0, event.value))
+        return self._nudge(event)(offset) != self._unnudged
+
+    def _nudge(self, event: Event) -> Nudge:
+        return partial(self._run, [event.moment] if event.moment else dict(event.uses))
+
+    def _uses(self, event: Event) -> list[tuple[Nudge, int]]:
+        return [(partial(self._run, [moment]), line) for moment, line in event.uses]
+
+    def uses_of_input(self, value: Array) -> list[tuple[Nudge, int]]:
+        holders = [event for event in self.events if np.array_equal(event.value, value)]
+        return next((self._uses(event) for event in holders if event.uses), [])
+
+    def truths_for(self, gradient: Event) -> list[Truth]:
+        """In relu_backward, dx is for the x of relu_forward, and not for every x."""
+        site = gradient.site
+        name = site.kind != "part" and variable_of(gradient.name, self._variables)
+        if not name or (gradient.moment and self.feeds_output(gradient.moment[0])):
+            return []
+        partner = site.function.replace("backward", "forward")
+        paired = [truth for function, truth in self._variables[name] if function == partner]
+        return paired or [truth for _, truth in self._variables[name]]
+
+    def _forward_variables(self) -> dict[str, list[tuple[str, Truth]]]:
+        """For each name, the truth of every value that it held, with the function that set it."""
+        # The entries of an array that is filled in a loop have no one moment to be nudged at.
+        stores = Counter((e.name, e.site) for e in self.events if e.is_piece)
+        filled = {name for (name, _), count in stores.items() if count > 1}
+        found: dict[str, list[tuple[str, Truth]]] = {}
+        backward_began = False
+        for event in self.events:
+            site, count = event.moment or (None, 0)
+            if site is not None and event.site.kind != "parameter":
+                may_be_backward = backward_began or variable_of(event.name, self._names)
+                if may_be_backward and not self.feeds_output(site):
+                    backward_began = True
+                    continue
+            if event.name not in filled and count >= 0 and event.value.size:
+                truth = MeasuredTruth(event.value, self._nudge(event), self._uses(event))
+                truth.is_unnamed = event.site.kind == "part"
+                found.setdefault(bare_name(event.name), []).append((event.site.function, truth))
+        return found
+
+
+def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]:
+    made: dict[Event, Assignment] = {}
+    for event in events:
+        if event.moment is None:
+            continue
+        site, name = event.site, "" if event.site.kind == "part" else event.name
+        made[event] = Assignment(
+            site.line,
+            name,
+            event.value,
+            forward.truths_for(event),
+            reads=[made[source] for source in event.reads if source in made],
+            text=site.text,
+            file=site.file,
+            scope=event.scope if name else event,
+            is_given=site.kind == "parameter",
+            is_piece=event.is_piece,
+        )
+    return list(made.values())
+
+
+def _origin(result: WrongResult, assignments: Sequence[Assignment]) -> Assignment | None:
+    """The assignment that made a result, found by its value, whatever it was returned in."""
+    claimed = result.claimed.ravel()
+    equal = [a for a in assignments if np.array_equal(a.value.ravel(), claimed, equal_nan=True)]
+    named = [
+        a for a in equal if not a.is_given and variable_of(a.name, [result.name.removeprefix("d")])
+    ]
+    if not equal:
+        return None
+    origin = (named or equal)[-1]
+    while len(origin.reads) == 1 and origin.reads[0] in equal and _hands_back(origin):
+        origin = origin.reads[0]
+    origin.name = origin.name or result.name
+    return origin
+
+
+def _hands_back(assignment: Assignment) -> bool:
+    """Whether it only returns or receives a result, and no other gradient by mistake."""
+    source = assignment.reads[0]
+    is_return = not (assignment.name and source.name)
+    is_other = source.is_given or any(truth.is_matched_by(source.value) for truth in source.truths)
+    return is_return and not is_other
