@@ -1,0 +1,151 @@
+"""Gates that work entry by entry, on scalars and on arrays alike."""
+
+from typing import Any
+
+from gradcli.gates.record import Composite, Domain, Gate, Macro, Smooth, Use
+
+POSITIVE = Domain("a positive argument", lambda a: a > 0)
+UNIT = Domain("an argument from -1 to 1", lambda a: abs(a) <= 1)
+DIVISOR = Domain("a divisor that is not zero", lambda a, b: b != 0, (None, 1.0))
+
+
+def _real_power(a: Any, b: Any) -> Any:
+    whole = (abs(b) > 2**53) | (b % 1 == 0) if hasattr(b, "dtype") else b.context.isint(b)
+    return (a > 0) | ((a == 0) & (b >= 0)) | ((a < 0) & whole)
+
+
+def _power_backward(use: Use, position: int) -> str:
+    # The conditionals keep 0**0 and 0**b, whose slopes are 0, away from 0**-1 and log(0).
+    if position == 1:
+        return f"out * log({'a' if use.constants[0] else 'where(a != 0, a, 1)'}) * d"
+    return f"b * power(a, {'b - 1' if use.constants[1] else 'where(b != 0, b - 1, 0)'}) * d"
+
+
+def _unary(name: str, slope: str, formula: str = "", also: str = "", **more: Any) -> Gate:
+    definition = Smooth(formula or f"{name}(a)")
+    return Gate(name, definition, f"{name}(a)", [slope], f"{name} {also}", **more)
+
+
+def _comparison(name: str, symbol: str) -> Gate:
+    return Gate(name, None, f"a {symbol} b", signature="a, b", result="mask", stem="mask")
+
+
+def _logic(name: str, forward: str, definition: str) -> Gate:
+    signature = "a" if name == "logical_not" else "a, b"
+    return Gate(
+        name, Composite(definition), forward, (), name, signature, result="mask", stem="mask"
+    )
+
+
+# fmt: off
+ARITHMETIC = [
+    Gate("add", Smooth("a + b"), "a + b", ["d", "d"], "add", "a, b", stem="total"),
+    Gate("subtract", Smooth("a - b"), "a - b", ["d", "-d"], "subtract", "a, b", stem="diff"),
+    Gate("multiply", Smooth("a*b"), "a * b", ["b * d", "a * d"], "multiply", "a, b", stem="prod"),
+    Gate("divide", Smooth("a/b"), "a / b", ["d / b", "-out / b * d"], "divide true_divide", "a, b",
+         domain=DIVISOR, stem="ratio"),
+    Gate("negative", Smooth("-a"), "-a", ["-d"], "negative", stem="neg"),
+    Gate("power", Smooth("a**b"), "power(a, b)", _power_backward, "power pow Pow", "a, b",
+         domain=Domain("a whole exponent for a negative base, and no negative one for zero",
+                       _real_power, (1.0, None)),
+         overflows=True, stem="pow"),
+    Gate("copy", Smooth("a"), "a", ["d"]),
+    Gate("to_float", Smooth("a"), "1.0 * a", stem="float"),
+    Gate("floor_divide", None, "a // b", signature="a, b", result="integer", stem="n"),
+    Gate("remainder", None, "a % b", signature="a, b", result="integer", stem="n"),
+]
+
+SMOOTH = [
+    _unary("exp", "out * d", overflows=True),
+    _unary("expm1", "exp(a) * d", "exp(a) - 1", overflows=True),
+    _unary("log", "d / a", also="ln", domain=POSITIVE),
+    _unary("log2", "d / a / log(2)", "log(a)/log(2)", domain=POSITIVE),
+    _unary("log10", "d / a / log(10)", "log(a)/log(10)", domain=POSITIVE),
+    _unary("log1p", "d / (1 + a)", "log(1 + a)",
+           domain=Domain("an argument above -1", lambda a: a > -1)),
+    _unary("sqrt", "d / (2 * out)", stem="root",
+           domain=Domain("an argument that is not negative", lambda a: a >= 0)),
+    _unary("sin", "cos(a) * d"),
+    _unary("cos", "-sin(a) * d"),
+    _unary("tan", "(1 + out**2) * d"),
+    _unary("asin", "d / sqrt((1 - a) * (1 + a))", also="arcsin", domain=UNIT),
+    _unary("acos", "-d / sqrt((1 - a) * (1 + a))", also="arccos", domain=UNIT),
+    _unary("atan", "d / (1 + a * a)", also="arctan"),
+    _unary("sinh", "cosh(a) * d", overflows=True),
+    _unary("cosh", "sinh(a) * d", overflows=True),
+    _unary("tanh", "(1 - out**2) * d"),
+    _unary("asinh", "d / hypot(a, 1)", also="arcsinh"),
+    _unary("acosh", "d / (sqrt(a - 1) * sqrt(a + 1))", also="arccosh",
+           domain=Domain("an argument of at least 1", lambda a: a >= 1, (2.0,))),
+    _unary("atanh", "d / ((1 - a) * (1 + a))", also="arctanh",
+           domain=Domain("an argument strictly between -1 and 1", lambda a: abs(a) < 1)),
+    _unary("erf", "2 / sqrt(pi) * exp(-a * a) * d"),
+    _unary("sigmoid", "(1 - out) * out * d", "1/(1 + exp(-a))", "σ expit logistic", stem="sig"),
+    _unary("softplus", "sigmoid(a) * d", "log(1 + exp(a))", stem="soft"),
+    Gate("log_sigmoid", Smooth("-log(1 + exp(-a))"), "-softplus(-a)", ["sigmoid(-a) * d"],
+         "log_sigmoid logsigmoid log_expit", stem="log_sig"),
+    Gate("silu", Smooth("a/(1 + exp(-a))"), "a * sigmoid(a)",
+         ["sigmoid(a) * (1 + a * sigmoid(-a)) * d"], "silu swish"),
+    Gate("gelu", Smooth("a*erfc(-a/sqrt(2))/2"), "a * normal_cdf(a)",
+         ["(normal_cdf(a) + a * exp(-a * a / 2) / sqrt(2 * pi)) * d"], "gelu"),
+    Gate("logaddexp", Smooth("log(exp(a) + exp(b))"), "logaddexp(a, b)",
+         ["sigmoid(a - b) * d", "sigmoid(b - a) * d"], "logaddexp", "a, b", stem="lse"),
+    Gate("atan2", Smooth("atan2(a, b)"), "atan2(a, b)",
+         ["b / hypot(a, b) / hypot(a, b) * d", "-a / hypot(a, b) / hypot(a, b) * d"],
+         "atan2 arctan2", "a, b", stem="angle",
+         domain=Domain("a point other than (0, 0)", lambda a, b: (a != 0) | (b != 0), (None, 1.0))),
+    Gate("hypot", Smooth("sqrt(a**2 + b**2)"), "hypot(a, b)",
+         ["a / nonzero(out) * d", "b / nonzero(out) * d"], "hypot", "a, b"),
+]
+
+PIECEWISE = [
+    Gate("where", None, "where(a, b, c)", [None, "where(a, d, 0.0)", "where(a, 0.0, d)"], "where",
+         "a, b, c", stem="chosen"),
+    Gate("abs", Composite("where(a > 0, a, where(a < 0, -a, 0*a))"), "abs(a)", ["sign(a) * d"],
+         "abs Abs absolute fabs"),
+    Gate("sign", Composite("where(a > 0, 1, where(a < 0, -1, 0))"), "sign(a)", [None], "sign sgn"),
+    Gate("cbrt", Composite("where(a >= 0, a**(1/3), -(-a)**(1/3))"), "cbrt(a)",
+         ["d / (3 * out**2)"], "cbrt", domain=Domain("a number", lambda a: a == a)),
+    Gate("maximum", Composite("where(a > b, a, where(a < b, b, (a + b)/2))"), "maximum(a, b)",
+         ["((a > b) + 0.5 * (a == b)) * d", "((b > a) + 0.5 * (b == a)) * d"], "maximum fmax",
+         "a, b", stem="larger"),
+    Gate("minimum", Composite("where(a < b, a, where(a > b, b, (a + b)/2))"), "minimum(a, b)",
+         ["((a < b) + 0.5 * (a == b)) * d", "((b < a) + 0.5 * (b == a)) * d"], "minimum fmin",
+         "a, b", stem="smaller"),
+    Gate("relu", Composite("where(a > 0, a, 0)"), "maximum(a, 0.0)", ["(a > 0) * d"], "relu ReLU"),
+    Gate("leaky_relu", Composite("where(a > 0, a, b*a)"), "where(a > 0, a, b * a)",
+         ["where(a > 0, 1.0, b) * d", "minimum(a, 0.0) * d"], "leaky_relu", "a, b=0.01",
+         stem="leaky"),
+    Gate("elu", Composite("where(a > 0, a, b*expm1(a))"),
+         "where(a > 0, a, b * expm1(minimum(a, 0.0)))",
+         ["where(a > 0, 1.0, b * exp(minimum(a, 0.0))) * d", "expm1(minimum(a, 0.0)) * d"], "elu",
+         "a, b=1"),
+]
+
+CONDITIONS = [
+    _comparison("greater", ">"),
+    _comparison("greater_equal", ">="),
+    _comparison("less", "<"),
+    _comparison("less_equal", "<="),
+    _comparison("equal", "=="),
+    _comparison("not_equal", "!="),
+    _logic("logical_and", "a & b", "where(a, b, 0)"),
+    _logic("logical_or", "a | b", "where(a, 1, b)"),
+    _logic("logical_not", "logical_not(a)", "1 - a"),
+]
+# fmt: on
+
+GATES = ARITHMETIC + SMOOTH + PIECEWISE + CONDITIONS
+
+MACROS = [
+    Macro("square", "a**2"),
+    Macro("exp2", "2**a"),
+    Macro("reciprocal", "1/a"),
+    Macro("sec", "1/cos(a)"),
+    Macro("csc", "1/sin(a)"),
+    Macro("cot", "cos(a)/sin(a)"),
+    Macro("sech", "1/cosh(a)"),
+    Macro("csch", "1/sinh(a)"),
+    Macro("coth", "1/tanh(a)"),
+    Macro("logit", "log(a/(1 - a))"),
+]

@@ -1,0 +1,115 @@
+"""The source of the small functions that emitted modules define, for each library."""
+
+MATH = {
+    "sigmoid": """\
+def sigmoid(z):
+    e = math.exp(z if z < 40 else 40)  # the result is 1.0 from there on
+    return e / (1 + e)""",
+    "softplus": """\
+def softplus(z):
+    return max(z, 0.0) + math.log1p(math.exp(-abs(z)))""",
+    "logaddexp": """\
+def logaddexp(p, q):
+    return max(p, q) + math.log1p(math.exp(-abs(p - q)))""",
+    "sign": """\
+def sign(z):
+    return 1.0 if z > 0 else -1.0 if z < 0 else 0.0""",
+    "cbrt": """\
+def cbrt(z):
+    return math.copysign(abs(z) ** (1 / 3), z)""",
+    "normal_cdf": """\
+def normal_cdf(z):
+    return math.erfc(-z / math.sqrt(2)) / 2""",
+    "nonzero": """\
+def nonzero(length):
+    return length or 1.0  # at the tip of a cone, the slope is taken as 0""",
+}
+
+NUMPY = {
+    "as_arrays": """\
+def as_arrays(*values, ranks):
+    arrays = [np.asarray(value, dtype=float) for value in values]
+    if [array.ndim for array in arrays] != ranks:
+        raise ValueError(f"these inputs must have {ranks} axes, in that order")
+    return arrays""",
+    "expect_shape": """\
+def expect_shape(array, shape):
+    if array.shape != shape:
+        raise ValueError(f"the backward pass needs shape {shape} here, not {array.shape}")""",
+    "unbroadcast": '''\
+def unbroadcast(grad, shape):
+    """Sum a gradient over the axes along which an array of this shape was broadcast."""
+    if np.shape(grad) == shape:
+        return grad
+    grad = grad.sum(axis=tuple(range(grad.ndim - len(shape))))
+    return np.sum(grad, axis=tuple(i for i, n in enumerate(shape) if n == 1), keepdims=True)''',
+    "sigmoid": """\
+def sigmoid(z):
+    e = np.exp(np.minimum(z, 40.0))  # the result is 1.0 from there on
+    return e / (1.0 + e)""",
+    "softplus": """\
+def softplus(z):
+    return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))""",
+    "erf": """\
+def erf(z):
+    return np.vectorize(math.erf)(z)""",
+    "normal_cdf": """\
+def normal_cdf(z):
+    return np.vectorize(math.erfc)(-z / np.sqrt(2)) / 2""",
+    "nonzero": """\
+def nonzero(length):
+    return np.where(length == 0, 1.0, length)  # at the tip of a cone, the slope is taken as 0""",
+    "share": """\
+def share(winners, axis):
+    return winners / winners.sum(axis=axis, keepdims=True)  # ties split the gradient evenly""",
+    "softmax": """\
+def softmax(z, axis):
+    e = np.exp(z - z.max(axis=axis, keepdims=True))
+    return e / e.sum(axis=axis, keepdims=True)""",
+    "log_softmax": """\
+def log_softmax(z, axis):
+    shifted = z - z.max(axis=axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))""",
+    "logsumexp": """\
+def logsumexp(z, axis=None, keepdims=False):
+    top = z.max(axis=axis, keepdims=True)
+    total = top + np.log(np.exp(z - top).sum(axis=axis, keepdims=True))
+    return total if keepdims else total.squeeze(axis)[()]""",
+    "pick": """\
+def pick(scores, labels):
+    return np.take_along_axis(scores, np.expand_dims(labels, -1), axis=-1)""",
+    "one_hot": """\
+def one_hot(labels, classes):
+    return np.expand_dims(labels % classes, -1) == np.arange(classes)""",
+    "logdet": """\
+def logdet(matrix):
+    sign, size = np.linalg.slogdet(matrix)
+    return size + np.log(sign)""",
+    "cofactors": """\
+def cofactors(matrix):
+    det = np.linalg.det(matrix)
+    if np.all(det != 0):
+        return np.expand_dims(det, (-2, -1)) * np.linalg.inv(matrix).swapaxes(-1, -2)
+    result = np.zeros(matrix.shape)  # singular: there is no inverse, so go by minors
+    for i, j in np.ndindex(*matrix.shape[-2:]):
+        minor = np.delete(np.delete(matrix, i, axis=-2), j, axis=-1)
+        result[..., i, j] = (-1) ** (i + j) * np.linalg.det(minor)
+    return result""",
+    "put": """\
+def put(array, index, values):
+    array = array.copy()
+    array[index] = values
+    return array""",
+    "add_at": """\
+def add_at(array, index, values):
+    array = array.copy()
+    np.add.at(array, index, values)
+    return array""",
+    "written_last": '''\
+def written_last(shape, index):
+    """Where an index repeats, only its last value stays."""
+    owner = np.full(shape, -1)
+    turns = np.arange(owner[index].size).reshape(owner[index].shape)
+    owner[index] = turns
+    return owner[index] == turns''',
+}

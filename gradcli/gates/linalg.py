@@ -1,0 +1,229 @@
+"""Products of arrays, and functions of matrices."""
+
+from collections.abc import Sequence
+from math import prod
+from string import ascii_letters
+from typing import Any
+
+import numpy as np
+
+from gradcli.gates.record import (
+    Axis,
+    Composite,
+    Domain,
+    Gate,
+    Linear,
+    Product,
+    ShapeError,
+    Use,
+    placeholder,
+)
+from gradcli.gates.shapes import broadcast, describe, need_array
+from gradcli.report import Shape
+
+# Beyond this many products, planning an einsum through BLAS costs less than it saves.
+EINSUM_PLANNING_PAYS = 100_000
+
+
+def _flipped(name: str, shape: Shape) -> str:
+    return f"{name}.T" if len(shape) == 2 else f"{name}.swapaxes(-1, -2)"
+
+
+def _matmul_shape(shapes: Sequence[Shape]) -> Shape:
+    a, b = shapes
+    need_array(a)
+    need_array(b)
+    if a[-1] != b[-2:][0]:
+        raise ShapeError(f"shapes {describe(a)} and {describe(b)} do not line up")
+    return broadcast([a[:-2], b[:-2]]) + a[-2:-1] + (b[-1:] if len(b) > 1 else ())
+
+
+def _matmul_backward(use: Use, position: int) -> str:
+    a, b = use.shapes
+    batch = tuple(range(len(a) - 1))
+    match min(len(a), 3), min(len(b), 3):
+        case 1, 1:
+            pair = "b * d", "a * d"
+        case 2, 1:
+            pair = "np.outer(d, b)", "a.T @ d"
+        case 1, 2:
+            pair = "b @ d", "np.outer(a, d)"
+        case 3, 1:
+            pair = "d[..., None] * b", f"np.tensordot(d, a, axes={len(batch)})"
+        case 1, 3:
+            shared = len(b) - 1
+            pair = (
+                f"np.tensordot(d, b.swapaxes(-1, -2), axes={shared})",
+                "a[:, None] * d[..., None, :]",
+            )
+        case 3, 2:
+            pair = "d @ b.T", f"np.tensordot(a, d, axes=({batch}, {batch}))"
+        case _:
+            pair = f"d @ {_flipped('b', b)}", f"{_flipped('a', a)} @ d"
+    return pair[position]
+
+
+def _outer_shape(shapes: Sequence[Shape]) -> Shape:
+    return shapes[0] + shapes[1]
+
+
+def explicit_subscripts(subscripts: str, shapes: Sequence[Shape]) -> str:
+    """Einsum subscripts with the output written out, and a letter for each axis under `...`."""
+    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
+    terms = inputs.split(",")
+    letters = "".join(terms).replace("...", "")
+    if len(terms) != len(shapes) or set(letters + output.replace("...", "")) - set(ascii_letters):
+        raise ShapeError(f"the subscripts must be letters, in {len(shapes)} groups")
+    hidden = [len(shape) - len(term) + 3 for term, shape in zip(terms, shapes, strict=True)]
+    most = max((n for n, term in zip(hidden, terms, strict=True) if "..." in term), default=0)
+    spare = "".join(letter for letter in ascii_letters if letter not in letters)[: max(most, 0)]
+    if not arrow:
+        output = "..." + "".join(sorted(x for x in letters if letters.count(x) == 1))
+    terms = [t.replace("...", spare[len(spare) - n :]) for t, n in zip(terms, hidden, strict=True)]
+    return f"{','.join(terms)}->{output.replace('...', spare)}"
+
+
+def _terms(subscripts: str) -> tuple[list[str], str]:
+    inputs, output = subscripts.split("->")
+    return inputs.split(","), output
+
+
+def einsum_sizes(shapes: Sequence[Shape], subscripts: str) -> dict[str, int]:
+    sizes: dict[str, int] = {}
+    for term, shape in zip(_terms(subscripts)[0], shapes, strict=True):
+        if len(term) != len(shape):
+            raise ShapeError(f"subscripts '{term}' do not fit {describe(shape)}")
+        for letter, size in zip(term, shape, strict=True):
+            if sizes.setdefault(letter, size) != size:
+                listed = " and ".join(map(describe, shapes))
+                raise ShapeError(f"'{letter}' is both {sizes[letter]} and {size} in {listed}")
+    return sizes
+
+
+def _einsum_shape(shapes: Sequence[Shape], subscripts: str) -> Shape:
+    sizes, output = einsum_sizes(shapes, subscripts), _terms(subscripts)[1]
+    if len(set(output)) < len(output) or set(output) - set(sizes):
+        raise ShapeError(f"each letter of the output '{output}' must come from an input, once")
+    return tuple(sizes[letter] for letter in output)
+
+
+def _is_large(shapes: Sequence[Shape], subscripts: str) -> bool:
+    products = prod(einsum_sizes(shapes, subscripts).values())
+    return len(shapes) > 1 and products > EINSUM_PLANNING_PAYS
+
+
+def _einsum_call(use: Use, terms: list[str], output: str, arguments: list[str]) -> str:
+    planned = ", optimize=True" * _is_large(use.shapes, use.options["subscripts"])
+    return f"np.einsum('{','.join(terms)}->{output}', {', '.join(arguments)}{planned})"
+
+
+def _einsum_forward(use: Use) -> str:
+    terms, output = _terms(use.options["subscripts"])
+    return _einsum_call(use, terms, output, [placeholder(i) for i in range(len(terms))])
+
+
+def _einsum_backward(use: Use, position: int) -> str:
+    subscripts = use.options["subscripts"]
+    terms, output = _terms(subscripts)
+    arguments = [placeholder(i) for i in range(len(terms))]
+    own, name = terms[position], arguments[position]
+    terms[position], arguments[position] = output, "d"
+    spare = (letter for letter in ascii_letters if letter not in subscripts)
+    wanted = ""
+    for axis, letter in enumerate(own):
+        if letter in wanted:  # a diagonal
+            wanted += next(spare)
+            terms.append(letter + wanted[-1])
+            arguments.append(f"np.eye({name}.shape[{axis}])")
+            continue
+        wanted += letter
+        if letter not in "".join(terms) and own.count(letter) == 1:  # summed over, alone
+            terms.append(letter)
+            arguments.append(f"np.ones({name}.shape[{axis}])")
+    return _einsum_call(use, terms, wanted, arguments)
+
+
+def _einsum_axes(use: Use) -> list[tuple[Axis, Axis]]:
+    first: dict[str, Axis] = {}
+    terms = _terms(use.options["subscripts"])[0]
+    places = [(x, (i, axis)) for i, term in enumerate(terms) for axis, x in enumerate(term)]
+    return [(first.setdefault(letter, place), place) for letter, place in places]
+
+
+def _einsum(*arrays: Any, subscripts: str) -> Any:
+    arrays = tuple(map(np.asarray, arrays))
+    planned = _is_large([array.shape for array in arrays], subscripts)
+    return np.asarray(np.einsum(subscripts, *arrays, optimize=planned))[()]
+
+
+def _square(shapes: Sequence[Shape]) -> Shape:
+    shape = shapes[0]
+    need_array(shape, 2)
+    if shape[-1] != shape[-2]:
+        raise ShapeError(f"it needs a square matrix, not {describe(shape)}")
+    return shape
+
+
+def _solve_shape(shapes: Sequence[Shape]) -> Shape:
+    a, b = _square(shapes), shapes[1]
+    if len(b) != len(a) and (len(a), len(b)) != (2, 1):
+        raise ShapeError(f"shapes {describe(a)} and {describe(b)} need the same number of axes")
+    return _matmul_shape(shapes)
+
+
+def _solve_backward(use: Use, position: int) -> str:
+    a, b = use.shapes
+    solved = f"np.linalg.solve({_flipped('a', a)}, d)"
+    if position:
+        return solved
+    return f"-np.outer({solved}, out)" if len(b) == 1 else f"-{solved} @ {_flipped('out', b)}"
+
+
+def _per_matrix(use: Use) -> str:
+    return "d" if len(use.shapes[0]) == 2 else "d[..., None, None]"
+
+
+def _matrix(shape: Shape) -> Shape:
+    need_array(shape, 2)
+    if len(shape) != 2:
+        raise ShapeError(f"it needs a matrix, not {describe(shape)}")
+    return shape
+
+
+def _diag_shape(shapes: Sequence[Shape]) -> Shape:
+    return shapes[0] * 2 if len(shapes[0]) == 1 else (int(min(_matrix(shapes[0]))),)
+
+
+def _batched(use: Use) -> int | None:
+    return 2 if len(use.shapes[0]) > 1 and len(use.shapes[1]) > 2 else None
+
+
+INVERTIBLE = Domain("a matrix that is not singular", lambda a: True, (None,))
+
+# fmt: off
+GATES = [
+    Gate("matmul", Product(np.matmul), "a @ b", _matmul_backward, "matmul dot", "a, b",
+         _matmul_shape, stem="prod", core=_batched),
+    Gate("outer", Product(np.outer), "np.outer(a, b)", ["d @ b", "a @ d"], "outer", "a, b",
+         _outer_shape),
+    Gate("einsum", Product(_einsum), _einsum_forward, _einsum_backward, "einsum",
+         "subscripts, *arrays", _einsum_shape, stem="prod", same_axes=_einsum_axes),
+    Gate("trace", Linear(np.trace), "np.trace(a)", ["np.eye(*a.shape) * d"], "trace tr",
+         shape=lambda shapes: _matrix(shapes[0])[:0]),
+    Gate("diag", Linear(np.diag), "np.diag(a)",
+         lambda use, _: "np.diag(d)" if len(use.shapes[0]) == 1
+                        else "grad[np.diag_indices(len(d))] += d",
+         "diag", shape=_diag_shape),
+    Gate("inv", None, "np.linalg.inv(a)",
+         lambda use, _: "-{0} @ d @ {0}".format(_flipped("out", use.shapes[0])), "inv",
+         shape=_square, domain=INVERTIBLE),
+    Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
+         "a, b", _solve_shape, stem="solution", core=_batched, domain=INVERTIBLE),
+    Gate("det", None, "np.linalg.det(a)", lambda use, _: f"cofactors(a) * {_per_matrix(use)}",
+         "det", shape=lambda shapes: _square(shapes)[:-2]),
+    Gate("logdet", None, "logdet(a)",
+         lambda use, _: f"{_flipped('np.linalg.inv(a)', use.shapes[0])} * {_per_matrix(use)}",
+         "logdet", shape=lambda shapes: _square(shapes)[:-2],
+         domain=Domain("a matrix with a positive determinant", lambda a: True, (None,))),
+]
+# fmt: on

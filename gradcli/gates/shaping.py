@@ -1,0 +1,262 @@
+"""Gates that move, pick or make entries, and those that give sizes."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from gradcli.gates.record import ONE, Gate, Linear, ShapeError, Slot, Use, concrete, placeholder
+from gradcli.gates.shapes import axes_of, broadcast, describe, need_array, one_axis
+from gradcli.report import Array, Shape
+
+
+def _order(rank: int, axes: Any) -> tuple[int, ...]:
+    order = tuple(reversed(range(rank))) if axes is None else axes_of(axes, rank)
+    if len(order) != rank:
+        raise ShapeError(f"axes {axes} must name each of the {rank} axes once")
+    return order
+
+
+def _transposed(name: str, axes: Any) -> str:
+    return f"{name}.T" if axes is None else f"{name}.transpose({axes})"
+
+
+def _transpose_backward(use: Use, _: int) -> str:
+    axes = use.options["axes"]
+    order = _order(len(use.shapes[0]), axes)
+    return _transposed("d", axes and tuple(order.index(axis) for axis in range(len(order))))
+
+
+def _sizes(shape: tuple[Any, ...]) -> Shape:
+    sizes = concrete(shape)
+    if not all(isinstance(size, int) and size > 0 for size in sizes):
+        raise ShapeError(f"sizes must be positive whole numbers, not {sizes}")
+    return tuple(ONE if typed == 1 else size for typed, size in zip(shape, sizes, strict=True))
+
+
+def _reshape_shape(shapes: Sequence[Shape], shape: tuple[Any, ...]) -> Shape:
+    total = prod(shapes[0])
+    known = prod(_sizes(tuple(size for size in shape if size != -1)))
+    if shape.count(-1) > 1 or (total % known if -1 in shape else total != known):
+        raise ShapeError(f"{describe(shapes[0])} cannot become {concrete(shape)}")
+    return _sizes(tuple(Slot(0, total // known) if size == -1 else size for size in shape))
+
+
+def _squeeze_shape(shapes: Sequence[Shape], axis: Any) -> Shape:
+    axes = axes_of(axis, len(shapes[0]))
+    if any(shapes[0][one] != 1 for one in axes):
+        raise ShapeError(f"axis {axis} of {describe(shapes[0])} is not of size 1")
+    return tuple(size for index, size in enumerate(shapes[0]) if index not in axes)
+
+
+def _expanded_shape(shapes: Sequence[Shape], axis: Any) -> Shape:
+    rank = len(shapes[0]) + (len(axis) if isinstance(axis, tuple) else 1)
+    axes, sizes = axes_of(() if axis is None else axis, rank), iter(shapes[0])
+    return tuple(ONE if index in axes else next(sizes) for index in range(rank))
+
+
+def _joined_shape(shapes: Sequence[Shape], axis: Any) -> Shape:
+    first = shapes[0]
+    need_array(first)
+    at = one_axis(axis, len(first))
+    for shape in shapes:
+        if len(shape) != len(first) or shape[:at] + shape[at + 1 :] != first[:at] + first[at + 1 :]:
+            raise ShapeError(f"{describe(first)} and {describe(shape)} differ off axis {axis}")
+    return (*first[:at], sum(shape[at] for shape in shapes), *first[at + 1 :])
+
+
+def _stacked_shape(shapes: Sequence[Shape], axis: Any) -> Shape:
+    for shape in shapes:
+        if shape != shapes[0]:
+            raise ShapeError(f"{describe(shapes[0])} and {describe(shape)} differ")
+    at = one_axis(axis, len(shapes[0]) + 1)
+    return (*shapes[0][:at], len(shapes), *shapes[0][at:])
+
+
+def _join(name: str) -> Callable[[Use], str]:
+    def forward(use: Use) -> str:
+        parts = ", ".join(map(placeholder, range(len(use.shapes))))
+        return f"np.{name}([{parts}], axis={use.options['axis']})"
+
+    return forward
+
+
+def _concatenate_backward(use: Use, position: int) -> str:
+    at = use.options["axis"] % len(use.shapes[0])
+    sizes = [f"{placeholder(i)}.shape[{at}]" for i in range(position + 1)]
+    stop = "" if position == len(use.shapes) - 1 else " + ".join(sizes)
+    return f"d[{':, ' * at}{' + '.join(sizes[:-1])}:{stop}]"
+
+
+def _stack_backward(use: Use, position: int) -> str:
+    return f"d[{':, ' * (use.options['axis'] % (len(use.shapes[0]) + 1))}{position}]"
+
+
+def _subscript(index: tuple[Any, ...]) -> str:
+    def text(part: Any) -> str:
+        if not isinstance(part, slice):
+            return "..." if part is Ellipsis else repr(part)
+        bounds = [part.start, part.stop] + [part.step] * (part.step is not None)
+        return ":".join("" if bound is None else repr(bound) for bound in bounds)
+
+    return f"[{', '.join(map(text, index)) or '()'}]"
+
+
+def _index_object(index: tuple[Any, ...]) -> str:
+    if any(isinstance(part, slice) for part in index):
+        return f"np.s_{_subscript(index)}"
+    return f"({_subscript(index)[1:-1]})"
+
+
+def _is_gather(index: tuple[Any, ...]) -> bool:
+    return any(np.ndim(part) for part in concrete(index))
+
+
+def _index_shape(shapes: Sequence[Shape], index: tuple[Any, ...]) -> Shape:
+    shape, parts = shapes[0], concrete(index)
+    need_array(shape)
+    # Entries of no bytes let NumPy check the index without filling any memory.
+    gathers = [part for part in parts if isinstance(part, np.ndarray)]
+    block = broadcast([gather.shape for gather in gathers])
+    ghost = np.broadcast_to(np.empty((), dtype=[]), shape)
+    try:
+        result = ghost[parts].shape
+    except (IndexError, ValueError, TypeError, OverflowError) as error:
+        raise ShapeError(f"{str(error).rstrip()} (shape {describe(shape)})") from None
+    if 0 in result:
+        raise ShapeError(f"this picks no entries from {describe(shape)}")
+    return result if block else _sliced_dims(shape, index, result)
+
+
+def _sliced_dims(shape: Shape, index: tuple[Any, ...], result: Shape) -> Shape:
+    """The result's sizes, keeping the identity of each axis that is taken whole."""
+    spare = len(shape) - sum(part is not None and part is not Ellipsis for part in index)
+    at = index.index(Ellipsis) if Ellipsis in index else len(index)
+    axes, dims = iter(shape), list[int]()
+    for part in (*index[:at], *[slice(None)] * spare, *index[at + 1 :]):
+        size = ONE if part is None else next(axes)
+        if part is None or isinstance(part, slice):
+            dims.append(size if part in (None, slice(None)) else result[len(dims)])
+    return tuple(dims)
+
+
+def _index_backward(use: Use, position: int) -> str | None:
+    index = use.options["index"]
+    if position:
+        return None
+    if _is_gather(index):  # `+=` would count a repeated index once
+        return f"np.add.at(grad, {_index_object(index)}, d)"
+    return f"grad{_subscript(index)} += d"
+
+
+def _put_shape(shapes: Sequence[Shape], index: tuple[Any, ...], add: bool) -> Shape:
+    target = _index_shape(shapes, index)
+    if broadcast([target, shapes[1]]) != target:
+        raise ShapeError(f"{describe(shapes[1])} does not fit into {describe(target)}")
+    return shapes[0]
+
+
+def _put(a: Array, b: Any, index: Any, add: bool) -> Array:
+    result = a.copy()
+    if add:
+        np.add.at(result, index, b)
+    else:
+        result[index] = b
+    return result
+
+
+def _put_forward(use: Use) -> str:
+    return (
+        f"{'add_at' if use.options['add'] else 'put'}(a, {_index_object(use.options['index'])}, b)"
+    )
+
+
+def _put_backward(use: Use, position: int) -> str | None:
+    index, add = use.options["index"], use.options["add"]
+    if position == 0:
+        return "d" if add else f"put(d, {_index_object(index)}, 0.0)"
+    kept = f" * written_last(d.shape, {_index_object(index)})" * (_is_gather(index) and not add)
+    return f"d{_subscript(index)}{kept}" if position == 1 else None
+
+
+def _range_shape(shapes: Sequence[Shape], bounds: tuple[Any, ...]) -> Shape:
+    try:
+        return _sizes((Slot(0, len(range(*concrete(bounds)))),))
+    except (TypeError, ValueError, OverflowError):
+        raise ShapeError("it needs a stop, or a start, stop and step, with entries") from None
+
+
+def _arguments(option: tuple[Any, ...]) -> str:
+    return ", ".join(map(repr, option))
+
+
+def _made(name: str, code: Callable[..., str], **more: Any) -> Gate:
+    def shape(shapes: Sequence[Shape], shape: tuple[Any, ...], **_: Any) -> Shape:
+        return _sizes(shape)
+
+    return Gate(name, None, lambda use: code(**use.options), shape=shape, **more)
+
+
+def _draw(name: str, method: str) -> Gate:
+    def code(shape: Shape, seed: Any, bounds: tuple[int, ...] = ()) -> str:
+        return f"np.random.default_rng({seed}).{method}(*{bounds}, size={shape})"
+
+    return _made(name, code, spellings=name)
+
+
+def _reshape(use: Use) -> str:
+    shape = use.options["shape"]
+    return (
+        f"a.reshape({_arguments(shape)})" if shape and use.shapes[0] else f"np.reshape(a, {shape})"
+    )
+
+
+def _reshape_backward(use: Use, position: int) -> str | None:
+    if position:
+        return None
+    if not use.shapes[0]:
+        return "np.sum(d)"
+    return "d.reshape(a.shape)" if use.options["shape"] else "np.full(a.shape, d)"
+
+
+# fmt: off
+GATES = [
+    Gate("transpose", Linear(np.transpose), lambda use: _transposed("a", use.options["axes"]),
+         _transpose_backward, "transpose", "a, axes=None",
+         lambda shapes, axes: tuple(shapes[0][i] for i in _order(len(shapes[0]), axes)), stem="T"),
+    Gate("reshape", Linear(lambda a, shape: np.reshape(a, shape)[()]), _reshape,
+         _reshape_backward,
+         "reshape", "a, shape", _reshape_shape, stem="shaped"),
+    Gate("squeeze", Linear(lambda a, axis: np.squeeze(a, axis)[()]),
+         lambda use: f"a.squeeze(axis={use.options['axis']})",
+         lambda use, _: f"np.expand_dims(d, {use.options['axis']})", "squeeze", "a, axis=None",
+         _squeeze_shape, stem="squeezed"),
+    Gate("expand_dims", Linear(np.expand_dims),
+         lambda use: f"np.expand_dims(a, {use.options['axis']})",
+         lambda use, _: f"d.squeeze(axis={use.options['axis']})", "expand_dims", "a, axis",
+         _expanded_shape, stem="expanded"),
+    Gate("concatenate", Linear(lambda *arrays, axis: np.concatenate(arrays, axis)),
+         _join("concatenate"), _concatenate_backward, "concatenate concat", "arrays, axis=0",
+         _joined_shape, stem="joined"),
+    Gate("stack", Linear(lambda *arrays, axis: np.stack(arrays, axis)), _join("stack"),
+         _stack_backward, "stack", "arrays, axis=0", _stacked_shape, stem="stacked"),
+    Gate("index", Linear(lambda a, index: a[index]),
+         lambda use: f"a{_subscript(use.options['index'])}", _index_backward, shape=_index_shape,
+         stem="part", takes_uniform=True),
+    Gate("put", Linear(_put), _put_forward, _put_backward, shape=_put_shape, stem="changed",
+         stretches=True),
+    Gate("size", None,
+         lambda use: "a.size" if use.options["axis"] is None else f"a.shape[{use.options['axis']}]",
+         shape=lambda shapes, axis: (), result="integer", stem="n"),
+    Gate("arange", None, lambda use: f"np.arange({_arguments(use.options['bounds'])})",
+         spellings="arange range", signature="*bounds", shape=_range_shape, result="integer",
+         stem="idx"),
+    _made("eye", lambda shape: f"np.eye({_arguments(shape)})", spellings="eye identity"),
+    _made("zeros", lambda shape: f"np.zeros({shape})", spellings="zeros"),
+    _made("ones", lambda shape: f"np.ones({shape})", spellings="ones"),
+    _made("array", lambda shape, entries: f"np.array({entries})", stem="const"),
+]
+# fmt: on
+
+DRAWS = [_draw("randn", "standard_normal"), _draw("rand", "random"), _draw("randint", "integers")]

@@ -1,0 +1,10 @@
+"""The sizes past which input is refused."""
+
+SOURCE_BYTES = 1_000_000
+STAGES = 50_000
+BRACKETS = 150
+ARRAY_ENTRIES = 10**8
+AXES = 32
+JACOBIAN_ENTRIES = 10_000
+# Repeats of a subexpression add no stage, so the work of reading needs a bound of its own.
+OPERATIONS = 2 * STAGES
