@@ -1,0 +1,116 @@
+"""Splits source text into statements of tokens, each token with its place."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gradcli import limits
+from gradcli.errors import GradError, Place
+
+
+class Token(NamedTuple):
+    kind: str  # name, number, string or op
+    text: str
+    place: Place
+
+
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
+_LOWERED = str.maketrans(_RAISED, "0123456789-+")
+_LOOK_ALIKES = {
+    **dict.fromkeys("−–—‐‑", "-"),
+    **dict.fromkeys("·×⋅∙∗", "*"),
+    **dict.fromkeys("÷∕⁄", "/"),
+    **{"≤": "<=", "≥": ">=", "≠": "!=", "（": "(", "）": ")", "，": ",", "＋": "+", "＝": "="},
+}
+_ADVICE = {
+    "{": "use round brackets",
+    "!": "there is no factorial; 'not equal' is !=",
+    "'": "a quote must be closed on its line; a transpose is .T",
+    "\\": "LaTeX is not read; write sin(x) and a/b",
+    "√": "write sqrt(...)",
+}
+_DIGITS = "[0-9]+(?:_[0-9]+)*"
+_TOKEN = re.compile(
+    rf"""(?P<skip>^[ \t]*>>>|[^\S\n]+|[\u200b\u2060\ufeff]|\#.*|\\[^\S\n]*\n)
+    |(?P<end>[\n;])
+    |(?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?[0-9]+)?)
+    |(?P<raised>[{_RAISED}]+)
+    |(?P<transposed>ᵀ)
+    |(?P<name>[^\W\d{_RAISED}](?:[^\W{_RAISED}ᵀ]|[\u0300-\u036f])*)
+    |(?P<string>\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*'|[“‘][^”’\n]*[”’])
+    |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!])=|\*\*|//|[-+*/@^%<>=()\[\],:.&|~])
+    |(?P<other>.)""",
+    re.VERBOSE | re.MULTILINE,
+)
+_CLOSERS = {"(": ")", "[": "]"}
+_OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@"))
+
+
+def _scan(text: str) -> Iterator[Token]:
+    line, line_start = 1, 0
+    for match in _TOKEN.finditer(text):
+        kind, word = str(match.lastgroup), match.group()
+        if kind != "skip":
+            place = Place(line, match.start() - line_start + 1)
+            if kind == "raised":
+                exponent = [Token(t.kind, t.text, place) for t in _scan(word.translate(_LOWERED))]
+                yield from (Token("op", "**", place), Token("op", "(", place))
+                yield from (*exponent, Token("op", ")", place))
+            elif kind == "transposed":
+                yield from (Token("op", ".", place), Token("name", "T", place))
+            elif kind == "other":
+                if word not in _LOOK_ALIKES:
+                    advice = f": {_ADVICE[word]}" if word in _ADVICE else ""
+                    raise GradError(f"unexpected character {word!r}{advice}", place)
+                yield Token("op", _LOOK_ALIKES[word], place)
+            else:
+                yield Token(kind, word, place)
+        if "\n" in word:
+            line, line_start = line + word.count("\n"), match.start() + word.rindex("\n") + 1
+
+
+def statements(text: str) -> list[list[Token]]:
+    """A statement ends at `;`, or at a newline outside brackets that follows no operator."""
+    if len(text.encode(errors="replace")) > limits.SOURCE_BYTES:
+        raise GradError(f"the source is over the limit of 1 MB ({limits.SOURCE_BYTES:,} bytes)")
+    found: list[list[Token]] = [[]]
+    opened: list[Token] = []
+    operations = 0
+    for token in _scan(text):
+        current = found[-1]
+        if token.kind == "end":
+            unfinished = current and current[-1].text in _OPERATORS and current[0].text != "from"
+            if token.text == ";" and opened:
+                raise GradError(f"this {opened[-1].text!r} is not closed", opened[-1].place)
+            if current and not opened and (token.text == ";" or not unfinished):
+                found.append([])
+            continue
+        if token.kind == "op":
+            _match_bracket(token, opened)
+            operations += token.text in _OPERATORS and bool(current) and current[-1].text != ","
+            if operations > limits.OPERATIONS:
+                raise GradError(f"this is over the limit of {limits.STAGES:,} stages", token.place)
+        current.append(token)
+    if opened:
+        raise GradError(f"this {opened[-1].text!r} is not closed", opened[-1].place)
+    return [tokens for tokens in found if tokens]
+
+
+def _match_bracket(token: Token, opened: list[Token]) -> None:
+    if token.text in _CLOSERS:
+        opened.append(token)
+        if len(opened) > limits.BRACKETS:
+            message = f"brackets nest past the limit of {limits.BRACKETS} levels"
+            raise GradError(f"{message}; name some of the inner parts", token.place)
+    elif token.text in (")", "]") and not (opened and _CLOSERS[opened.pop().text] == token.text):
+        raise GradError(f"this {token.text!r} closes no bracket of its kind", token.place)
+
+
+def top_level(tokens: list[Token]) -> Iterator[tuple[int, Token]]:
+    """The tokens outside all brackets, with their positions."""
+    depth = 0
+    for position, token in enumerate(tokens):
+        depth -= token.text in (")", "]")
+        if depth == 0:
+            yield position, token
+        depth += token.text in _CLOSERS
