@@ -1,0 +1,120 @@
+"""Keeps a branch that is not taken from spoiling the result.
+
+A gate that could leave its domain, and that only some branches need, gets a harmless stand-in
+for its operand wherever those branches are not taken. Its gradient there is zero.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+
+from gradcli.backprop.rewrite import Rewrite
+from gradcli.gates import CONSTANT
+from gradcli.language.graph import Node, ancestors
+
+Test = tuple[Node, bool]  # a condition, and how it must come out
+Need = frozenset[frozenset[Test]]  # needed when all the tests of any one set hold
+
+_ALWAYS: Need = frozenset([frozenset()])
+# Past these sizes a need is widened, which is always right and only guards less.
+_MOST_TESTS, _MOST_CASES, _DEEPEST_HOIST = 8, 8, 20
+_BRANCHES = {("where", 1): True, ("where", 2): False, ("logical_and", 1): True}
+_BRANCHES["logical_or", 1] = False
+
+
+def _stand_ins(node: Node) -> tuple[float | None, ...]:
+    if not node.operands:
+        return ()
+    last = node.operands[-1]
+    if last.gate is CONSTANT and node.gate.name in ("divide", "power"):
+        harmless = last.value != 0 if node.gate.name == "divide" else last.value in range(5)
+        if harmless:
+            return ()
+    return node.gate.domain.safe if node.gate.domain else (0.0,) * node.gate.overflows
+
+
+def _simplified(cases: set[frozenset[Test]]) -> Need:
+    for case in list(cases):
+        for condition, outcome in case:
+            rest = case - {(condition, outcome)}
+            if rest | {(condition, not outcome)} in cases:
+                cases.add(rest)
+    kept = frozenset(case for case in cases if not any(other < case for other in cases))
+    return kept if len(kept) <= _MOST_CASES else frozenset([frozenset.intersection(*kept)])
+
+
+def _fits(condition: Node, user: Node, operand: Node) -> bool:
+    """Whether a condition speaks of single entries of the operand."""
+    if not condition.shape:
+        return True
+    pairs = zip(condition.shape[::-1], operand.shape[::-1], strict=False)
+    within = len(condition.shape) <= len(operand.shape) and all(a in (1, b) for a, b in pairs)
+    return user.gate.elementwise and within
+
+
+def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
+    needs = {nodes[-1]: _ALWAYS}
+    for user in reversed(nodes):
+        for position, operand in enumerate(user.operands):
+            if needs.get(operand) == _ALWAYS:
+                continue
+            outcome = _BRANCHES.get((user.gate.name, position))
+            cases = set(needs.get(operand, ()))
+            for case in needs[user]:
+                if outcome is not None:
+                    case = (case if len(case) < _MOST_TESTS else frozenset()) | {
+                        (user.operands[0], outcome)
+                    }
+                cases.add(frozenset(test for test in case if _fits(test[0], user, operand)))
+            needs[operand] = _simplified(cases)
+    return needs
+
+
+class Guard(Rewrite):
+    def __init__(self, nodes: Sequence[Node]) -> None:
+        super().__init__()
+        self._needs = _needs(nodes)
+        self._order = {node: position for position, node in enumerate(nodes)}
+        self._waiting: list[Node] = []
+
+    def replacement(self, node: Node, operands: list[Node]) -> Node | None:
+        stand_ins = _stand_ins(node)
+        if self._needs[node] == _ALWAYS or all(value is None for value in stand_ins):
+            return None
+        self._waiting.append(node)
+        ordered = sorted(sorted((self._order[c], o, c) for c, o in s) for s in self._needs[node])
+        cases = [[(c, o) for _, o, c in case if self._compute_now(c)] for case in ordered]
+        self._waiting.pop()
+        if not all(cases):
+            return None
+        add, taken, outcome = self.graph.add, self.new[cases[0][0][0]], cases[0][0][1]
+        if sum(map(len, cases)) > 1:
+            taken, outcome = self._any_of(cases), True
+        for position, value in enumerate(stand_ins):
+            if value is not None:
+                choice = [operands[position], self.graph.constant(value)]
+                operands[position] = add("where", taken, *choice[:: 1 if outcome else -1])
+                operands[position].options = {"guard": node.operands[position].name}
+        return add(node.gate.name, *operands)
+
+    def _compute_now(self, condition: Node) -> bool:
+        """Bring a condition ahead of the stage that it guards, unless it depends on that stage."""
+        ahead = [n for n in ancestors([condition], self.new.__contains__) if n not in self.new]
+        if ahead and (set(ahead) & set(self._waiting) or len(self._waiting) > _DEEPEST_HOIST):
+            return False
+        for node in ahead:
+            if node not in self.new:
+                self.visit(node)
+        return True
+
+    def _any_of(self, cases: list[list[Test]]) -> Node:
+        add = self.graph.add
+
+        def all_of(case: list[Test]) -> Node:
+            tests = [self.new[c] if o else add("logical_not", self.new[c]) for c, o in case]
+            return reduce(lambda a, b: add("logical_and", a, b), tests)
+
+        return reduce(lambda a, b: add("logical_or", a, b), map(all_of, cases))
+
+
+def has_branches(nodes: Sequence[Node]) -> bool:
+    return any((node.gate.name, 1) in _BRANCHES for node in nodes)
