@@ -1,1 +1,25 @@
 """Write backprop code line by line, and check any gradient."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from gradcli.errors import GradError
+
+if TYPE_CHECKING:
+    from gradcli.api import differentiate
+    from gradcli.checking import assert_gradient, check_gradient, check_layer
+
+__version__ = "0.1.0"
+__all__ = ["GradError", "assert_gradient", "check_gradient", "check_layer", "differentiate"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that importing gradcli costs neither NumPy nor SymPy.
+    if name not in __all__:
+        raise AttributeError(f"module 'gradcli' has no attribute {name!r}")
+    module = "gradcli.api" if name == "differentiate" else "gradcli.checking"
+    return getattr(import_module(module), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,7 +1,8 @@
 """What a run found. Every view reads these records and computes nothing of its own."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 from numpy.typing import NDArray
@@ -54,6 +55,7 @@ class Operand:
 @dataclass
 class InputReport:
     name: str
+    variable: str  # its name in the code, which differs for one such as `lambda`
     value: Array
     drawn: bool  # nobody gave a value, so it came from the seed
 
@@ -66,7 +68,12 @@ class StageReport:
     gate: str  # the key of its record in gradcli.gates
     value: Array
     gradient: Array | None  # None where no wanted input feeds the stage
-    operands: list[Operand] = field(default_factory=list)  # filled for views that draw wires
+    find_operands: Callable[[], list[Operand]] = field(repr=False)
+
+    @cached_property
+    def operands(self) -> list[Operand]:
+        """Worked out on demand, since only the views that draw wires need them."""
+        return self.find_operands()
 
 
 @dataclass
@@ -75,24 +82,47 @@ class GradReport:
 
     source: str
     inputs: list[InputReport]
-    stages: list[StageReport]
-    output: str  # the name of the last stage
+    stages: list[StageReport]  # the last is the output
     value: Any  # a float, or an array
+    upstream: Array | None  # the drawn `dout` of an array output
     code: str  # the whole module
     listing: str  # its main function or class alone
     checks: dict[str, GradientCheck]
-    closed_forms: dict[str, Any] = field(default_factory=dict)  # SymPy expressions, by input
-    jacobians: dict[str, Array] = field(default_factory=dict)  # output entries x input entries
+    note: str  # about the value, when float64 has spoilt it
+    find_closed_forms: Callable[[], dict[str, Any]] = field(repr=False)
+    jacobians: dict[str, Array]  # output entries x input entries; empty unless asked for
+
+    @cached_property
+    def closed_forms(self) -> dict[str, Any]:
+        """Each partial derivative as a SymPy expression; empty unless the source is small."""
+        return self.find_closed_forms()
 
     @property
     def status(self) -> Verdict:
         return overall(check.status for check in self.checks.values())
 
     @property
+    def parameters(self) -> int:
+        return sum(check.backprop.size for check in self.checks.values())
+
+    @property
     def gradients(self) -> dict[str, Any]:
         """Backprop's gradient for each input: a float, or an array of the input's shape."""
         found = {name: check.backprop for name, check in self.checks.items()}
         return {name: value if value.ndim else float(value) for name, value in found.items()}
+
+
+@dataclass
+class TrainingReport:
+    status: Verdict  # of the check before the first step
+    checks: dict[str, GradientCheck]
+    losses: list[float]  # at the start, and after each step
+    trained: dict[str, Array]
+    interrupted: bool
+
+    @property
+    def parameters(self) -> int:
+        return sum(value.size for value in self.trained.values())
 
 
 @dataclass

@@ -1,0 +1,3 @@
+from gradcli.cli.main import run
+
+run()

@@ -1,0 +1,88 @@
+"""One source at one point: its code, what the code gives, and the verdict on that."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gradcli.backprop.module import write_module
+from gradcli.backprop.plan import Style, make_plan
+from gradcli.backprop.run import Runner, arguments, upstream
+from gradcli.errors import GradError
+from gradcli.language.graph import Node, Program
+from gradcli.report import Array, GradientCheck
+from gradcli.verify.domain import draw_missing
+from gradcli.verify.lowering import Lowered
+from gradcli.verify.references import References
+from gradcli.verify.rounding import Rounding
+from gradcli.verify.verdicts import Claim, Judge
+
+
+class Compiled:
+    """What does not depend on the point."""
+
+    def __init__(self, program: Program, seed: int, style: Style = "function", fuse: bool = True):
+        self.program, self.seed = program, seed
+        self.lowered = Lowered(program.nodes, [program.output])
+        draw_missing(program, self.lowered, seed)
+        self.plan = make_plan(program, style, fuse)
+        self.module = write_module(self.plan)
+        self.runner = Runner(self.plan, self.module)
+
+
+class Analysis:
+    def __init__(self, compiled: Compiled) -> None:
+        self.program, self.plan = compiled.program, compiled.plan
+        self.references = References(self.program, compiled.lowered)
+        self.judge = Judge(self.references, compiled.seed)
+        self.run = compiled.runner.run(arguments(self.plan), upstream(self.plan))
+        self.value = np.asarray(self.run.value(self.plan.forward.stages[-1]), float)
+        self.rounding = Rounding(
+            compiled.runner, compiled.module, self.run, self.references.precise_bits
+        )
+        self.claim = Claim(
+            {node: np.array(self.run.gradient(node), float) for node in self.program.wrt},
+            self.rounding.exact_gradient,
+            lambda node: self.rounding.own_terms[node],
+            self.rounding.spoiled,
+        )
+        self.beyond_reach = ""
+        try:
+            self.true_value = self.judge.value()
+        except GradError as error:
+            stages = (self.run.value(stage) for stage in self.plan.forward.stages)
+            if not all(np.isfinite(np.asarray(value, float)).all() for value in stages):
+                raise
+            # The code got through where the source, read literally, did not.
+            self.true_value = self.value
+            self.beyond_reach = f"the references cannot follow float64 here ({error.message})"
+
+    @cached_property
+    def checks(self) -> dict[Node, GradientCheck]:
+        """The verdict on the generated code."""
+        checks = self.judged(self.claim)
+        broken = self.run.raised or not np.isfinite(self.value).all()
+        if broken and not any(check.status in ("undecided", "fail") for check in checks.values()):
+            for check in checks.values():
+                check.status, check.note = "undecided", self.run.raised or self.rounding.spoiled()
+        return checks
+
+    def judged(self, claim: Claim) -> dict[Node, GradientCheck]:
+        if not self.beyond_reach:
+            return self.judge.checks(claim)
+        return {
+            node: GradientCheck(
+                "undecided", floats, None, None, np.nan, "entries", self.beyond_reach
+            )
+            for node, floats in claim.floats.items()
+        }
+
+    def value_note(self) -> str:
+        """Says so if the value, unlike its gradient, has lost its digits."""
+        with np.errstate(all="ignore"):
+            reach: Any = sum(np.abs(n.value * g).sum() for n, g in self.claim.floats.items())
+            gap: Array = np.abs(self.value - self.true_value)
+            if not reach or not np.any(gap > 1e-6 * np.maximum(np.abs(self.true_value), reach)):
+                return ""
+        worst = np.unravel_index(np.argmax(gap), gap.shape)
+        return f"float64 spoils the value: it is really {self.true_value[worst]:.10g}"

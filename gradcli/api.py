@@ -1,0 +1,51 @@
+"""`gradcli.differentiate`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from gradcli.backprop.plan import Style
+from gradcli.errors import GradError
+from gradcli.language.from_sympy import as_source
+from gradcli.point import Point
+from gradcli.report import GradReport
+from gradcli.reporting import grad_report
+from gradcli.views.display import Displayed
+
+
+class Report(Displayed, GradReport):
+    """A result that prints as `gradcli grad` shows it."""
+
+    def __rich__(self) -> Any:
+        from gradcli.views.terminal import report_view
+
+        return report_view(self)
+
+
+def differentiate(
+    source: Any,
+    at: Mapping[Any, Any] | None = None,
+    wrt: Sequence[Any] | str | None = None,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    style: Style = "function",
+    fuse: bool = True,
+    jacobian: bool = False,
+) -> Report:
+    """Write the backward pass of `source`, run it at a point, and check it.
+
+    `source` is text in the language or a SymPy expression. `at` maps names or symbols to numbers,
+    arrays, or text such as "randn(3)"; other inputs are drawn from `seed`. The report has `status`,
+    `value`, `gradients` and `code`. Bad input raises `GradError`.
+    """
+    if style not in ("function", "layer", "gate"):
+        raise GradError(f"style must be function, layer or gate, not {style!r}")
+    wanted = wrt.replace(",", " ").split() if isinstance(wrt, str) else wrt
+    point = Point(
+        {str(name): value for name, value in (at or {}).items()},
+        {str(name): tuple(shape) for name, shape in (shapes or {}).items()},
+        tuple(map(str, wanted)) if wanted else None,
+        seed,
+    )
+    text = source if isinstance(source, str) else as_source(source, point)
+    return Report(**vars(grad_report(text, point, style=style, fuse=fuse, jacobian=jacobian)))

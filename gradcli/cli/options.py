@@ -1,0 +1,109 @@
+"""The arguments and options that the commands share."""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import click
+
+from gradcli import limits
+from gradcli.errors import GradError
+from gradcli.files import decode, read_text
+from gradcli.point import Point, parse_pairs, parse_shape
+
+Command = Callable[..., Any]
+
+
+class Source(NamedTuple):
+    text: str
+    path: str  # empty unless it came from a file
+
+
+class SourceCommand(click.Command):
+    """A command whose first argument may start with a minus, as `-x**2` does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = [p for p in self.get_params(ctx) if isinstance(p, click.Option)]
+        valued = {name for option in options if not option.is_flag for name in option.opts}
+        for at, word in enumerate(args):
+            if word == "--":
+                break
+            if at and args[at - 1] in valued:
+                continue
+            if word == "-h":
+                return super().parse_args(ctx, ["--help"])
+            if len(word) > 1 and word[0] == "-" and not re.match(r"--[a-z][a-z-]+(=|$)", word):
+                return super().parse_args(ctx, [*args[:at], *args[at + 1 :], "--", word])
+        return super().parse_args(ctx, args)
+
+
+def read_source(source: str) -> Source:
+    if source == "-":
+        data = sys.stdin.buffer.read(limits.SOURCE_BYTES + 1)
+        if len(data) > limits.SOURCE_BYTES:
+            raise GradError("the source is over the limit of 1 MB")
+        return Source(decode(data, "standard input"), "")
+    # A bare name, or x/y, is an expression even if some folder is called that.
+    is_file = os.path.exists(source) and not os.path.isdir(source)
+    if is_file or re.fullmatch(r"[^\n#]*\.(grad|txt|py)", source):
+        return Source(read_text(source, limits.SOURCE_BYTES), source)
+    return Source(source.replace("\r\n", "\n"), "")
+
+
+def refuse_overwriting(output: str, *inputs: str) -> None:
+    for path in filter(None, inputs):
+        if os.path.exists(output) and os.path.exists(path) and os.path.samefile(output, path):
+            raise GradError(f"{output} is an input of this run; choose another file to write")
+
+
+def format_option(*choices: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(choices),
+        default=choices[0],
+        show_default=True,
+        help="How to write the report.",
+    )
+
+
+fuse_option = click.option(
+    "--no-fuse", is_flag=True, help="Show every elementary gate, as a textbook circuit does."
+)
+
+
+def point_options(command: Command) -> Command:
+    """Adds the options that give the point, and hands the command a `Point`."""
+
+    @click.option(
+        "--at", multiple=True, metavar="NAME=VALUE", help="A value: 3, pi/4, [1, 2], randn(4, 3)."
+    )
+    @click.option("--shape", multiple=True, metavar="NAME=4x3", help="Draw an array of this shape.")
+    @click.option(
+        "--data", multiple=True, metavar="FILE", help="Values from an .npz or .json file."
+    )
+    @click.option("--wrt", multiple=True, metavar="A,B", help="The inputs to differentiate by.")
+    @click.option(
+        "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="Seeds all draws."
+    )
+    @functools.wraps(command)
+    def with_point(
+        at: tuple[str, ...],
+        shape: tuple[str, ...],
+        data: tuple[str, ...],
+        wrt: tuple[str, ...],
+        seed: int,
+        **others: Any,
+    ) -> Any:
+        shapes = {
+            name: parse_shape(name, text) for name, text in parse_pairs(shape, "--shape").items()
+        }
+        wanted = tuple(dict.fromkeys(",".join(wrt).replace(",", " ").split()))
+        return command(
+            point=Point(parse_pairs(at, "--at"), shapes, wanted or None, seed, data), **others
+        )
+
+    return with_point

@@ -1,0 +1,214 @@
+"""Checks a source in the language: the user's own backward lines, or else the generated code."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gradcli.analysis import Analysis, Compiled
+from gradcli.backprop.run import arguments, upstream
+from gradcli.diagnose.names import variable_of
+from gradcli.errors import GradError
+from gradcli.language.graph import Node, Program, ancestors
+from gradcli.language.inputs import load
+from gradcli.point import Point
+from gradcli.report import BEST_TO_WORST, Array, GradientCheck, overall
+from gradcli.reporting import located
+from gradcli.verify.arithmetic import Double, Precise
+from gradcli.verify.domain import move_inputs
+from gradcli.verify.evaluation import Evaluation
+from gradcli.verify.lowering import Lowered
+from gradcli.verify.precise import mp
+from gradcli.verify.verdicts import PASSES, Claim
+
+_SUSPECTS = 3  # entries of a large gradient that get a verdict of their own
+
+
+class UserLine(NamedTuple):
+    """A statement of the user's backward pass."""
+
+    line: int
+    name: str
+    value: Array  # after the statement
+    reads: frozenset[str]  # the variables that it mentions, its own for `+=`
+
+
+class TrueGradient(NamedTuple):
+    """The gradient of one value that a forward variable held."""
+
+    gradient: Array
+    shares: list[tuple[int | None, Array]]  # from each use: its line, and what it sends back
+
+
+@dataclass
+class SourceCheck:
+    checks: dict[str, GradientCheck]
+    unchecked: dict[str, str]
+    inputs: dict[str, Array]  # the point of these verdicts, with `dout` for an array output
+    # Only where the user's own lines fail:
+    assignments: list[UserLine] = field(default_factory=list)
+    truths: dict[str, list[TrueGradient]] = field(default_factory=dict)
+    results: dict[str, str] = field(default_factory=dict)  # input -> its gradient's variable
+
+
+def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> SourceCheck:
+    """The worst result at the source's own point and at `points` seeded ones."""
+    program = load(text, point, origin, with_backward=True)
+    with located(text, origin):
+        results = _results(program)
+        if results:
+            program.wrt = list(results)
+        compiled = Compiled(program, point.seed)
+        worst = _check(compiled, results)
+        home = [node.value for node in program.wrt]
+        for number in range(1, points + 1):
+            if _rank(worst) >= BEST_TO_WORST.index("fail"):
+                break
+            if move_inputs(program.wrt, home, compiled.lowered, [point.seed, number]):
+                found = _check(compiled, results)
+                if _rank(found) > _rank(worst):
+                    worst = _at_seeded_point(found, number)
+    return worst
+
+
+def _rank(found: SourceCheck) -> int:
+    return BEST_TO_WORST.index(overall(check.status for check in found.checks.values()))
+
+
+def _at_seeded_point(found: SourceCheck, number: int) -> SourceCheck:
+    scalars = [f"{name}={float(v)!r}" for name, v in found.inputs.items() if not v.ndim]
+    place = f"at seeded point {number}" + f" ({', '.join(scalars)})" * (0 < len(scalars) <= 6)
+    for check in found.checks.values():
+        if check.status in ("fail", "undecided"):
+            check.note = ": ".join(filter(None, (place, check.note)))
+    return found
+
+
+def _results(program: Program) -> dict[Node, str]:
+    """For each wanted input, the user's variable that holds its gradient."""
+    assigned = list(dict.fromkeys(line.name for line in program.backward))
+    variables = {name for name, _ in program.variables}
+    spelt = {variable_of(name, variables): name for name in assigned if name not in variables}
+    results = {}
+    for node in program.wrt if assigned else []:
+        if name := f"d{node.name}" if f"d{node.name}" in assigned else spelt.get(node.name):
+            results[node] = name
+        elif program.wrt_is_chosen:
+            raise GradError(f"the backward pass never sets d{node.name}", node.place)
+    if assigned and not results:
+        raise GradError(
+            f"the backward pass sets no input's gradient, such as d{program.wrt[0].name}"
+        )
+    return results
+
+
+def _check(compiled: Compiled, results: dict[Node, str]) -> SourceCheck:
+    program, analysis = compiled.program, Analysis(compiled)
+    users = _UsersPass(analysis, results) if results else None
+    checks = users.checks() if users else analysis.checks
+    unchecked = {
+        node.name: "a size or an index"
+        if node.kind == "integer"
+        else "no gradient asked for or given"
+        for node in program.inputs
+        if node not in checks
+    }
+    inputs = {n.name: np.asarray(n.value) for n in (*program.inputs, program.upstream) if n}
+    found = SourceCheck({node.name: check for node, check in checks.items()}, unchecked, inputs)
+    if users and any(check.status == "fail" for check in checks.values()):
+        found.assignments = [
+            UserLine(line.line, line.name, users.value(line.node), line.reads)
+            for line in program.backward
+        ]
+        found.truths = _truths(compiled)
+        found.results = {node.name: name for node, name in results.items()}
+    return found
+
+
+class _UsersPass:
+    def __init__(self, analysis: Analysis, results: dict[Node, str]) -> None:
+        self._analysis, self._lines = analysis, analysis.program.backward
+        last = {line.name: line.node for line in self._lines}
+        self._results = {node: last[name] for node, name in results.items()}
+        roots = [line.node for line in self._lines]
+        self._lowered = Lowered(ancestors(roots), roots)
+        with np.errstate(all="ignore"):
+            self._floats = Evaluation(self._lowered.nodes, Double()).values
+
+    def value(self, node: Node) -> Array:
+        return np.asarray(self._floats[self._lowered.of[node]])
+
+    @cached_property
+    def _exact(self) -> dict[Node, Array]:
+        with mp.workprec(self._analysis.references.precise_bits()), np.errstate(all="ignore"):
+            values = Evaluation(self._lowered.nodes, Precise()).values
+        return {typed: np.asarray(values[low]) for typed, low in self._lowered.of.items()}
+
+    def _spoiled(self) -> str:
+        for line in self._lines:
+            exact = self._exact[line.node].astype(float)
+            if not np.allclose(self.value(line.node), exact, rtol=1e-6, atol=0):
+                return f"float64 spoils {line.name} on line {line.line}"
+        return "the formula has no value here"
+
+    def checks(self) -> dict[Node, GradientCheck]:
+        claimed = {node: self.value(result) for node, result in self._results.items()}
+        shaped = {node: value for node, value in claimed.items() if value.shape == node.shape}
+        claim = Claim(
+            shaped,
+            lambda node: self._exact[self._results[node]],
+            self._analysis.claim.own_terms,
+            self._spoiled,
+            is_users=True,
+        )
+        checks = self._analysis.judged(claim)
+        for node, check in checks.items():
+            if check.method == "directions":
+                self._narrow(claim, node, check)
+        for node in claimed.keys() - shaped.keys():
+            note = f"the gradient has shape {claimed[node].shape}, but the input has {node.shape}"
+            checks[node] = GradientCheck("fail", claimed[node], None, None, np.nan, "entries", note)
+        return {node: checks[node] for node in claimed}
+
+    def _narrow(self, claim: Claim, node: Node, check: GradientCheck) -> None:
+        """The generated code points out entries to suspect; the references then judge those."""
+        own = self._analysis.claim.floats[node]
+        with np.errstate(all="ignore"):
+            gaps = np.nan_to_num(abs(claim.floats[node] - own), nan=np.inf)
+            suspect = gaps > PASSES * abs(own)
+            if not suspect.any():
+                return
+            excess = np.where(suspect, gaps / (abs(own) + 1e-4 * claim.own_terms(node) + 1e-300), 0)
+        for flat in np.argsort(excess, axis=None)[::-1][: min(_SUSPECTS, suspect.sum())]:
+            index = tuple(map(int, np.unravel_index(flat, node.shape)))
+            found = self._analysis.judge.entry(claim, node, index)
+            if found.status == "fail" or BEST_TO_WORST.index(found.status) > BEST_TO_WORST.index(
+                check.status
+            ):
+                true = f"at {list(index)}, the slope is {found.truth.symbolic:.10g}"
+                check.status, check.error, check.worst = found.status, found.error, index
+                check.note = "; ".join(filter(None, (true, found.note)))
+            if found.status == "fail":
+                return
+
+
+def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:
+    """From generated code with every stage as typed, and every real input wanted."""
+    real = [node for node in compiled.program.inputs if node.kind == "real"]
+    plain = Compiled(replace(compiled.program, wrt=real), compiled.seed, fuse=False)
+    plan = plain.plan
+    run = plain.runner.run(arguments(plan), upstream(plan))
+    uses: dict[Node, list[tuple[Node, int]]] = {}
+    for stage, position in plan.backward.wires:
+        uses.setdefault(stage.operands[position], []).append((stage, position))
+    truths: dict[str, list[TrueGradient]] = {}
+    for name, typed in plan.program.variables:
+        node = plan.counterpart(typed)
+        if (gradient := run.gradient(node)) is not None:
+            shares = [
+                (stage.place and stage.place.line, run.share(stage, position))
+                for stage, position in uses.get(node, [])
+            ]
+            truths.setdefault(name, []).append(TrueGradient(np.array(gradient, float), shares))
+    return truths

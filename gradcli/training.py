@@ -1,0 +1,94 @@
+"""Plain gradient descent on the emitted code."""
+
+import io
+import math
+import signal
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gradcli.analysis import Analysis, Compiled
+from gradcli.backprop.run import arguments, load_module
+from gradcli.errors import GradError
+from gradcli.files import write_whole
+from gradcli.language.inputs import load
+from gradcli.point import Point
+from gradcli.report import TrainingReport, overall
+from gradcli.reporting import located
+
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+class Training:
+    def __init__(self, text: str, point: Point, origin: str = "") -> None:
+        self._program = program = load(text, point, origin)
+        with located(text, origin):
+            if program.output.shape:
+                raise GradError(
+                    f"training needs one number to minimise, not shape {program.output.shape}; "
+                    "end with sum(...) or mean(...)",
+                    program.output.place,
+                )
+            compiled = Compiled(program, point.seed)
+            self._checks = {node.name: check for node, check in Analysis(compiled).checks.items()}
+        self.status = overall(check.status for check in self._checks.values())
+        self.interrupted = False
+        self._losses: list[float] = []
+        self._function = load_module(compiled.module.code)["value_and_grad"]
+        self._values = [np.array(v) if np.ndim(v) else v for v in arguments(compiled.plan)]
+
+    @contextmanager
+    def _finishing_the_step(self) -> Iterator[None]:
+        """Ctrl-C only sets a flag, so that it cannot leave half the parameters updated."""
+        usual = signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
+    def descend(self, rate: float, steps: int, show: Callable[[int, float], None]) -> None:
+        """Record the loss at the start and after each step."""
+        values, losses, function = self._values, self._losses, self._function
+        position = {node: at for at, node in enumerate(self._program.inputs)}
+        trained = [(position[node], index) for index, node in enumerate(self._program.wrt, 1)]
+        shown = time.monotonic()
+        with self._finishing_the_step(), np.errstate(all="ignore"):
+            for step in range(steps + 1):
+                try:
+                    result: Any = function(*values)
+                except (ArithmeticError, ValueError):
+                    result = [math.nan]
+                if not math.isfinite(result[0]):
+                    raise GradError(
+                        f"the loss is no longer finite at step {step} (it was {losses[-1]:.4g}); "
+                        f"try a smaller --lr, such as {rate / 10:g}"
+                    )
+                losses.append(float(result[0]))
+                if step == steps or self.interrupted:
+                    break
+                for at, index in trained:
+                    gradient = result[index]  # emitted code gives each its own memory
+                    gradient *= rate
+                    values[at] -= gradient
+                if not step % 16 and time.monotonic() - shown > _SECONDS_BETWEEN_UPDATES:
+                    shown = time.monotonic()
+                    show(step, losses[-1])
+
+    def save(self, path: str) -> None:
+        # Not np.savez, whose own keywords would collide with an input called `file`.
+        buffer = io.BytesIO()
+        with self._finishing_the_step():
+            with zipfile.ZipFile(buffer, "w") as archive:
+                for node, value in zip(self._program.inputs, self._values, strict=True):
+                    with archive.open(zipfile.ZipInfo(f"{node.name}.npy"), "w") as member:
+                        np.save(member, value)
+            write_whole(path, buffer.getvalue())
+
+    def report(self) -> TrainingReport:
+        final = dict(zip(self._program.inputs, self._values, strict=True))
+        trained = {node.name: np.asarray(final[node]) for node in self._program.wrt}
+        return TrainingReport(self.status, self._checks, self._losses, trained, self.interrupted)

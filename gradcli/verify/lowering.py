@@ -1,0 +1,57 @@
+"""The stages as typed, spelt out in the few kinds of gate that the references know."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+from gradcli.gates import CONSTANT, GATES, INPUT
+from gradcli.gates.record import Composite, Slot, map_option, placeholder
+from gradcli.language.graph import Graph, Node, evaluate, needed
+
+
+def is_given(node: Node) -> bool:
+    """Whether the references take a node's value as it stands: an input, a size, a literal."""
+    return node.kind == "integer" or not node.operands or node.gate.name in ("zeros", "ones", "eye")
+
+
+class Lowered:
+    def __init__(self, nodes: Sequence[Node], roots: Sequence[Node]) -> None:
+        self._graph = Graph()
+        self._serial = count(1000)
+        self.of: dict[Node, Node] = {}
+        for node in nodes:
+            self._graph.origin = node
+            if node.gate is CONSTANT:
+                self.of[node] = self._graph.constant(node.value, node.options["symbol"])
+            elif is_given(node):
+                self.of[node] = node if node.gate is INPUT else self._known(node)
+                self._graph.nodes.append(self.of[node])
+            else:
+                slots = list[int]()
+                options = {
+                    key: map_option(o, lambda x: self._detached(x, slots))
+                    for key, o in node.options.items()
+                }
+                operands = [
+                    self.of[operand] for operand in node.operands[: min(slots, default=None)]
+                ]
+                self.of[node] = self._add(node.gate.name, *operands, **options)
+        self.nodes = needed(self._graph.nodes, [self.of[root] for root in roots])
+
+    @staticmethod
+    def _known(node: Node) -> Node:
+        return Node(INPUT, (), {}, node.shape, name=node.name, value=evaluate(node), fixed=True)
+
+    def _detached(self, leaf: Any, slots: list[int]) -> Any:
+        """A slot that needs no operand. Its own number keeps unlike stages from being merged."""
+        if not isinstance(leaf, Slot):
+            return leaf
+        slots.append(leaf.position)
+        return Slot(next(self._serial), leaf.value)
+
+    def _add(self, name: str, /, *operands: Node, **options: Any) -> Node:
+        definition = GATES[name].definition
+        if not isinstance(definition, Composite):
+            return self._graph.add(name, *operands, **options)
+        names = {placeholder(position): operand for position, operand in enumerate(operands)}
+        return self._graph.expand(definition.text, names | options, self._add)

@@ -1,0 +1,312 @@
+"""What the two references say about the slope of a program along a direction."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gradcli.errors import GradError
+from gradcli.gates.linalg import einsum_sizes
+from gradcli.gates.record import Product, Smooth
+from gradcli.language.graph import Node, Program, sketch
+from gradcli.report import Array
+from gradcli.verify.arithmetic import Double, Precise
+from gradcli.verify.differences import slope_at_zero
+from gradcli.verify.domain import undefined_stage
+from gradcli.verify.evaluation import Evaluation
+from gradcli.verify.lowering import Lowered
+from gradcli.verify.precise import mp
+from gradcli.verify.symbolic import Symbolic, Tangent
+
+Direction = dict[Node, Array]
+
+# Precisions in bits. A difference steps by 2**(-bits/4), which leaves three quarters for noise.
+LADDER = (256, 768, 1536, 3072, 8192, 32768)
+_BITS_TO_TRUST_ZERO = 1536  # noise is then below the smallest float64
+_AGREEMENT = 1e-14
+# Work is counted in operations, about a microsecond each, so that results never hang on a clock.
+_MOST_WORK_PER_PASS = 4e6
+_MOST_WORK_CLIMBING = 1.5e7
+_PLAIN_GATES = frozenset(("add", "subtract", "multiply", "divide", "negative", "copy", "to_float"))
+
+
+@dataclass
+class Truth:
+    """The slopes to the left and to the right, which differ only at a kink."""
+
+    left: float
+    right: float
+    symbolic: float
+    numeric: float
+    noise: float = 0.0  # a bound on the numeric value's error; 0 where that is beneath notice
+    trouble: str = ""  # why there is no slope to compare with
+    note: str = ""
+
+
+def stage_text(node: Node | None) -> str:
+    typed = (node.origin or node) if node else None
+    return f"`{sketch(typed, 2, own_name=False)}`" if typed else "a stage"
+
+
+def _troubled(trouble: str, symbolic: Any = math.nan, numeric: Any = math.nan) -> Truth:
+    return Truth(math.nan, math.nan, float(symbolic), float(numeric), trouble=trouble)
+
+
+def _operations(node: Node) -> tuple[float, float]:
+    """The cost of a stage in mpmath: in arithmetic, and in slower functions."""
+    entries = node.size + sum(operand.size for operand in node.operands)
+    if isinstance(node.gate.definition, Smooth):
+        is_plain = node.gate.name in _PLAIN_GATES or node.operands[-1].is_literal(2)
+        return (3 * node.size + 3, 0) if is_plain else (3, 20 * node.size)
+    if isinstance(node.gate.definition, Product):
+        products = (
+            node.size * node.operands[0].shape[-1] if node.gate.name == "matmul" else node.size
+        )
+        if node.gate.name == "einsum":
+            shapes = [operand.shape for operand in node.operands]
+            products = math.prod(einsum_sizes(shapes, node.options["subscripts"]).values())
+        return 30 + 1.5 * entries + 0.15 * products, 0
+    if node.gate.name in ("inv", "det", "logdet"):
+        return 100 + 15 * node.operands[0].size * node.operands[0].shape[-1], 0
+    return 15 + 1.5 * entries, 0
+
+
+class References:
+    def __init__(self, program: Program, lowered: Lowered) -> None:
+        self.program, self.nodes = program, lowered.nodes
+        self._output = lowered.of[program.output]
+        costs = [_operations(node) for node in self.nodes]
+        self._arithmetic, self._functions = (sum(part) for part in zip(*costs, strict=True))
+        self._levels: dict[int, tuple[Evaluation, Symbolic]] = {}
+        self._first_bits = 0
+        self._climbed = 0.0
+
+    def work(self, bits: int = LADDER[0]) -> float:
+        """The cost of one pass in mpmath."""
+        slower = 1 + (bits / 2000) ** 1.6, 1 + (bits / 500) ** 1.7
+        return float(self._arithmetic * slower[0] + self._functions * slower[1])
+
+    @contextmanager
+    def at(self, bits: int) -> Iterator[tuple[Evaluation, Symbolic]]:
+        """The program's values in mpmath, or for 0 bits in float64."""
+        with mp.workprec(bits or 53), np.errstate(all="ignore"):
+            if bits not in self._levels:
+                evaluation = Evaluation(self.nodes, Precise() if bits else Double())
+                self._levels[bits] = evaluation, Symbolic(evaluation)
+            yield self._levels[bits]
+
+    def _affordable(self, least: int) -> list[int]:
+        return [least, *(b for b in LADDER if b > least and self.work(b) <= _MOST_WORK_PER_PASS)]
+
+    def value(self, precise: bool) -> Array:
+        """The output, as floats. Raises if the point is outside the domain."""
+        for bits in self._affordable(self._starting_bits()) if precise else [0]:
+            with self.at(bits) as (evaluation, _):
+                value = evaluation.values[self._output]
+                if not np.any(value != value):
+                    self._first_bits = bits or self._first_bits
+                    break
+        else:
+            with self.at(bits) as (evaluation, _):
+                raise undefined_stage(evaluation, self._output)
+        floats = np.asarray(value).astype(float)
+        if not np.isfinite(floats).all():
+            raise GradError("the result is too large for float64", self.program.output.place)
+        return floats
+
+    def _starting_bits(self) -> int:
+        """Enough to keep the smallest value when it is added to the largest."""
+        with self.at(LADDER[0]) as (evaluation, _):
+            entries = (
+                entry._mpf_ for value in evaluation.values.values() for entry in np.ravel(value)
+            )
+            sizes = [exponent + bits for _, mantissa, exponent, bits in entries if mantissa] or [0]
+        levels = [bits for bits in self._affordable(LADDER[0]) if bits <= LADDER[3]]
+        return next((b for b in levels if b >= 150 + max(sizes) - min(sizes)), levels[-1])
+
+    def precise_bits(self) -> int:
+        """A precision at which the program can be trusted, true zeros included."""
+        levels = self._affordable(self._first_bits)
+        return next((bits for bits in levels if bits >= _BITS_TO_TRUST_ZERO), levels[-1])
+
+    def _scalar(self, value: Any, evaluation: Evaluation) -> Any:
+        """An output, or a change in it, weighted by the upstream gradient."""
+        upstream = self.program.upstream
+        if value is None:
+            return evaluation.arithmetic.lift(0)
+        return np.sum(value * evaluation.arithmetic.lift(upstream.value)) if upstream else value
+
+    def _symbolic(self, direction: Direction, bits: int) -> tuple[Any, Any, Any, Tangent]:
+        """The slopes to the left, to the right and with all branches held; and what was met."""
+        with self.at(bits) as (evaluation, symbolic):
+
+            def slope(sign: int, one_sided: bool) -> tuple[Any, Tangent]:
+                lifted = {
+                    node: evaluation.arithmetic.lift(sign * v) for node, v in direction.items()
+                }
+                tangent = symbolic.along(lifted, self._output, one_sided)
+                return sign * self._scalar(tangent.change, evaluation), tangent
+
+            right, met = slope(1, True)
+            if met.tie is None:
+                return right, right, right, met
+            left, other = slope(-1, True)
+            met.jumps |= other.jumps
+            met.steep = met.steep or other.steep
+            return left, right, slope(1, False)[0], met
+
+    def _numeric(self, direction: Direction, bits: int, unit: Any) -> tuple[Any, Any]:
+        with self.at(bits) as (evaluation, _):
+            base, lift = evaluation.values[self._output], evaluation.arithmetic.lift
+            slopes = []
+            for step in (-mp.ldexp(unit, -bits // 4), mp.ldexp(unit, -bits // 4)):
+                inputs = {}
+                for node in direction.keys() & evaluation.values.keys():
+                    moving = np.asarray(direction[node]) != 0
+                    value = np.array(evaluation.values[node], dtype=object)
+                    value[moving] += lift(np.asarray(direction[node])[moving]) * step
+                    inputs[node] = value[()]
+                change = evaluation.moved(inputs).get(self._output, base) - base
+                slopes.append(self._scalar(change, evaluation) / step)
+            return slopes[0], slopes[1]
+
+    def measure(self, direction: Direction, size: float = 0.0) -> Truth:
+        """In mpmath, raising the precision until the references agree or cannot.
+
+        `size` is that of the terms that make up the slope, where the direction has several.
+        """
+        unit, earlier = _unit_step(direction), None
+        levels = self._affordable(self._first_bits)
+        for bits in levels:
+            left, right, held, met = self._symbolic(direction, bits)
+            if met.jumps:
+                return _troubled(f"the function jumps here, at {stage_text(met.tie)}")
+            if mp.isinf(left) or mp.isinf(right):
+                return _troubled(f"the slope of {stage_text(met.steep)} is infinite here", right)
+            self._climbed += 3 * self.work(bits) * (bits > _BITS_TO_TRUST_ZERO)
+            is_last = bits == levels[-1] or self._climbed > _MOST_WORK_CLIMBING
+            if not is_last and self._hopeless(bits, unit, max(abs(right), size), met):
+                continue
+            numeric = self._numeric(direction, bits, unit)
+            symbolic = [held if side != side and not met.steep else side for side in (left, right)]
+            sure = bits >= _BITS_TO_TRUST_ZERO or is_last
+            truth = _settle(symbolic, numeric, earlier, size, sure, met)
+            if truth or is_last:
+                break
+            earlier = numeric
+        if truth and size and met.tie:  # along many entries, kinks need not bracket the gradient
+            truth.left, truth.right = _with_held(truth.left, truth.right, float(held), size)
+        return truth or _unsettled(held, numeric, met)
+
+    def _hopeless(self, bits: int, unit: Any, slope: Any, met: Tangent) -> bool:
+        """Whether a difference at this precision would drown in the rounding of the output."""
+        if not mp.isfinite(slope) or met.tie:
+            return False
+        if not slope:
+            return bits < LADDER[1]
+        size = max(np.ravel(abs(self._levels[bits][0].values[self._output])))
+        expected = max(mp.mag(slope), -1100) + mp.mag(unit)
+        return bool(size) and mp.mag(size) - expected > 0.75 * bits - 60
+
+    def estimate(self, direction: Direction, size: float = 0.0) -> Truth:
+        """In float64. The difference holds every branch, so that it never straddles a kink."""
+        left, right, held, met = self._symbolic(direction, 0)
+        if met.jumps:
+            return _troubled(f"the function jumps here, at {stage_text(met.tie)}")
+        if not np.isfinite([left, right, held]).all():
+            return _troubled(f"the slope of {stage_text(met.steep)} is not finite in float64")
+        with self.at(0) as (evaluation, _):
+            base = evaluation.values[self._output]
+
+            def line(t: float) -> float:
+                inputs = {node: node.value + t * v for node, v in direction.items()}
+                value = evaluation.moved(inputs, frozen=True).get(self._output, base)
+                return float(self._scalar(value, evaluation))
+
+            size = max(size, abs(held))
+            slope = slope_at_zero(
+                line,
+                float(_unit_step(direction, typical=True)),
+                expected=held,
+                tolerance=1e-6 * size or None,
+            )
+        if not abs(slope.value - held) <= 3 * slope.error + 1e-8 * size < math.inf:
+            return _troubled(
+                "float64 is too noisy here for the references to agree", held, slope.value
+            )
+        if size > abs(held):
+            left, right = _with_held(left, right, held, size)
+        note = f"kink at {stage_text(met.tie)}" if met.tie else ""
+        return Truth(left, right, (left + right) / 2, slope.value, slope.error or 5e-324, note=note)
+
+
+def _with_held(left: float, right: float, held: float, size: float) -> tuple[float, float]:
+    if abs(left - right) <= 1e-12 * size:
+        return left, right
+    return min(left, right, held), max(left, right, held)
+
+
+def _unit_step(direction: Direction, typical: bool = False) -> Any:
+    """How far one can go along the direction before some entry changes by its own size."""
+    steps = []
+    for node, v in direction.items():
+        sizes, moving = np.abs(np.asarray(node.value)), np.asarray(v) != 0
+        usual = float(sizes.mean()) or 1.0
+        sizes = (
+            np.maximum(sizes, usual) if typical else np.where(sizes == 0, min(usual, 1.0), sizes)
+        )
+        if moving.any():
+            steps.append(np.min(np.log2(sizes[moving]) - np.log2(np.abs(np.asarray(v)[moving]))))
+    return mp.ldexp(1, math.floor(min(steps, default=0)))
+
+
+def _settle(
+    symbolic: list[Any],
+    numeric: tuple[Any, Any],
+    earlier: Any,
+    size: float,
+    sure: bool,
+    met: Tangent,
+) -> Truth | None:
+    """The truth, if on each side that lies in the domain the references agree."""
+    exact, found = [], []
+    for side, (claimed, slope) in enumerate(zip(symbolic, numeric, strict=True)):
+        if slope != slope:
+            continue
+        before = earlier[side] if earlier else mp.nan
+        if sure and (float(slope) == 0 or abs(slope) < 1e-3 * abs(before)) and not size:
+            slope = mp.zero  # all that is left shrinks with the step
+        if claimed != claimed or (met.steep and not claimed):
+            # The tip of a cone, such as a norm at 0: only the differences can tell its slopes.
+            if not (abs(slope - before) <= _AGREEMENT * abs(slope) or (sure and not slope)):
+                return None
+            claimed = slope if numeric[0] * numeric[1] < 0 and slope else claimed
+        tiny = float(claimed) == 0 and float(slope) == 0
+        close = abs(claimed - slope) <= _AGREEMENT * max(abs(claimed), size)
+        if not (sure if tiny and not size else close):
+            return None
+        exact.append(claimed)
+        found.append(slope)
+    if not exact:
+        return None
+    note = f"kink at {stage_text(met.tie or met.steep)}" if met.tie or met.steep else ""
+    middle = [float((sides[0] + sides[-1]) / 2) for sides in (exact, found)]
+    return Truth(float(exact[0]), float(exact[-1]), middle[0], middle[1], note=note)
+
+
+def _unsettled(held: Any, numeric: tuple[Any, Any], met: Tangent) -> Truth:
+    left, right = numeric
+    if left != left and right != right:
+        return _troubled("the function is not defined on either side of this point", held)
+    if met.steep:
+        trouble = f"the slope of {stage_text(met.steep)} is infinite or undefined here"
+    else:
+        trouble = (
+            f"the references disagree near {stage_text(met.tie)}"
+            if met.tie
+            else "the references disagree"
+        )
+    return _troubled(trouble, held, (left + right) / 2)

@@ -1,0 +1,84 @@
+"""Reports as strict JSON: numbers that are not finite become null."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from gradcli.errors import GradError
+
+if TYPE_CHECKING:
+    from gradcli.report import GradientCheck, GradReport
+
+SCHEMA = 1
+
+
+def plain(value: Any) -> Any:
+    """A number or an array as lists and floats."""
+    if value is None or isinstance(value, float):
+        return value if value is not None and math.isfinite(value) else None
+    import numpy as np
+
+    array = np.asarray(value)
+    array = array.astype(float) if array.dtype.kind != "i" else array
+    finite = np.isfinite(array)
+    return (array if finite.all() else np.where(finite, array.astype(object), None)).tolist()
+
+
+def dumps(report: Mapping[str, Any]) -> str:
+    return json.dumps(report, allow_nan=False)
+
+
+def checks_json(checks: Mapping[str, "GradientCheck"]) -> dict[str, Any]:
+    return {
+        name: {
+            "status": check.status,
+            "backprop": plain(check.backprop),
+            "symbolic": plain(check.symbolic),
+            "numeric": plain(check.numeric),
+            "error": plain(check.error),
+            "method": check.method,
+            "note": check.note,
+        }
+        for name, check in checks.items()
+    }
+
+
+def report_json(report: "GradReport") -> str:
+    stages = [
+        {
+            "number": stage.number,
+            "name": stage.name,
+            "code": stage.code,
+            "shape": stage.value.shape,
+            "value": plain(stage.value),
+            "gradient": plain(stage.gradient),
+        }
+        for stage in report.stages
+    ]
+    extras = {
+        "drawn": {each.name: plain(each.value) for each in report.inputs if each.drawn},
+        "dout": plain(report.upstream),
+        "jacobians": {name: plain(matrix) for name, matrix in report.jacobians.items()},
+        "note": report.note,
+    }
+    return dumps(
+        {
+            "schema": SCHEMA,
+            "status": report.status,
+            "value": plain(report.value),
+            "code": report.code,
+            "stages": stages,
+            "gradients": checks_json(report.checks),
+            "parameters": report.parameters,
+            **{key: extra for key, extra in extras.items() if extra not in (None, "", {})},
+        }
+    )
+
+
+def error_json(error: GradError) -> str:
+    line, column = error.place or (None, None)
+    message = f"{error.origin}: {error.message}" if error.origin else error.message
+    return dumps(
+        {"schema": SCHEMA, "status": "error", "message": message, "line": line, "column": column}
+    )

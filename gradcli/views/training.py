@@ -1,0 +1,84 @@
+"""`gradcli train` at a terminal, and as JSON."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from rich.text import Text
+
+from gradcli.report import TrainingReport
+from gradcli.views.console import STATUS_STYLES, VALUE, make_console
+from gradcli.views.json import SCHEMA, checks_json, dumps
+from gradcli.views.numbers import number, summary
+from gradcli.views.table import check_table
+
+_HEIGHT, _WIDEST = 10, 60
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+
+
+@contextmanager
+def progress_bar(steps: int) -> Iterator[Callable[[int, float], None]]:
+    console = make_console(stderr=True)
+    if not console.is_terminal:
+        yield lambda step, loss: None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=console, transient=True, auto_refresh=False) as bar:
+        task = bar.add_task("training", total=steps)
+        yield lambda step, loss: bar.update(
+            task, completed=step, description=f"loss {loss:<9.4g}", refresh=True
+        )
+
+
+def loss_curve(losses: Sequence[float], width: int, blocks: str = _BLOCKS) -> list[str]:
+    """Bars of the loss over the steps, on a log scale when it spans over two decades."""
+    columns = min(width, len(losses))
+    picked = np.array(losses)[np.linspace(0, len(losses) - 1, columns).round().astype(int)]
+    is_log = picked.min() > 0 and picked.max() > 100 * picked.min()
+    scaled = np.log(picked) if is_log else picked / 2  # halved, so that the span cannot overflow
+    span = (scaled.max() - scaled.min()) or 1.0
+    eighths = (1 + (scaled - scaled.min()) / span * (8 * _HEIGHT - 1)).round().astype(int)
+    labels = {_HEIGHT - 1: number(picked.max(), 3), 0: number(picked.min(), 3)}
+    rows = [
+        f"{labels.get(row, ''):>9} |{''.join(blocks[n] for n in np.clip(eighths - 8 * row, 0, 8))}"
+        for row in reversed(range(_HEIGHT))
+    ]
+    last = f"step {len(losses) - 1:,}"
+    return [
+        f"Loss{' (log scale)' * bool(is_log)}",
+        *(row.rstrip() for row in rows),
+        f"{'':>10} 0 {last:>{max(columns - 2, 0)}}",
+    ]
+
+
+def print_training(report: TrainingReport, saved: str | None) -> None:
+    console, style = make_console(), STATUS_STYLES[report.status]
+    if not report.losses:
+        console.print(check_table(report.checks))
+        console.print(Text(f"{report.status}: not training; start from another point", style))
+        return
+    size = f"{report.parameters:,} parameter{'s' * (report.parameters > 1)}"
+    console.print(Text(f"pass: the gradient agrees with both references ({size})\n", style))
+    blocks = "    #####" if console.options.ascii_only else _BLOCKS
+    title, *rows, axis = loss_curve(report.losses, max(min(console.width - 12, _WIDEST), 2), blocks)
+    console.print(Text(title, "bold"), Text("\n".join(rows), VALUE), Text(axis), sep="\n")
+    steps = f"{len(report.losses) - 1:,} steps{', then interrupted' * report.interrupted}"
+    console.print(f"\nloss {number(report.losses[0])} -> {number(report.losses[-1])} in {steps}")
+    if report.parameters <= 12:
+        console.print(", ".join(f"{name} = {summary(v, 8)}" for name, v in report.trained.items()))
+    if saved:
+        console.print(f"saved {saved}")
+
+
+def training_json(report: TrainingReport) -> str:
+    return dumps(
+        {
+            "schema": SCHEMA,
+            "status": report.status,
+            "losses": report.losses,
+            "parameters": report.parameters,
+            "interrupted": report.interrupted,
+            **({} if report.losses else {"gradients": checks_json(report.checks)}),
+        }
+    )
