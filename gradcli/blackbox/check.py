@@ -8,8 +8,9 @@ import numpy as np
 
 from gradcli.blackbox.directions import DirectionSearch
 from gradcli.blackbox.probes import Probe, Site
-from gradcli.blackbox.subject import Subject, same
+from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import name_of
+from gradcli.blackbox.values import same
 from gradcli.blackbox.verdicts import Finding, Judge
 from gradcli.errors import GradError
 from gradcli.report import BEST_TO_WORST, Array, GradientCheck, TargetReport

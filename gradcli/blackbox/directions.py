@@ -18,8 +18,7 @@ class DirectionSearch:
     def __init__(self, judge: Judge, name: str, random: np.random.Generator) -> None:
         self.judge, self.name, self.random = judge, name, random
         self.gradient = judge.site.gradients[name].ravel().astype(float)
-        scales = judge.site.scales(name)
-        self.scales = scales
+        self.scales = judge.site.scales(name)
         self.splits_left = SPLITS
 
     def groups(self) -> list[Array]:
@@ -37,7 +36,22 @@ class DirectionSearch:
             yield from (self._test(group[i : i + 1]) for i in range(min(len(group), 8)))
             return
         for _ in range(DIRECTIONS_PER_GROUP):
-            yield self._settled(self._test(group))
+            finding = self._test(group)
+            culprit = self._culprit(finding) if finding.status == "fail" else None
+            yield culprit or self._settled(finding)
+            if culprit:
+                return
+
+    def _culprit(self, finding: Finding) -> Finding | None:
+        """Follow the larger half of a mismatch down to one entry, with quick estimates."""
+        probe, mismatch = finding.probe, finding.probe.claimed - finding.slope.value
+        while len(probe.indices) > 1 and np.isfinite(mismatch):
+            first, second = probe.halves()
+            share = first.claimed - first.slope(thorough=False, tolerance=abs(mismatch) / 20).value
+            is_first = abs(share) > abs(mismatch - share)
+            probe, mismatch = (first, share) if is_first else (second, mismatch - share)
+        entry = self._test(probe.indices[:1])
+        return entry if entry.status == "fail" else None
 
     def _test(self, indices: Array) -> Finding:
         site = self.judge.site

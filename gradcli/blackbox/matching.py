@@ -4,7 +4,7 @@ import ast
 import inspect
 import re
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import Any
@@ -16,7 +16,9 @@ from gradcli.blackbox.trees import Path, children, leaves, path_name, plain, rec
 from gradcli.errors import GradError
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
+Items = dict[Path, Any]  # gradients, by their place in the result
 
+_MOST_WAYS = 10_000
 _GRADIENT_NAME = r"(?:d[A-Za-z]*_?d|d_?|grads?_?|g_?|){0}|{0}_?(?:grads?|bar)"
 
 
@@ -57,14 +59,16 @@ class Matcher:
             raise GradError(f"{name_of(self.target.backward)} returns no gradient")
         if isinstance(returned, Mapping):
             return self._by_key((), (), returned)
-        is_sequence = isinstance(returned, list | tuple)
-        items: dict[Path, Any] = {(): returned}
-        if is_sequence:
+        whole: Items = {(): returned}
+        items = whole
+        if isinstance(returned, list | tuple):
             items = {(i,): item for i, item in enumerate(returned)}
+        elif np.ndim(plain(returned)) == 1 and not self._shape_fits(whole):
+            scalars: Items = {(i,): item for i, item in enumerate(returned[:_MOST_WAYS])}
+            items = scalars if len(scalars) > 1 and self._shape_fits(scalars) else whole
         owners = self._by_name(items) or self._by_count(items)
-        if not owners and is_sequence and self._is_one_gradient(returned):
-            items = {(): returned}
-            owners = self._by_count(items)
+        if not owners and self._shape_fits(whole):  # one gradient, of a list or a vector
+            items, owners = whole, self._by_count(whole)
         matches: Matches = {}
         for owner, place in zip(owners or self._by_shape(items), items, strict=True):
             matches |= self._descend(owner, place, items[place])
@@ -95,7 +99,7 @@ class Matcher:
         required = [[slot for slot in each if slot[0] not in defaults] for each in (real, numeric)]
         return [self.wanted or [], *required, real, numeric]
 
-    def _by_name(self, items: dict[Path, Any]) -> list[Path]:
+    def _by_name(self, items: Items) -> list[Path]:
         names = [] if self.target.by_position else returned_names(self.target)
         owners = [self._owner(name, ()) for name in names]
         found = [owner for owner in owners if owner]
@@ -123,57 +127,45 @@ class Matcher:
         best = [path for path in named if rank[path] == min(rank.values())]
         return best[0] if len(best) == 1 else None
 
-    def _by_count(self, items: dict[Path, Any]) -> list[Path]:
+    def _by_count(self, items: Items) -> list[Path]:
+        """A likely set of inputs with as many members as there are gradients."""
         if self.target.by_position:
             return [*self._slots(), *[()] * len(items)][: len(items)]
-        flat = [self.reals, sorted(self.reals + self.wholes, key=self._order)]
-        options = [o for o in (*self._candidates(), self._slots(), *flat) if len(o) == len(items)]
-        fitting = [option for option in options if self._all_fit(option, items)]
-        if fitting or (None not in [*map(_is_given, items.values())] and self._shape_fits(items)):
-            return fitting[0] if fitting else []
-        as_one = rectangular(list(items.values()))
-        if as_one is not None and self._shape_fits({(): as_one}):
-            return []
-        return options[0] if options else []
+        numeric = [path for path, _ in leaves(self.arguments) if path in self.reals + self.wholes]
+        options = [*self._candidates(), self._slots(), self.reals, numeric]
+        options = [option for option in options if len(option) == len(items)]
+        if fitting := [option for option in options if self._all_fit(option, items)]:
+            return fitting[0]
+        has_other_reading = self._shape_fits(items) or self._shape_fits({(): [*items.values()]})
+        return options[0] if options and not has_other_reading else []
 
-    def _order(self, path: Path) -> int:
-        return [each for each, _ in leaves(self.arguments)].index(path)
-
-    def _is_one_gradient(self, returned: Any) -> bool:
-        """Whether a sequence is the gradient of one list or vector."""
-        values = [self._value(slot) for slot in self._candidates()[-1]]
-        return any(children(value) and _fits(value, returned) for value in values) or (
-            any(_fits(value, returned) for value in values)
-        )
-
-    def _all_fit(self, owners: list[Path] | tuple[Path, ...], items: dict[Path, Any]) -> bool:
+    def _all_fit(self, owners: Sequence[Path], items: Items) -> bool:
         return all(map(_fits, map(self._value, owners), items.values()))
 
-    def _shape_fits(self, items: dict[Path, Any]) -> list[tuple[Path, ...]]:
+    def _shape_fits(
+        self, items: Items, fits: Callable[[Any, Any], bool] | None = None
+    ) -> list[list[Path]]:
         """The ways to give the gradients, in order, to likely arguments of their shapes."""
         for candidates in self._candidates()[1:]:
-            ways = islice(combinations(candidates, len(items)), 10_000)
-            if fitting := [way for way in ways if self._all_fit(way, items)]:
+            ways = islice(combinations(candidates, len(items)), _MOST_WAYS)
+            fitting = [
+                list(way)
+                for way in ways
+                if all(map(fits or _fits, map(self._value, way), items.values()))
+            ]
+            if fitting:
                 return fitting
         return []
 
-    def _by_shape(self, items: dict[Path, Any]) -> list[Path]:
-        ways = self._shape_fits(items)
-        wanted = [way for way in ways if set(self.wanted or []) <= set(way)]
-        if len(wanted) == 1:
-            return list(wanted[0])
+    def _by_shape(self, items: Items) -> list[Path]:
+        # The right size in the wrong shape is still a match, for the check to report.
+        ways = self._shape_fits(items) or self._shape_fits(items, lambda a, b: _size(a) == _size(b))
+        ways = [way for way in ways if set(self.wanted or []) <= set(way)]
+        if len(ways) == 1:
+            return ways[0]
         candidates = self._candidates()[-1]
         if not candidates:
             raise GradError(f"{self.target.name} has no real input to differentiate by")
-        if not ways and len(items) <= len(candidates):  # a wrong shape, which the check reports
-            sizes = [sorted(map(_size, items.values()))]
-            same_size = [
-                way
-                for way in islice(combinations(candidates, len(items)), 10_000)
-                if [sorted(_size(self._value(path)) for path in way)] == sizes
-            ]
-            if len(same_size) == 1:
-                return list(same_size[0])
         count = "1 gradient" if len(items) == 1 else f"{len(items)} gradients"
         start = f"{name_of(self.target.backward)} returns {count}"
         names = ", ".join(map(path_name, candidates))
@@ -209,10 +201,6 @@ class Matcher:
         for position, (key, _) in enumerate(inner):
             matches |= self._descend((*owner, key), (*place, position), gradient[position])
         return matches
-
-
-def _is_given(item: Any) -> bool | None:
-    return None if item is None else True
 
 
 def _size(tree: Any) -> int:

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.blackbox.subject import Subject, Wrt, draw_upstream
+from gradcli.blackbox.subject import Subject, Wrt
 from gradcli.blackbox.targets import Target, TargetRaised
 from gradcli.blackbox.trees import with_arrays
+from gradcli.blackbox.values import draw_upstream
 from gradcli.errors import GradError
 from gradcli.report import Array, Shape
 
@@ -25,7 +26,7 @@ DRAWS: list[Draw] = [
 ]
 GUESSED_SHAPES: list[Shape] = [(), (4,), (3, 3)]
 
-_DOCUMENTED_INPUT = re.compile(r"^\s+(\w+): (?:scalar|\(([\d, ]*)\))( integers?)?", re.MULTILINE)
+_DOCUMENTED_INPUT = re.compile(r"^\s*(\w+): (?:scalar|\(([\d, ]*)\))( integers?)?", re.MULTILINE)
 
 
 def subject_at(
@@ -47,15 +48,19 @@ def subject_at(
     for name in [*values, *shapes]:
         if name not in names:
             raise GradError(f"{target.name} has no input {name}; it has {', '.join(names)}")
-    first_error = None
+    first_error, dout = None, target.upstream_parameter
     for subject in _attempts(target, values, shapes, wrt, seed):
         if not subject.drawn:
             return subject
         try:
-            if subject.is_finite():
-                return subject
+            outputs = subject.finite_outputs()
         except TargetRaised as error:
             first_error = first_error or error
+            continue
+        if outputs and dout in subject.drawn and dout not in shapes:
+            return subject_at(target, values, {**shapes, dout: outputs[0].shape}, wrt, seed)
+        if outputs:
+            return subject
     reason = first_error.message if first_error else f"{target.name} is not finite"
     raise GradError(
         f"{reason}, with {', '.join(subject.drawn)} drawn at random; "
@@ -104,6 +109,8 @@ def _attempts(
 def _documented_inputs(target: Target) -> tuple[dict[str, Shape], set[str]]:
     """The shapes that an emitted module's docstring lists, and which inputs are integers."""
     docstring = getattr(inspect.getmodule(target.forward), "__doc__", None) or ""
-    rows = _DOCUMENTED_INPUT.findall(docstring.partition("Inputs:")[2])
+    rows = _DOCUMENTED_INPUT.findall(docstring.partition("Inputs:\n")[2])
     shapes = {name: tuple(map(int, re.findall(r"\d+", sizes))) for name, sizes, _ in rows}
+    if "Output" in shapes:
+        shapes[target.upstream_parameter] = shapes.pop("Output")
     return shapes, {name for name, _, integer in rows if integer}

@@ -1,7 +1,7 @@
 """A subject along one line through its point: one entry, or a direction over many."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -111,13 +111,25 @@ class Probe:
     name: str
     indices: Array  # into the flattened input
     direction: Array
+    step: float = 1.0  # the natural scale of t
 
     @classmethod
     def of_entry(cls, site: Site, name: str, index: int) -> "Probe":
-        return cls(site, name, np.array([index]), np.ones(1))
+        return cls(site, name, np.array([index]), np.ones(1), float(site.scales(name)[index]))
 
     def at(self, site: Site) -> "Probe":
-        return Probe(site, self.name, self.indices, self.direction)
+        if self.is_entry:
+            return Probe.of_entry(site, self.name, int(self.indices[0]))
+        stretch = site.scales(self.name)[self.indices] / self.site.scales(self.name)[self.indices]
+        return replace(self, site=site, step=min(float(np.median(stretch)), 1.0))
+
+    def halves(self) -> list["Probe"]:
+        pairs = zip(np.array_split(self.indices, 2), np.array_split(self.direction, 2), strict=True)
+        return [replace(self, indices=indices, direction=direction) for indices, direction in pairs]
+
+    @property
+    def is_entry(self) -> bool:
+        return len(self.indices) == 1 and self.direction[0] == 1
 
     @cached_property
     def shares(self) -> Array:
@@ -145,9 +157,13 @@ class Probe:
 
     def _moved(self, t: float) -> Point:
         moved = self.site.point[self.name].copy()
-        flat = moved.reshape(-1)
-        flat[self.indices] = flat[self.indices] + t * self.direction
+        moved.reshape(-1)[self.indices] = self._values + t * self.direction
         return {self.name: moved}
+
+    @cached_property
+    def _values(self) -> Array:
+        values: Array = self.site.point[self.name].ravel()[self.indices]
+        return values
 
     def _rise(self, t: float) -> float:
         outputs = self.site.flat_outputs(self._moved(t)) if t else self.site.centre
@@ -167,17 +183,15 @@ class Probe:
 
     def slope(self, thorough: bool = True, tolerance: float | None = None) -> Slope:
         """The measured slope. If `thorough`, a mismatch with the claim gets every step size."""
-        values = self.site.point[self.name].ravel()[self.indices]
-        if len(values) == 1:
-            step = float(self.site.scales(self.name)[self.indices[0]] / self.direction[0])
+        values, step = self._values, self.step
+        if self.is_entry:
             finest = max(1e-30 * step, float(np.finfo(values.dtype).tiny))
             grain = max(2 * float(np.spacing(abs(values[0]))), finest * (not values[0]))
-            grain /= float(self.direction[0])
         else:
-            step, grain = 1.0, 2 * epsilon_of(values)
+            grain = 2 * epsilon_of(values)
         reach = min(1e6 * max(step, 1 / float(self.direction.max())), 1e300)
         rounding = self._rounding(reach)
-        if len(values) > 1:  # no one t moves every entry by a whole number of its last digits
+        if not self.is_entry:  # no one t moves every entry by a whole number of its last digits
             rounding += epsilon_of(values) / 2 * self.size
         return slope_at_zero(
             self._rise,

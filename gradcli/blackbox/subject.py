@@ -22,15 +22,20 @@ from gradcli.blackbox.targets import (
 )
 from gradcli.blackbox.trees import (
     Path,
-    children,
     copied,
     kind,
     leaves,
     map_leaves,
     path_name,
-    plain,
-    rectangular,
     with_arrays,
+)
+from gradcli.blackbox.values import (
+    as_real,
+    draw_upstream,
+    gradient_at,
+    real_outputs,
+    same,
+    upstream_like,
 )
 from gradcli.errors import GradError
 from gradcli.report import Array
@@ -105,7 +110,7 @@ class Subject:
     @cached_property
     def inputs(self) -> dict[str, Array]:
         values = dict(leaves(self.arguments))
-        return {name: np.asarray(_real(values[path])) for name, path in self._paths.items()}
+        return {name: np.asarray(as_real(values[path])) for name, path in self._paths.items()}
 
     @property
     def unchecked(self) -> dict[str, str]:
@@ -125,7 +130,7 @@ class Subject:
     def upstream(self) -> list[Array]:
         if self.target.upstream_parameter:
             return [np.asarray(self._runnable[self.target.upstream_parameter], dtype=float)]
-        outputs = _real_outputs(self._forward_pass(self._runnable)[0], self.target)
+        outputs = real_outputs(self._forward_pass(self._runnable)[0], self.target)
         if not (self.target.takes_upstream or self._returns_jacobians):
             return [np.ones(output.shape) for output in outputs]
         random = np.random.default_rng([self.seed, 1])
@@ -133,7 +138,7 @@ class Subject:
 
     def outputs(self, point: Point | None = None) -> list[Array]:
         """The real arrays that the forward pass returns, with some inputs replaced."""
-        return _real_outputs(self._forward_pass(self._arguments_at(point))[0], self.target)
+        return real_outputs(self._forward_pass(self._arguments_at(point))[0], self.target)
 
     def scalar(self, point: Point | None = None) -> float:
         pairs = zip(self.upstream, self.outputs(point), strict=True)
@@ -143,19 +148,20 @@ class Subject:
         """The gradient of each checked input, in the shape in which the code returns it."""
         returned = self._both_passes(self._arguments_at(point), self.upstream)
         found = {
-            name: _gradient_at(returned, self._matches[p], name) for name, p in self._paths.items()
+            name: gradient_at(returned, self._matches[p], name) for name, p in self._paths.items()
         }
         if self._returns_jacobians:
             weights = self.upstream[0]
             return {name: np.tensordot(weights, each, weights.ndim) for name, each in found.items()}
         return found
 
-    def is_finite(self) -> bool:
-        """Whether the forward pass gives finite reals."""
+    def finite_outputs(self) -> list[Array] | None:
+        """The outputs if the point is inside the domain. No gradient is looked at."""
         output = self._forward_pass(self._runnable)[0]
         if kind(output) == "c":  # as Python's (-1.0) ** 0.5 is
-            return False
-        return all(np.isfinite(each).all() for each in _real_outputs(output, self.target))
+            return None
+        outputs = real_outputs(output, self.target)
+        return outputs if all(np.isfinite(each).all() for each in outputs) else None
 
     def changed_argument(self) -> str:
         """The name of an argument that the code changes in place, or an empty string."""
@@ -164,7 +170,7 @@ class Subject:
         arrays = dict(leaves(arguments))
         with user_code(self.target.name):
             output, pull = self.target.run(arguments)
-            douts = _upstream_like(output, upstream)
+            douts = upstream_like(output, upstream)
             kept = copied(douts)
             pull(douts)
         # Rebinding a setting, as batch normalisation does with its running means, harms nothing.
@@ -197,9 +203,9 @@ class Subject:
 
     def _both_passes(self, arguments: Arguments, upstream: list[Array] | None = None) -> Any:
         output, pull = self._forward_pass(arguments)
-        weights = upstream or [np.ones(each.shape) for each in _real_outputs(output, self.target)]
+        weights = upstream or [np.ones(each.shape) for each in real_outputs(output, self.target)]
         with user_code(name_of(self.backward)):
-            return pull(_upstream_like(output, weights))
+            return pull(upstream_like(output, weights))
 
     def _runs(self, arguments: Arguments) -> bool:
         try:
@@ -210,7 +216,7 @@ class Subject:
 
     def _promoted(self, paths: Sequence[Path], arguments: Arguments) -> Arguments:
         promoted: Arguments = map_leaves(
-            lambda p, leaf: _real(leaf) if p in paths else leaf, arguments
+            lambda p, leaf: as_real(leaf) if p in paths else leaf, arguments
         )
         return promoted
 
@@ -221,7 +227,7 @@ class Subject:
         if self.target.by_position:  # tensors, wherever the code takes them
             for name, value in self.arguments.items():
                 as_tensor = (
-                    arguments | {name: np.asarray(_real(value))} if kind(value) in "fi" else {}
+                    arguments | {name: np.asarray(as_real(value))} if kind(value) in "fi" else {}
                 )
                 if as_tensor and not np.ndim(value) and not self._runs(arguments):
                     arguments = as_tensor
@@ -291,64 +297,7 @@ class Subject:
         output, *others = self.outputs()
         returned = self._both_passes(self._arguments_at(None))
         return (output.ndim > 0 and not others) and all(
-            _gradient_at(returned, self._matches[path], name).shape
+            gradient_at(returned, self._matches[path], name).shape
             == output.shape + self.inputs[name].shape
             for name, path in self._paths.items()
         )
-
-
-def draw_upstream(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """Weights of both signs that are never 0 or 1, and that float32 holds exactly."""
-    size = int(np.prod(shape))
-    signs = random.permutation(np.resize([1.0, -1.0], size))
-    sizes = random.uniform(1.1, 1.9, size) / random.choice([1, 2], size)
-    return np.array((signs * sizes).astype(np.float32), dtype=float).reshape(shape)
-
-
-def same(a: Any, b: Any) -> bool:
-    return kind(b) != "O" and np.array_equal(a, b, equal_nan=kind(a) == "f")
-
-
-def _real(leaf: Any) -> Any:
-    if kind(leaf) != "i":
-        return leaf
-    return leaf.astype(float) if isinstance(leaf, np.ndarray) else float(leaf)
-
-
-def _is_real_output(leaf: Any, output: Any) -> bool:
-    """Integers beside real outputs are indices; on their own, as in max(x, 0), they are reals."""
-    return kind(leaf) == "f" or (kind(leaf) in "ib" and (leaf is output or type(leaf) is int))
-
-
-def _real_outputs(output: Any, target: Target) -> list[Array]:
-    output = map_leaves(lambda _, leaf: plain(leaf), output)
-    found = [np.array(_real(leaf)) for _, leaf in leaves(output) if _is_real_output(leaf, output)]
-    if not found:
-        what = "complex numbers" if kind(output) == "c" else type(output).__name__
-        raise GradError(f"{name_of(target.forward)} returns {what}, not real numbers")
-    return found
-
-
-def _upstream_like(output: Any, upstream: list[Array]) -> list[Any]:
-    """Copies of the upstream gradients, nested and typed like the outputs."""
-    output, weights = map_leaves(lambda _, leaf: plain(leaf), output), iter(upstream)
-
-    def like(_: Path, leaf: Any) -> Any:
-        if not _is_real_output(leaf, output):
-            return None
-        dout = next(weights).astype(np.result_type(_real(leaf), np.float16))
-        return dout if isinstance(leaf, np.ndarray) else dout[()]
-
-    douts = map_leaves(like, output)
-    return list(douts) if isinstance(douts, tuple) else [douts]
-
-
-def _gradient_at(returned: Any, place: Path, name: str) -> Array:
-    with user_code(f"reading the gradient of {name}"):
-        for key in place:
-            returned = returned[key]
-        found = rectangular(returned) if children(returned) else plain(returned)
-    if kind(found) not in "fib":
-        what = "complex" if kind(found) == "c" else type(returned).__name__
-        raise GradError(f"the gradient of {name} is {what}, not real numbers")
-    return np.array(found, dtype=None if kind(found) == "f" else float)

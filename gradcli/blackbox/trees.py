@@ -12,6 +12,8 @@ Path = tuple[Any, ...]
 
 def children(tree: Any) -> list[tuple[Any, Any]] | None:
     """The keys and items of a container, or None for anything else."""
+    if isinstance(tree, np.ndarray | float):  # the usual case, and far quicker to tell
+        return None
     if isinstance(tree, Mapping):
         return list(tree.items())
     return list(enumerate(tree)) if isinstance(tree, list | tuple) else None

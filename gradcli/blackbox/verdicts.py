@@ -89,50 +89,54 @@ def compare(probe: Probe, slope: Slope) -> Finding:
     )
 
 
+def _estimates(slope: Slope) -> list[tuple[float, float]]:
+    """One side will do for a pass: beside a kink or an edge, the other has no room for a step."""
+    sides = [(slope.left, slope.left_error), (slope.right, slope.right_error)]
+    return [(slope.value, slope.error), *(side for side in sides if math.isfinite(side[1]))]
+
+
 def _keeps_promise(probe: Probe, slope: Slope) -> bool:
-    """One side will do: beside a kink or an edge, the other has no room for a step."""
-    estimates = [
-        (slope.value, slope.error),
-        (slope.left, slope.left_error),
-        (slope.right, slope.right_error),
-    ]
-    return any(
-        abs(probe.claimed - value) + error <= PROMISE * probe.size for value, error in estimates
-    )
+    doubt = min(abs(probe.claimed - value) + error for value, error in _estimates(slope))
+    return doubt <= PROMISE * probe.size
 
 
 def _is_true_zero(probe: Probe, slope: Slope) -> bool:
     """Both are zero, on a line that is flat throughout or else far steeper nearby."""
-    if abs(slope.value) > MARGIN * slope.error or (
-        probe.size and probe.size > 4 * probe.claim_noise
-    ):
+    if abs(slope.value) > MARGIN * slope.error or probe.size > 4 * probe.claim_noise:
         return False
-    doubt = slope.error + probe.size
-    return doubt <= _negligible(probe.site) * slope.steepest or not slope.steepest
+    doubt = probe.size + min(abs(value) + error for value, error in _estimates(slope))
+    if slope.steepest:
+        return doubt <= 8 * math.sqrt(probe.site.epsilon) * slope.steepest
+    return probe.size * probe.step <= 64 * slope.noise
 
 
-def _negligible(site: Site) -> float:
-    return 1e-7 if site.epsilon == EPSILON else 10 * PROMISE
+def _claims_around(probe: Probe, slope: Slope, width: float) -> tuple[float, float]:
+    """How far the claim is from the curve through its neighbours, and how far they spread."""
+    nodes = np.array([-0.93, -0.41, -0.17, 0.13, 0.37, 0.89])
+    claims = np.array([probe.claimed_at(node * width) for node in nodes.tolist()])
+    usable = np.isfinite(claims + np.where(nodes < 0, slope.left, slope.right))
+    if usable.sum() < 3:
+        return 0.0, math.nan
+    at_zero = np.linalg.solve(np.vander(nodes[usable]), claims[usable])[-1]
+    return abs(at_zero - probe.claimed), float(np.ptp(claims[usable]))
 
 
 def _is_too_fine(probe: Probe, slope: Slope, gap: float) -> bool:
-    """Whether the claim has detail of the gap's size that steps of this width would blur.
-
-    It has if it cannot be interpolated from its values across the window.
-    """
+    """Whether the claim has detail of the gap's size that the measuring steps would blur."""
     if slope.is_kink or not math.isfinite(slope.width):
         return False
-    nodes = np.array([-0.93, -0.41, -0.17, 0.13, 0.37, 0.89])
-    claims = np.array([probe.claimed_at(node * slope.width) for node in nodes.tolist()])
-    if math.isnan(slope.left) or math.isnan(slope.right):
-        claims[nodes < 0 if math.isnan(slope.left) else nodes > 0] = np.nan
-    usable = np.isfinite(claims)
-    if usable.sum() < 3:
-        return False
-    at_zero = np.linalg.solve(np.vander(nodes[usable]), claims[usable])[-1]
-    blurred = abs(at_zero - probe.claimed) > gap / 4
-    # A claim that is odd only at the point itself, with right values all round, is just wrong.
-    return bool(blurred and np.ptp(claims[usable]) > gap / 100)
+    detail, spread = _claims_around(probe, slope, slope.width)
+    # A claim that is odd only at the point itself, with steady values close by, is just wrong.
+    return detail > gap / 4 and (spread > gap / 100 or slope.width > probe.step)
+
+
+def _may_be_rounding(finding: Finding) -> bool:
+    """Whether a mismatch has rounding's mark: the function or the claim is stuck on a stair."""
+    probe, slope = finding.probe, finding.slope
+    if finding.gap <= finding.bound + 4 * probe.claim_noise or abs(slope.value) <= slope.error:
+        return True
+    around = (_claims_around(probe, slope, share * probe.step) for share in (1e-6, 1e-4, 1e-3))
+    return any(spread == 0 or detail > finding.gap / 4 for detail, spread in around)
 
 
 class Judge:
@@ -162,13 +166,16 @@ class Judge:
             return Finding(
                 "rounded", probe, precise.slope, "right in float64; rounding loses digits"
             )
-        note = f"right in float64, but rounding turns {precise.slope.value:.6g} into {probe.claimed:.6g}"
+        note = f"right in float64, but {precise.slope.value:.6g} comes out as {probe.claimed:.6g}"
         return Finding("undecided", probe, precise.slope, note)
 
     def _beside_other_points(self, finding: Finding) -> Finding:
         probe, slope = finding.probe, finding.slope
-        share = 64 * self.site.epsilon if finding.status == "fail" else _negligible(self.site)
-        if finding.gap + finding.bound > share * self._terms(probe):
+        epsilon = self.site.epsilon
+        negligible = 64 * epsilon if finding.status == "fail" else max(1e-4, 1e4 * epsilon)
+        if finding.gap + finding.bound > negligible * self._terms(probe):
+            return finding
+        if not _may_be_rounding(finding):
             return finding
         for site in self._elsewhere:
             there = probe.at(site)

@@ -37,6 +37,7 @@ class Slope:
     right_error: float
     width: float = math.nan  # of the finest window that contradicts `expected`
     steepest: float = 0.0  # the largest secant within one step that stands out of the noise
+    noise: float = 0.0  # in the line's values
 
     @property
     def is_kink(self) -> bool:
@@ -84,9 +85,10 @@ def slope_at_zero(
     tolerance: an absolute error small enough to stop at; by default 1e-8 of the slope.
     rounding: a known absolute error of the line's values, if above that of their own size.
     grain: the spacing of the floats that t is added to. Every t is a multiple of it.
-    reach: the largest |t| to try; by default a million steps.
+    reach: the largest |t| to try; by default 64 steps. Wider steps beat more noise, but
+        miss any detail that is too shallow to rise above the noise at finer ones.
     """
-    ladder = _Ladder(line, step, rounding, grain or 2 * math.ulp(step), reach or 1e6 * step)
+    ladder = _Ladder(line, step, rounding, grain or 2 * math.ulp(step), reach or 64 * step)
     if not math.isfinite(ladder.centre):
         return UNRESOLVED
     with np.errstate(all="ignore"):
@@ -180,7 +182,7 @@ def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
         return UNRESOLVED
     windows = ladder.windows(steps)
     # Rounding makes stairs on both sides of the point; a jump on one side only is real.
-    stairs = (_stair_height(ladder, -steps, windows[1]), _stair_height(ladder, steps, windows[2]))
+    stairs = (_stair_height(ladder, -steps), _stair_height(ladder, steps))
     hidden = max(stairs) / 2 if min(stairs) > max(stairs) / 64 else min(stairs) / 2
     central, left, right = (_best_window(steps, each, hidden, expected) for each in windows)
     noise = max(hidden, ladder.rounding, float(np.nan_to_num(windows[0].residual[:WINDOW]).max()))
@@ -195,7 +197,7 @@ def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
     best = Estimate((low + high) / 2, (high - low) / 2, max(side.width for side in sides))
     apart = abs(left.value - right.value) > 2 * (left.error + right.error)
     if central.error < best.error and not apart:
-        best = central
+        best = _averaged(ladder, central, noise)
 
     near = np.concatenate([-steps[steps <= ladder.step], steps[steps <= ladder.step]])
     rises = abs(ladder.rises(near))
@@ -209,10 +211,11 @@ def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
         right.error,
         best.width,
         steepest,
+        noise,
     )
 
 
-def _noise(windows: Windows, hidden: float = 0.0) -> Array:
+def _noise(windows: Windows, hidden: float) -> Array:
     """Noise seen at a fine step is there at every coarser one too."""
     residual = np.maximum(windows.residual, hidden)
     residual[0] = np.fmax.reduce(residual[:WINDOW]) if np.isfinite(residual[0]) else np.nan
@@ -236,21 +239,41 @@ def _best_window(steps: Array, windows: Windows, hidden: float, expected: float 
     return best._replace(width=min(best.width, contradicted_at))
 
 
-def _stair_height(ladder: _Ladder, steps: Array, windows: Windows) -> float:
+def _averaged(ladder: _Ladder, rough: Estimate, noise: float) -> Estimate:
+    """Sharpen a noisy estimate by least squares on many points across its window."""
+    if not 1e-5 * abs(rough.value) < rough.error < 10 * abs(rough.value):
+        return rough
+    best = rough
+    for width in (rough.width, rough.width / 2):
+        steps = np.sin(np.linspace(-1.5, 1.5, 40)) * width
+        steps = np.rint(steps / ladder.grain) * ladder.grain
+        rises, basis = ladder.rises(steps), np.vander(steps / width, 7, increasing=True)
+        fit = np.linalg.pinv(basis)
+        residual = max(float(abs(rises - basis @ fit @ rises).max()), noise)
+        value = float(fit[1] @ rises) / width
+        error = 1.5 * residual * float(abs(fit[1]).sum()) / width
+        if error < best.error and abs(value - rough.value) <= rough.error:
+            best = Estimate(value, error, width)
+    return best
+
+
+def _stair_height(ladder: _Ladder, steps: Array) -> float:
     """The highest jump near the point on one side.
 
     A value rounded inside the function stands still under fine steps, which then show neither
     its slope nor its noise. Its first jump gives it away.
     """
-    noise = _noise(windows)
-    leaps = noise[1:] > 6 * noise[:-1]
-    leaps[1:] &= ~(leaps[:-1] & (noise[2:] / noise[1:-1] < 300))  # curvature leaps at every rung
-    height = 0.0
-    for window in np.flatnonzero(leaps).tolist():
-        below, beyond = steps[window : window + WINDOW], float(steps[window + WINDOW])
-        if abs(beyond) < max(1e-3 * ladder.step, 1e-9 * ladder.reach):
-            height = max(height, _jump(ladder, float(below[-1]), beyond))
-    return height
+    steps = steps[abs(steps) < max(3e-3 * ladder.step, 3e-9 * ladder.reach)]
+    rises = ladder.rises(steps)
+    secants = rises / steps
+    bends = np.diff(secants) / np.diff(steps)
+    surprises = abs(np.diff(bends) * np.diff(steps)[1:] * steps[2:])  # to a parabola from below
+    floor = 2 * ladder.rounding + 4 * EPSILON * abs(rises[2:])
+    growth = surprises[1:] / np.maximum.accumulate(np.maximum(surprises, floor))[:-1]
+    leaps = growth > 2
+    leaps[1:] &= ~leaps[:-1] | (growth[1:] > 15)  # curvature alone grows tenfold at every rung
+    intervals = (steps[rung + 2 : rung + 4].tolist() for rung in np.flatnonzero(leaps))
+    return max((_jump(ladder, *interval) for interval in intervals), default=0.0)
 
 
 def _jump(ladder: _Ladder, start: float, end: float) -> float:
@@ -269,7 +292,8 @@ def _jump(ladder: _Ladder, start: float, end: float) -> float:
             start = middle
         if not change(start, end) > whole / 10:
             return 0.0
-    return change(start, end)
+    is_pole = change(end, 2 * end - start) > change(start, end) / 8
+    return 0.0 if is_pole else change(start, end)
 
 
 def _vertical(ladder: _Ladder, steps: Array) -> Estimate | None:
