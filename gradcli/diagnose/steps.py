@@ -24,6 +24,7 @@ class Assignment:
     scope: Hashable = None  # keeps apart equal names in different calls
     is_given: bool = False  # a parameter, such as the upstream gradient
     is_piece: bool = False  # a store into some entries
+    shared_with: str = ""  # the name that the statement meant to change, if it is another
 
     @property
     def scales(self) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -47,6 +47,7 @@ class Event:
     reads: list["Event"] = field(default_factory=list)
     uses: list[tuple[Moment, int]] = field(default_factory=list)  # with the line of each
     is_piece: bool = False  # a store into some entries of an array
+    shared_with: str = ""  # the name under which its array was changed
 
 
 def numbers_in(value: Any) -> Array | None:
@@ -191,9 +192,19 @@ class Call:
     def _find(self, name: str, value: Any) -> Event | None:
         event = self._tape.by_place.get((self, name))
         if event is not None and event.holder is value:
-            return event
+            return self._up_to_date(event)
         # Small whole numbers are shared by the whole program, so their identity says nothing.
         return None if isinstance(value, int) else self._tape.by_identity.get(id(value))
+
+    def _up_to_date(self, event: Event) -> Event:
+        """After `dx = dz` and `dx += ...`, that second line has assigned to dz as well."""
+        last = self._tape.by_identity.get(id(event.holder), event)
+        in_place = last.site.kind == "update" or last.is_piece
+        if not in_place or np.array_equal(last.value, event.value, equal_nan=True):
+            return event
+        changed = replace(last, scope=event.scope, name=event.name, reads=[event], uses=[])
+        changed.shared_with = last.shared_with or last.name
+        return self._tape.add(changed)
 
     def _changed(self, moment: Moment, name: str, array: Any) -> None:
         before = self._find(name, array)

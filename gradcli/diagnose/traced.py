@@ -137,6 +137,7 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]
             scope=event.scope if name else event,
             is_given=site.kind == "parameter",
             is_piece=event.is_piece,
+            shared_with=event.shared_with,
         )
     return list(made.values())
 

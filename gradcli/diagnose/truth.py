@@ -47,8 +47,7 @@ class Reading:
         """The constant c for which this is c times the other, if there is one."""
         if not (self.clear_count and other.clear_count):
             return None
-        noise = other.errors + np.finfo(float).tiny
-        clearest = np.nanargmax(np.abs(other.values) / noise)
+        clearest = np.nanargmax(np.abs(other.values) - 1000 * other.errors)
         factor = float(self.values[clearest] / other.values[clearest])
         return factor if self.shows(other * factor) else None
 
@@ -57,7 +56,7 @@ class Share(NamedTuple):
     """What one use of a variable sends back to it."""
 
     reading: Reading
-    line: int | None = None  # of the use, in the forward pass
+    line: int | None  # of the use, in the forward pass
 
 
 class Truth(ABC):
@@ -127,7 +126,9 @@ class Truth(ABC):
 class KnownTruth(Truth):
     """A gradient that is known in full. `noise` is what rounding may leave of a true zero."""
 
-    def __init__(self, gradient: Array, shares: Sequence[Array] = (), noise: float = 0.0) -> None:
+    def __init__(
+        self, gradient: Array, shares: Sequence[tuple[int | None, Array]] = (), noise: float = 0.0
+    ) -> None:
         self.shape = gradient.shape
         self._gradient = gradient
         self._shares = shares
@@ -143,7 +144,7 @@ class KnownTruth(Truth):
 
     @property
     def shares(self) -> Sequence[Share]:
-        return [Share(self._exactly(share)) for share in self._shares]
+        return [Share(self._exactly(share), line) for line, share in self._shares]
 
     def project(self, entries: Array) -> tuple[Array, Array]:
         return entries, np.abs(entries)

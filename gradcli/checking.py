@@ -1,0 +1,144 @@
+"""Check one gradient of any kind, and diagnose it if it fails."""
+
+import logging
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gradcli import limits
+from gradcli.blackbox import Subject, check_subject, load_target, subject_at
+from gradcli.blackbox.check import Progress
+from gradcli.blackbox.subject import Wrt
+from gradcli.diagnose.blame import Finding
+from gradcli.diagnose.python import PythonDiagnosis
+from gradcli.diagnose.tape import TooLong
+from gradcli.errors import GradError
+from gradcli.files import read_text
+from gradcli.jobs import Job
+from gradcli.point import python_values
+from gradcli.report import BEST_TO_WORST, TargetReport
+from gradcli.views.check_terminal import report_view
+from gradcli.views.display import Displayed
+
+Function = Callable[..., Any]
+
+
+@dataclass(repr=False)
+class CheckReport(Displayed, TargetReport):
+    """A result that prints as `gradcli check` shows it."""
+
+    def __rich__(self) -> Any:
+        return report_view(self)
+
+
+def check_gradient(
+    f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """Check `grad(*args)` against `f`. With `grad=None`, `f` returns `(value, gradients)`.
+
+    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error.
+    """
+    return CheckReport(**vars(_checked(Subject.from_function(f, grad, args, wrt, seed))))
+
+
+def check_layer(
+    forward: Any, backward: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """Check `backward(dout, cache)` against `forward(*args)`, which returns `(out, cache)`.
+
+    With `backward=None`, `forward` is a class or an object that has both methods.
+    """
+    if backward is None:
+        subject = Subject.from_class(forward, args, wrt, seed)
+    else:
+        subject = Subject.from_layer(forward, backward, args, wrt, seed)
+    return CheckReport(**vars(_checked(subject)))
+
+
+def assert_gradient(
+    f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """As `check_gradient`, but raise `AssertionError` with the report unless it passes."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    report = check_gradient(f, grad, *args, wrt=wrt, seed=seed)
+    if report.status != "pass":
+        raise AssertionError(f"gradient check: {report.status}\n{report}")
+    return report
+
+
+def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
+    """The report on one target of the command. Bad input is reported there, and not raised."""
+    try:
+        report, job = _check_python(job, progress) if job.is_python else (_check_file(job), job)
+    except GradError as error:
+        report = TargetReport(job.target, problem=str(error))
+        if os.path.isfile(job.target) and error.origin in ("", job.target):
+            report.file, report.line = job.target, error.place and error.place.line
+    if raised_at := re.search(r"\(([^()\n]+\.py), line (\d+)\)", report.problem):
+        report.file, report.line = _shortest(raised_at[1]), int(raised_at[2])
+    report.replay = "" if report.status == "pass" else job.command()
+    return report
+
+
+def _check_file(job: Job) -> TargetReport:
+    if os.path.isdir(job.target):
+        raise GradError(f"{job.target} holds no .grad files; name Python code as file.py:name")
+    text = read_text(job.target, limits.SOURCE_BYTES)
+
+    # These bring in SymPy, which a Python target does without.
+    from gradcli.diagnose.source import diagnose_source
+    from gradcli.sources import check_source
+
+    found = check_source(text, job.point, job.target, job.points)
+    report = TargetReport(job.target, found.checks, found.unchecked, file=job.target)
+    if report.status == "fail":
+        report.wrong_line, report.hint = _attempt(lambda: diagnose_source(found, text, job.target))
+    return report
+
+
+def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Job]:
+    """The worst report over the seeds, and the job that gives just that one."""
+    target, outcomes = None, []
+    for seed in range(job.point.seed, job.point.seed + job.points + 1):
+        point = replace(job.point, seed=seed)
+        values = python_values(replace(point, shapes={}))
+        target = target or load_target(job.target, job.grad, job.backward, values)
+        subject = subject_at(target, values, point.shapes, point.wrt, seed)
+        outcomes.append((_checked(subject, progress), replace(job, point=point, points=0)))
+        if outcomes[-1][0].status in ("fail", "error"):
+            break
+    return max(outcomes, key=lambda outcome: BEST_TO_WORST.index(outcome[0].status))
+
+
+def _checked(subject: Subject, progress: Progress | None = None) -> TargetReport:
+    report = check_subject(subject, subject.seed, progress)
+    if report.status == "fail":
+        finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
+        if not finding.wrong_line:
+            finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
+        report.wrong_line, report.hint = finding
+    report.file = _shortest(report.file)
+    if report.wrong_line:
+        report.wrong_line.file = _shortest(report.wrong_line.file)
+    return report
+
+
+def _attempt(diagnose: Callable[[], Finding]) -> Finding:
+    """The verdict stands whether or not its cause can be found."""
+    try:
+        with np.errstate(all="ignore"):
+            return diagnose()
+    except (Exception, TooLong):
+        logging.getLogger("gradcli").debug("no diagnosis", exc_info=True)
+        return Finding()
+
+
+def _shortest(file: str) -> str:
+    """Relative where possible: annotations are matched to files by their path in the checkout."""
+    path = Path(file)
+    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file

@@ -1,0 +1,42 @@
+"""Diagnose a failed check of the backward lines in a .grad file."""
+
+import numpy as np
+
+from gradcli.diagnose.blame import Finding, blame
+from gradcli.diagnose.hints import axis_sizes
+from gradcli.diagnose.names import variable_of
+from gradcli.diagnose.steps import Assignment
+from gradcli.diagnose.truth import KnownTruth
+from gradcli.sources import SourceCheck, TrueGradient
+
+
+def diagnose_source(found: SourceCheck, text: str, file: str) -> Finding:
+    truths = {name: list(map(_truth, values)) for name, values in found.truths.items()}
+    lines = text.split("\n")
+    latest: dict[str, Assignment] = {}
+    assignments = []
+    for each in found.assignments:
+        latest[each.name] = Assignment(
+            each.line,
+            each.name,
+            each.value,
+            truths.get(variable_of(each.name, truths) or "", ()),
+            reads=[latest[name] for name in sorted(each.reads) if name in latest],
+            text=lines[each.line - 1].strip(),
+            file=file,
+        )
+        assignments.append(latest[each.name])
+    wrong = {
+        latest[gradient]: truths[name][0]
+        for name, gradient in found.results.items()
+        if found.checks[name].status == "fail" and name in truths
+    }
+    sizes = axis_sizes(truth.shape for values in truths.values() for truth in values)
+    return blame(assignments, wrong, sizes)
+
+
+def _truth(true: TrueGradient) -> KnownTruth:
+    # Shares that cancel leave rounding errors of their own size.
+    parts = [true.gradient, *(share for _, share in true.shares)]
+    noise = 1e-12 * max(float(np.max(np.abs(part))) for part in parts)
+    return KnownTruth(true.gradient, true.shares, noise)

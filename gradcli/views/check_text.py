@@ -1,0 +1,95 @@
+"""The plain words that every format of `gradcli check` shares."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gradcli.report import Array, TargetReport, WrongLine
+
+_COUNTED = {"pass": "passed", "fail": "failed", "undecided": "undecided", "error": "not checked"}
+
+
+class Mismatch(NamedTuple):
+    """The entry of a wrong line that is furthest off; no numbers where the shapes differ."""
+
+    name: str
+    got: float
+    expected: float
+
+
+def mismatch(wrong: WrongLine) -> Mismatch | None:
+    got = _in_shape_of(wrong.got, wrong.expected)
+    if got is None or not got.size:
+        return None
+    with np.errstate(all="ignore"):
+        index = np.unravel_index(np.argmax(np.abs(got - wrong.expected)), got.shape)
+    entry = str([int(position) for position in index]) if index else ""
+    return Mismatch(wrong.name + entry, float(got[index]), float(wrong.expected[index]))
+
+
+def _in_shape_of(got: Array, expected: Array) -> Array | None:
+    if got.squeeze().shape == expected.squeeze().shape:
+        return got.reshape(expected.shape)
+    return np.broadcast_to(got, expected.shape) if got.size == 1 else None
+
+
+def got_and_expected(wrong: WrongLine) -> str:
+    entry = mismatch(wrong)
+    if entry is None:
+        return f"{wrong.name}: got shape {wrong.got.shape}, expected {wrong.expected.shape}"
+    differing = (n for n in range(6, 17) if f"{entry.got:.{n}g}" != f"{entry.expected:.{n}g}")
+    digits = next(differing, 6)
+    return f"{entry.name}: got {entry.got:.{digits}g}, expected {entry.expected:.{digits}g}"
+
+
+def location(report: TargetReport) -> tuple[str, int | None]:
+    """The wrong line, or failing that the target's own."""
+    place = report.wrong_line or report
+    return place.file, place.line
+
+
+def headline(report: TargetReport) -> str:
+    if report.problem:
+        return report.problem
+    names = ", ".join(
+        name for name, check in report.checks.items() if check.status == report.status
+    )
+    if report.status == "fail":
+        return f"Wrong gradient for {names}."
+    if report.status == "undecided":
+        return f"Cannot decide on the gradient for {names}."
+    return "Every gradient passed." if report.checks else "No gradient to check."
+
+
+def details(report: TargetReport) -> list[str]:
+    """The headline and all that backs it, a line each, for formats that have no table."""
+    lines = [headline(report)]
+    for name, check in report.checks.items():
+        if check.status in ("fail", "undecided"):
+            error = f", relative error {check.error:.2g}" if np.isfinite(check.error) else ""
+            lines.append(f"{name}: {check.status}{error}. {check.note}".strip())
+    if wrong := report.wrong_line:
+        lines += [f"{wrong.file}:{wrong.line}: {wrong.text}", got_and_expected(wrong)]
+    lines += [report.hint, *unchecked_notes(report), report.replay and f"Replay: {report.replay}"]
+    return [line for line in lines if line]
+
+
+def unchecked_notes(report: TargetReport) -> list[str]:
+    """One line for each reason why inputs went unchecked."""
+    names: dict[str, list[str]] = {}
+    for name, reason in report.unchecked.items():
+        names.setdefault(reason, []).append(name)
+    return [f"Not checked: {', '.join(group)} ({reason})" for reason, group in names.items()]
+
+
+def summary(reports: Sequence[TargetReport]) -> str:
+    counts = Counter[str](report.status for report in reports)
+    parts = [f"{counts[status]} {word}" for status, word in _COUNTED.items() if counts[status]]
+    return f"{len(reports)} target{'s' * (len(reports) != 1)}: {', '.join(parts)}"
+
+
+def printable(text: str) -> str:
+    """The user's text with its control characters spelt out, so that it stays text."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

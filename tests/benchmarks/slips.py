@@ -1,0 +1,190 @@
+"""Plant one slip at a time in right backward passes, and count those traced to their line.
+
+python tests/benchmarks/slips.py [--each N] [--seed N] [--misses] [GROUP...]
+"""
+
+import argparse
+import ast
+import copy
+import random
+import re
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gradcli.checking import check_job
+from gradcli.jobs import Job
+from gradcli.point import Point
+
+HERE = Path(__file__).parent
+SAMPLES = HERE.parents[1] / "samples"
+LAYER_SHAPES = {
+    "two_layer_loss": {"X": (5, 4), "W1": (4, 6), "b1": (6,), "W2": (6, 3), "b2": (3,)},
+    "columns_cost": {"X": (3, 5), "W1": (4, 3), "b1": (4, 1), "W2": (1, 4), "b2": (1, 1)},
+    "batch_norm_forward": {"x": (5, 3), "gamma": (3,), "beta": (3,)},
+    "recurrent_loss": {"xs": (4, 2), "Wx": (3, 2), "Wh": (3, 3), "b": (3,)},
+    "GatedUnit": {"x": (3, 3), "w": (3, 3), "v": (3, 3)},
+    "stack_forward": {"x": (3, 3), "w1": (3, 3), "b1": (3,), "w2": (3, 3), "b2": (3,)},
+}
+SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
+
+
+@dataclass
+class Original:
+    """A right backward pass. `job.target` holds {} in place of the file."""
+
+    name: str
+    text: str
+    suffix: str
+    job: Job
+    lines: list[int]
+
+
+@dataclass
+class Slip:
+    original: Original
+    kind: str
+    line: int
+    statement: str
+
+    def check(self, folder):
+        lines = self.original.text.split("\n")
+        lines[self.line - 1] = re.match(r"\s*", lines[self.line - 1])[0] + self.statement
+        file = Path(folder, "slip" + self.original.suffix)
+        file.write_text("\n".join(lines), encoding="utf-8")
+        job = self.original.job
+        return check_job(replace(job, target=job.target.format(file)))
+
+
+def misspellings(node, names):
+    """(kind, replacement) for each way to get one part of an expression wrong."""
+    if isinstance(node, ast.BinOp):
+        if type(node.op) in SWAPS:
+            yield "wrong operator", ast.BinOp(node.left, SWAPS[type(node.op)](), node.right)
+        if not isinstance(node.op, ast.MatMult):
+            yield "dropped operand", node.left
+        if isinstance(node.op, ast.Mult | ast.Add):
+            yield "dropped operand", node.right
+    elif isinstance(node, ast.Attribute) and node.attr == "T":
+        yield "dropped transpose", node.value
+    elif isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "sum":
+        is_method = ast.unparse(node.func) != "np.sum"
+        yield "dropped sum", node.func.value if is_method else node.args[0]
+        mean = ast.Attribute(node.func.value, "mean")
+        yield "mean for sum", ast.Call(mean, node.args, node.keywords)
+    elif isinstance(node, ast.keyword) and node.arg == "axis":
+        other = ast.Constant(int(ast.unparse(node.value) == "0"))
+        yield "wrong axis", ast.keyword("axis", other)
+    elif isinstance(node, ast.Name) and node.id in names and len(names) > 1:
+        yield "wrong variable", ast.Name(names[names.index(node.id) - 1])
+
+
+def mutations(statement, names):
+    value = statement.value
+    changes = [
+        ("sign", value, ast.UnaryOp(ast.USub(), value)),
+        ("factor", value, ast.BinOp(ast.Constant(2), ast.Mult(), value)),
+        *((kind, node, new) for node in ast.walk(value) for kind, new in misspellings(node, names)),
+    ]
+    for kind, old, new in changes:
+        yield kind, ast.unparse(copy.deepcopy(statement, {id(old): new}))
+    if isinstance(statement, ast.AugAssign) and isinstance(statement.op, ast.Add):
+        yield "= for +=", f"{ast.unparse(statement.target)} = {ast.unparse(value)}"
+
+
+def slips_in(original):
+    lines, names, slips = original.text.split("\n"), [], {}
+    for number in original.lines:
+        try:
+            (statement,) = ast.parse(lines[number - 1].strip()).body
+        except (SyntaxError, ValueError):  # part of a longer statement, or a blank
+            continue
+        if not isinstance(statement, ast.Assign | ast.AugAssign):
+            continue
+        # A wrong variable is the one that the backward pass last brought up before it.
+        read = (node.id for node in ast.walk(statement.value) if isinstance(node, ast.Name))
+        names = list(
+            dict.fromkeys([*names, *(name for name in read if name not in ("np", "math"))])
+        )
+        if not re.search(r"= (cache|len\(|\w+\.shape|\{|np\.zeros)", lines[number - 1]):
+            for kind, text in mutations(statement, names):
+                slips.setdefault((number, text), Slip(original, kind, number, text))
+    return list(slips.values())
+
+
+def backward_lines(text, names):
+    """The lines of the backward passes within the named functions and classes."""
+    lines, found = text.split("\n"), []
+    tops = [node for node in ast.parse(text).body if getattr(node, "name", "") in names]
+    for node in (each for top in tops for each in ast.walk(top)):
+        if isinstance(node, ast.FunctionDef):
+            span = range(node.lineno + 1, node.end_lineno + 1)
+            marks = (n for n in span if lines[n - 1].strip() == "# backward")
+            start = node.lineno if node.name.endswith("backward") else next(marks, span[-1])
+            found += [n for n in span if n > start]
+    return found
+
+
+def python_original(label, text, name, point, helpers=()):
+    lines = backward_lines(text, {name, name.replace("forward", "backward"), *helpers})
+    return Original(label, text, ".py", Job("{}:" + name, point), lines)
+
+
+def free_hand():
+    text = (HERE / "slips_layers.py").read_text()
+    for name, shapes in LAYER_SHAPES.items():
+        helpers = ("affine_backward", "tanh_backward") if name == "stack_forward" else ()
+        yield python_original(name, text, name, Point(shapes=shapes), helpers)
+
+
+def sample_layer():
+    point = Point(shapes={"x": (4, 6), "gamma": (6,), "beta": (6,)})
+    text = (SAMPLES / "layer_norm.py").read_text()
+    yield python_original("layer_norm.py", text, "layer_norm_forward", point)
+
+
+GROUPS = {"layer": sample_layer, "free-hand": free_hand}
+
+
+def measure(originals, each=None, seed=0):
+    """Counts of the outcomes, and the slips that failed the check but were not traced."""
+    counts, misses = Counter(), []
+    with tempfile.TemporaryDirectory() as folder:
+        for original in originals:
+            slips = slips_in(original)
+            for slip in random.Random(seed).sample(slips, min(each or len(slips), len(slips))):
+                report = slip.check(folder)
+                counts[report.status] += 1
+                if report.status != "fail":
+                    continue
+                if report.wrong_line and report.wrong_line.line == slip.line:
+                    counts["traced"] += 1
+                    counts["hinted"] += bool(report.hint)
+                else:
+                    misses.append((slip, report))
+    return counts, misses
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}")
+    parser.add_argument("--each", type=int, help="the most slips for each backward pass")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--misses", action="store_true", help="list the slips not traced")
+    options = parser.parse_args()
+    print("| group | planted | cannot run | not failed | failed | traced to the line |")
+    print("|---|---|---|---|---|---|")
+    for group in options.groups or GROUPS:
+        counts, misses = measure(GROUPS[group](), options.each, options.seed)
+        failed, unfailed = counts["fail"], counts["pass"] + counts["undecided"]
+        traced = f"{counts['traced']} ({counts['traced'] / failed:.1%})"
+        cells = [group, failed + unfailed + counts["error"], counts["error"], unfailed, failed]
+        print("|", " | ".join(map(str, [*cells, traced])), "|", flush=True)
+        for slip, report in misses if options.misses else ():
+            blamed = report.wrong_line and f"{report.wrong_line.line}: {report.wrong_line.text}"
+            print(f"  {slip.original.name} {slip.line}: {slip.statement}  ->  {blamed}")
+
+
+if __name__ == "__main__":
+    main()
