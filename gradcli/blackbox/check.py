@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gradcli.blackbox.directions import DirectionSearch
+from gradcli.blackbox.directions import DirectionSearch, shared_wrongly
 from gradcli.blackbox.probes import Probe, Site
 from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import name_of
@@ -86,6 +86,7 @@ def _check_input(
     value, gradient = judge.site.point[name], judge.site.gradients[name]
     is_small = value.size <= MOST_ENTRIES
     findings: list[Finding] = []
+    random = np.random.default_rng([seed, 3])
     if gradient.shape != value.shape:
         probes = (Probe.of_entry(judge.site, name, i) for i in range(value.size * is_small))
         slopes = [probe.slope(thorough=False).value for probe in probes]
@@ -101,10 +102,13 @@ def _check_input(
         )
     if is_small:
         for index in range(value.size):
-            findings.append(judge.judge(Probe.of_entry(judge.site, name, index)))
+            # One failure that has stood every test settles the status.
+            is_open = all(finding.status != "fail" for finding in findings)
+            findings.append(judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open))
             advance(1)
+        findings += shared_wrongly(judge, findings, random)
     else:
-        search = DirectionSearch(judge, name, np.random.default_rng([seed, 3]))
+        search = DirectionSearch(judge, name, random)
         for group in search.groups():
             if not any(finding.status == "fail" for finding in findings):
                 findings += search.findings(group)
@@ -127,7 +131,7 @@ def _summary(findings: list[Finding], name: str, gradient: Array, is_small: bool
         note = f"{name}[{', '.join(map(str, index))}]: {note}{others}"
     elif note and index is None:
         note = f"along a direction through {len(indices)} entries: {note}"
-    slopes = [finding.slope.value for finding in findings]
+    slopes = [finding.slope.value for finding in findings[: gradient.size]]
     return GradientCheck(
         status=worst.status,
         backprop=gradient,

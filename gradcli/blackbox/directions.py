@@ -7,7 +7,7 @@ import numpy as np
 
 from gradcli.blackbox.probes import Probe
 from gradcli.blackbox.verdicts import MARGIN, SLACK, Finding, Judge
-from gradcli.report import Array
+from gradcli.report import BEST_TO_WORST, Array
 
 DIRECTIONS_PER_GROUP = 2
 MOST_GROUPS = 12
@@ -60,7 +60,13 @@ class DirectionSearch:
         # Every entry moves the same way, so that kinks are all met from the same side.
         direction = self.random.uniform(0.5, 1.5, len(indices)) * self.scales[indices]
         probe = Probe(site, self.name, indices, direction)
-        return self.judge.judge(probe, tolerance=1e-5 * float(np.median(abs(probe.shares))))
+        finding = self.judge.judge(probe, 1e-5 * float(np.median(abs(probe.shares))))
+        if not (finding.slope.is_kink and _is_doubtful(finding)):
+            return finding
+        tied = self.judge.judge(Probe.keeping_ties(site, self.name, indices, self.random))
+        if tied.status == "pass":
+            return replace(tied, status="kink", note="no derivative at ties; their sums are right")
+        return tied if tied.status == "fail" or not _is_doubtful(tied) else finding
 
     def _settled(self, finding: Finding) -> Finding:
         """Halve a doubtful group until its parts pass, or one entry takes the blame."""
@@ -68,7 +74,7 @@ class DirectionSearch:
         if len(indices) == 1 or not _is_doubtful(finding):
             return finding
         if self.splits_left <= 0:
-            if finding.status != "kink":
+            if not finding.slope.is_kink:
                 return finding
             return replace(finding, status="undecided", note="too many kinks to tell apart")
         parts = []
@@ -77,12 +83,23 @@ class DirectionSearch:
             parts.append(self._settled(self._test(half)))
             if parts[-1].status == "fail":
                 return parts[-1]
-        statuses = [part.status for part in parts]
-        if "undecided" in statuses:
-            return finding if finding.status == "fail" else parts[statuses.index("undecided")]
-        if "kink" in statuses:
-            return parts[statuses.index("kink")]
-        return finding if finding.status == "fail" else parts[0]
+        if finding.status == "fail" and not finding.slope.is_kink:  # too thinly spread to place
+            return finding
+        return max(parts, key=lambda part: BEST_TO_WORST.index(part.status))
+
+
+def shared_wrongly(
+    judge: Judge, findings: list[Finding], random: np.random.Generator
+) -> list[Finding]:
+    """Tied entries can each lie between their slopes and still claim too much together."""
+    kinks = [finding.probe for finding in findings if finding.status == "kink"]
+    if len(kinks) < 2:
+        return []
+    indices = np.concatenate([probe.indices for probe in kinks])
+    joint = judge.judge(Probe.keeping_ties(judge.site, kinks[0].name, indices, random))
+    if joint.status != "fail" or joint.slope.is_kink:
+        return []
+    return [replace(joint, note=f"tied entries share the gradient wrongly: {joint.note}")]
 
 
 def _is_doubtful(finding: Finding) -> bool:

@@ -37,10 +37,10 @@ class Site:
             return None
         return outputs if outputs.shape == self.centre.shape else None
 
-    def gradients_near(self, changes: Point) -> dict[str, Array]:
+    def gradients_near(self, changes: Point, gain: float = 1.0) -> dict[str, Array]:
         """The claimed gradients, flat; NaN where they cannot be had."""
         try:
-            found = self.subject.gradients({**self.point, **changes})
+            found = self.subject.gradients({**self.point, **changes}, gain)
         except GradError:
             found = {}
         return {
@@ -76,11 +76,11 @@ class Site:
 
     @cached_property
     def gradient_noise(self) -> dict[str, Array]:
-        """How far each claimed entry wanders as the point moves by its last digits."""
+        """How far each claimed entry wanders as the last digits of the point and upstream move."""
         spreads = []
         for side in (1, -1):  # apart, so that a kink at the point does not count as noise
             factors = [1 + side * ulps * self.epsilon for ulps in (2, 3, 5, 8)]
-            runs = [self.gradients_near(self._stretched(factor)) for factor in factors]
+            runs = [self.gradients_near(self._stretched(factor), factor) for factor in factors]
             spreads.append(
                 {name: np.ptp([run[name] for run in runs], axis=0) for name in self.point}
             )
@@ -88,6 +88,23 @@ class Site:
             name: np.nan_to_num(np.fmax(*(spread[name] for spread in spreads)), posinf=0.0)
             for name in self.point
         }
+
+    @property
+    def nudge(self) -> float:
+        """A relative step that floats register, but that changes no smooth slope much."""
+        return math.sqrt(self.epsilon)
+
+    @cached_property
+    def gradients_all_round(self) -> list[dict[str, Array]]:
+        """The claims at points a nudge away, in random directions."""
+        random = np.random.default_rng(0)
+
+        def nudged(name: str, x: Array) -> Array:
+            steps = self.nudge * self.scales(name) * random.standard_normal(x.size)
+            return np.asarray(x + steps.reshape(x.shape), dtype=x.dtype)
+
+        points = ({name: nudged(name, x) for name, x in self.point.items()} for _ in range(24))
+        return [self.gradients_near(point) for point in points]
 
     def scales(self, name: str) -> Array:
         """Each entry's natural step: its size, or for a zero that of its neighbours."""
@@ -116,6 +133,15 @@ class Probe:
     @classmethod
     def of_entry(cls, site: Site, name: str, index: int) -> "Probe":
         return cls(site, name, np.array([index]), np.ones(1), float(site.scales(name)[index]))
+
+    @classmethod
+    def keeping_ties(
+        cls, site: Site, name: str, indices: Array, random: np.random.Generator
+    ) -> "Probe":
+        """A direction in which equal entries stay equal, so that a tie is no kink."""
+        distinct, places = np.unique(site.point[name].ravel()[indices], return_inverse=True)
+        weights = random.uniform(0.5, 1.5, len(distinct))[places]
+        return cls(site, name, indices, weights * site.scales(name)[indices])
 
     def at(self, site: Site) -> "Probe":
         if self.is_entry:
@@ -151,9 +177,11 @@ class Probe:
     def claim_noise(self) -> float:
         return float(self.site.gradient_noise[self.name][self.indices] @ abs(self.direction))
 
+    def along(self, gradients: dict[str, Array]) -> float:
+        return float(gradients[self.name][self.indices] @ self.direction)
+
     def claimed_at(self, t: float) -> float:
-        gradient = self.site.gradients_near(self._moved(t))[self.name]
-        return float(gradient[self.indices] @ self.direction)
+        return self.along(self.site.gradients_near(self._moved(t)))
 
     def _moved(self, t: float) -> Point:
         moved = self.site.point[self.name].copy()
@@ -186,7 +214,8 @@ class Probe:
         values, step = self._values, self.step
         if self.is_entry:
             finest = max(1e-30 * step, float(np.finfo(values.dtype).tiny))
-            grain = max(2 * float(np.spacing(abs(values[0]))), finest * (not values[0]))
+            size = abs(values[0])
+            grain = 2 * float(np.spacing(size)) if 0 < size < np.finfo(values.dtype).max else finest
         else:
             grain = 2 * epsilon_of(values)
         reach = min(1e6 * max(step, 1 / float(self.direction.max())), 1e300)

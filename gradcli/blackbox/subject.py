@@ -144,9 +144,13 @@ class Subject:
         pairs = zip(self.upstream, self.outputs(point), strict=True)
         return float(sum(np.vdot(weights, output) for weights, output in pairs))
 
-    def gradients(self, point: Point | None = None) -> dict[str, Array]:
-        """The gradient of each checked input, in the shape in which the code returns it."""
-        returned = self._both_passes(self._arguments_at(point), self.upstream)
+    def gradients(self, point: Point | None = None, gain: float = 1.0) -> dict[str, Array]:
+        """The gradient of each checked input, in the shape in which the code returns it.
+
+        `gain` scales the upstream gradient, where the backward pass takes one.
+        """
+        upstream = [np.asarray(gain * each) for each in self.upstream]
+        returned = self._both_passes(self._arguments_at(point), upstream)
         found = {
             name: gradient_at(returned, self._matches[p], name) for name, p in self._paths.items()
         }

@@ -44,8 +44,8 @@ class Finding:
     @property
     def relative_error(self) -> float:
         scale = max(self.probe.size, abs(self.slope.value))
-        if self.status != "fail" and scale <= self.bound:
-            scale = max(self.slope.steepest, self.bound)  # a zero has no scale of its own
+        if self.status == "pass" and self.gap > PROMISE * scale:  # a zero has no scale of its own
+            scale = self.slope.steepest or math.inf
         return self.gap and self.gap / (scale or math.nan)
 
 
@@ -59,7 +59,7 @@ def compare(probe: Probe, slope: Slope) -> Finding:
     if slope.is_vertical:
         return found("undecided", "the slope is infinite, or the function jumps")
     if not math.isfinite(slope.error):
-        return found("undecided", "the function is not finite on either side")
+        return found("undecided", "the function is undefined or in steps on both sides")
     sides = f"left slope {slope.left:.6g}, right slope {slope.right:.6g}"
     if not math.isfinite(claimed):
         return found(
@@ -76,6 +76,8 @@ def compare(probe: Probe, slope: Slope) -> Finding:
         and gap > allowed + 4 * probe.claim_noise
         and not _is_too_fine(probe, slope, gap)
     ):
+        if slope.is_kink and _is_between_conventions(probe, slope):
+            return found("undecided", f"several kinks meet here: got {claimed:.6g}, {sides}")
         measured = sides if slope.is_kink else f"expected {slope.value:.9g}"
         return found("fail", f"got {claimed:.9g}, {measured}")
     if slope.is_kink:
@@ -130,6 +132,19 @@ def _is_too_fine(probe: Probe, slope: Slope, gap: float) -> bool:
     return detail > gap / 4 and (spread > gap / 100 or slope.width > probe.step)
 
 
+def _is_between_conventions(probe: Probe, slope: Slope) -> bool:
+    """Whether the claim is right on both sides of a point where more than two pieces meet.
+
+    There the usual conventions, such as slope 0 for each ReLU, can add up to any number.
+    """
+    step, close = probe.site.nudge * probe.step, abs(slope.left - slope.right) / 100
+    sides = np.array([slope.left, slope.right])
+    if not np.all(abs(sides - [probe.claimed_at(-step), probe.claimed_at(step)]) < close):
+        return False
+    around = (probe.along(gradients) for gradients in probe.site.gradients_all_round)
+    return any(abs(sides - claim).min() > close for claim in around)
+
+
 def _may_be_rounding(finding: Finding) -> bool:
     """Whether a mismatch has rounding's mark: the function or the claim is stuck on a stair."""
     probe, slope = finding.probe, finding.slope
@@ -145,8 +160,8 @@ class Judge:
     def __init__(self, site: Site) -> None:
         self.site = site
 
-    def judge(self, probe: Probe, tolerance: float | None = None) -> Finding:
-        finding = compare(probe, probe.slope(tolerance=tolerance))
+    def judge(self, probe: Probe, tolerance: float | None = None, thorough: bool = True) -> Finding:
+        finding = compare(probe, probe.slope(thorough, tolerance))
         if finding.status in ("pass", "kink") or not math.isfinite(finding.gap + finding.bound):
             return finding
         if self._in_float64:

@@ -80,8 +80,8 @@ def slope_at_zero(
     An easy line costs 13 evaluations, and a hard one about 140.
 
     step: the natural scale of the argument, such as |x| for t -> f(x + t).
-    expected: the slope under test. It never moves the answer, but a quick estimate that
-        disagrees with it is not trusted, so give it whenever a mismatch would be a failure.
+    expected: the slope under test. It never moves the value, but an estimate that
+        disagrees with it gets a closer look, so give it whenever a mismatch would be a failure.
     tolerance: an absolute error small enough to stop at; by default 1e-8 of the slope.
     rounding: a known absolute error of the line's values, if above that of their own size.
     grain: the spacing of the floats that t is added to. Every t is a multiple of it.
@@ -185,9 +185,10 @@ def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
     stairs = (_stair_height(ladder, -steps), _stair_height(ladder, steps))
     hidden = max(stairs) / 2 if min(stairs) > max(stairs) / 64 else min(stairs) / 2
     central, left, right = (_best_window(steps, each, hidden, expected) for each in windows)
-    noise = max(hidden, ladder.rounding, float(np.nan_to_num(windows[0].residual[:WINDOW]).max()))
-    left = _vertical(ladder, -steps) or left
-    right = _vertical(ladder, steps) or right
+    floor = max(hidden, ladder.rounding)
+    noise = max(floor, float(np.nan_to_num(windows[0].residual[:WINDOW]).max()))
+    left = _vertical(ladder, -steps, floor) or left
+    right = _vertical(ladder, steps, floor) or right
 
     sides = [side for side in (left, right) if not math.isnan(side.value)]
     if not sides or any(math.isinf(side.value) for side in sides):
@@ -198,6 +199,13 @@ def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
     apart = abs(left.value - right.value) > 2 * (left.error + right.error)
     if central.error < best.error and not apart:
         best = _averaged(ladder, central, noise)
+    if expected is not None and hidden > max(
+        16 * ladder.rounding, 1e-11 * ladder.reach * abs(best.value)
+    ):
+        # Stairs this tall may be meant, as in floor(x), and then the slope between them is right.
+        tread = _best_window(steps, windows[0], 0.0, None)
+        if abs(tread.value - expected) <= tread.error < abs(best.value - expected) - best.error:
+            return UNRESOLVED
 
     near = np.concatenate([-steps[steps <= ladder.step], steps[steps <= ladder.step]])
     rises = abs(ladder.rises(near))
@@ -241,19 +249,28 @@ def _best_window(steps: Array, windows: Windows, hidden: float, expected: float 
 
 def _averaged(ladder: _Ladder, rough: Estimate, noise: float) -> Estimate:
     """Sharpen a noisy estimate by least squares on many points across its window."""
-    if not 1e-5 * abs(rough.value) < rough.error < 10 * abs(rough.value):
-        return rough
     best = rough
-    for width in (rough.width, rough.width / 2):
-        steps = np.sin(np.linspace(-1.5, 1.5, 40)) * width
-        steps = np.rint(steps / ladder.grain) * ladder.grain
-        rises, basis = ladder.rises(steps), np.vander(steps / width, 7, increasing=True)
+    for share, count, least, most in (
+        (1, 40, 1e-5, 10),
+        (0.5, 40, 1e-5, 10),
+        (0.8, 240, 2e-4, 3e-3),
+    ):
+        if not least * abs(best.value) < best.error < most * abs(best.value):
+            continue
+        width = share * rough.width
+        steps = np.rint(np.sin(np.linspace(-1.5, 1.5, count)) * width / ladder.grain) * ladder.grain
+        rises, basis = (
+            ladder.rises(steps),
+            np.vander(steps / width, 7 if count < 100 else 9, increasing=True),
+        )
         fit = np.linalg.pinv(basis)
-        residual = max(float(abs(rises - basis @ fit @ rises).max()), noise)
-        value = float(fit[1] @ rises) / width
-        error = 1.5 * residual * float(abs(fit[1]).sum()) / width
-        if error < best.error and abs(value - rough.value) <= rough.error:
-            best = Estimate(value, error, width)
+        residuals, value = rises - basis @ fit @ rises, float(fit[1] @ rises) / width
+        error = 1.5 * max(abs(residuals).max(), noise) * abs(fit[1]).sum()
+        # Errors cancel only if they are independent, which the neighbours of many points show.
+        if count > 100 and residuals[1:] @ residuals[:-1] < 0.15 * residuals @ residuals:
+            error = SAFETY * residuals.std() * np.linalg.norm(fit[1]) + noise
+        if error / width < best.error and abs(value - best.value) <= best.error:
+            best = Estimate(value, float(error / width), width)
     return best
 
 
@@ -296,13 +313,15 @@ def _jump(ladder: _Ladder, start: float, end: float) -> float:
     return 0.0 if is_pole else change(start, end)
 
 
-def _vertical(ladder: _Ladder, steps: Array) -> Estimate | None:
-    """An infinite slope, if the secants on one side grow steadily as the step shrinks."""
-    finest = steps[: 2 * WINDOW]
-    rises = ladder.rises(finest)
-    secants = rises / finest
-    growth = np.log(secants[:-1] / secants[1:]) / np.log(finest[1:] / finest[:-1])
-    is_steady = growth.min() > 0.005 and np.ptp(growth) < growth.min() / 4
-    if is_steady and abs(rises).min() > 1e3 * ladder.rounding:
+def _vertical(ladder: _Ladder, steps: Array, noise: float) -> Estimate | None:
+    """An infinite slope, if the secants on one side grow steadily until they sink into noise."""
+    rises = ladder.rises(steps)
+    first = int(np.argmax(abs(rises) > 1e3 * noise))
+    if not 1e3 * noise < abs(rises[first]) < (1e4 * noise if first else math.inf):
+        return None
+    finest = slice(first, first + 2 * WINDOW)
+    secants = rises[finest] / steps[finest]
+    growth = -np.diff(np.log(abs(secants))) / np.diff(np.log(abs(steps[finest])))
+    if len(growth) > WINDOW and growth.min() > 0.005 and np.ptp(growth) < growth.min() / 4:
         return Estimate(math.copysign(math.inf, secants[0]), math.inf, math.nan)
     return None

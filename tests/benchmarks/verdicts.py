@@ -12,8 +12,17 @@ from collections import Counter
 import numpy as np
 from verdict_cases import right_cases, with_slips
 from verdict_layers import layer_cases
+from verdict_mutants import mutant_cases
 
 from gradcli.blackbox import Subject, check_subject
+
+
+def case_sets(seed):
+    return {
+        "Hard points": with_slips(right_cases(seed), seed),
+        "Layers": list(layer_cases(seed)),
+        "Emitted code": list(mutant_cases(seed)),
+    }
 
 
 def gradcli_verdict(case):
@@ -145,8 +154,8 @@ def main():
     if options.large:
         print_large_input(seed)
         return
-    print_counts("Hard points", with_slips(right_cases(seed), seed), options.list)
-    print_counts("Layers", list(layer_cases(seed)), options.list)
+    for title, cases in case_sets(seed).items():
+        print_counts(title, cases, options.list)
 
 
 if __name__ == "__main__":
