@@ -248,6 +248,8 @@ def test_different_answers_are_reported():
         (lambda x: x, lambda x: None, "returns no gradient"),
         (lambda x: x, lambda x: "text", "is str, not real numbers"),
         (lambda x: None, lambda x: x, "returns NoneType, not real numbers"),
+        (lambda x: np.zeros(0), lambda x: x, "nothing to check"),
+        (lambda x: 10**400, lambda x: x, "too large"),
         (lambda x: x * 1j, lambda x: x, "complex"),
         (lambda x: np.log(-x), lambda x: x, "outside its domain"),
         (lambda x: x, None, "does not return (value, gradients)"),

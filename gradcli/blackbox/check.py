@@ -10,7 +10,6 @@ from gradcli.blackbox.directions import DirectionSearch, shared_wrongly
 from gradcli.blackbox.probes import Probe, Site
 from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import name_of
-from gradcli.blackbox.values import same
 from gradcli.blackbox.verdicts import Finding, Judge
 from gradcli.errors import GradError
 from gradcli.report import BEST_TO_WORST, Array, GradientCheck, TargetReport
@@ -59,6 +58,8 @@ def _trustworthy_site(subject: Subject) -> Site:
     site = Site(subject, subject.inputs)
     if changed := subject.changed_argument():
         raise GradError(f"{subject.target.name} changes its arguments: it writes to {changed}")
+    if not site.centre.size or not any(value.size for value in site.point.values()):
+        raise GradError(f"there is nothing to check: the inputs or outputs of {forward} are empty")
     if not np.isfinite(site.centre).all():
         value = site.centre[~np.isfinite(site.centre)][0]
         raise GradError(f"{forward} returns {value}: the point is outside its domain, or overflows")
@@ -67,9 +68,12 @@ def _trustworthy_site(subject: Subject) -> Site:
         raise GradError(f"the upstream gradient has shape {shapes}")
     for _ in range(3):
         again = Site(subject, subject.inputs)
-        if not same(site.centre, again.centre):
+        if not _is_repeated(site.centre, again.centre, site.epsilon):
             culprit = forward
-        elif not all(map(same, site.gradients.values(), again.gradients.values())):
+        elif not all(
+            _is_repeated(each, again.gradients[name], site.epsilon)
+            for name, each in site.gradients.items()
+        ):
             culprit = name_of(subject.backward)
         else:
             continue
@@ -78,6 +82,12 @@ def _trustworthy_site(subject: Subject) -> Site:
             "fix its random seed, or reset what it keeps between calls"
         )
     return site
+
+
+def _is_repeated(first: Array, second: Array, epsilon: float) -> bool:
+    """Equal but for the last digits, which a sum over several threads may change."""
+    size = np.max(abs(first), where=np.isfinite(first), initial=0.0)
+    return first.shape == second.shape and np.allclose(first, second, 0, 16 * epsilon * size, True)
 
 
 def _check_input(

@@ -224,17 +224,18 @@ class Subject:
         )
         return promoted
 
+    def _with_tensors(self) -> Arguments:
+        """For PyTorch: the arguments, with the fewest leading scalars as tensors that will run."""
+        arguments = self.arguments
+        for name, value in self.arguments.items():
+            if kind(value) in "fi" and not np.ndim(value) and not self._runs(arguments):
+                arguments = arguments | {name: np.asarray(as_real(value))}
+        return arguments if self._runs(arguments) else self.arguments
+
     @cached_property
     def _runnable(self) -> Arguments:
         """The arguments, with whole numbers made real only if the code cannot run otherwise."""
-        arguments = self.arguments
-        if self.target.by_position:  # tensors, wherever the code takes them
-            for name, value in self.arguments.items():
-                as_tensor = (
-                    arguments | {name: np.asarray(as_real(value))} if kind(value) in "fi" else {}
-                )
-                if as_tensor and not np.ndim(value) and not self._runs(arguments):
-                    arguments = as_tensor
+        arguments = self._with_tensors() if self.target.by_position else self.arguments
         wholes = [path for path, leaf in leaves(arguments) if kind(leaf) == "i"]
         all_but_one = ([path for path in wholes if path != kept] for kept in wholes)
         for paths in ([], wholes, *all_but_one, *([path] for path in wholes)) if wholes else ():

@@ -123,16 +123,14 @@ def function_target(f: Function, grad: Function | None = None) -> Target:
     parameters, grad_parameters = parameters_of(f), parameters_of(grad)
     names, grad_names = [p.name for p in parameters], [p.name for p in grad_parameters]
     extra = [name for name in grad_names if name in UPSTREAM_NAMES and name not in names]
+    by_name = set(names) & set(grad_names) and set(_required(grad_parameters)) <= {*names, *extra}
 
     def run(arguments: Arguments) -> tuple[Any, Pullback]:
         def pull(upstream: list[Any]) -> Any:
-            if set(_required(grad_parameters)) <= {*arguments, *extra} and set(names) & set(
-                grad_names
-            ):
+            if by_name:
                 shared = {name: arguments[name] for name in grad_names if name in arguments}
-                return _call(
-                    grad, grad_parameters, shared | dict.fromkeys(extra, _one_or_all(upstream))
-                )
+                douts = dict.fromkeys(extra, _one_or_all(upstream))
+                return _call(grad, grad_parameters, shared | douts)
 
             def with_upstream(*args: Any, **kwargs: Any) -> Any:
                 at = grad_names.index(extra[0]) if extra else 0
@@ -219,7 +217,7 @@ def class_target(layer: Any, settings: Mapping[str, Any] | None = None) -> Targe
 
 
 def torch_target(function: Any) -> Target:
-    """A `torch.autograd.Function`. Python floats with a default stay floats; reals are tensors."""
+    """A `torch.autograd.Function`. Arrays reach it as tensors, and scalars as they are."""
     import torch
 
     parameters = parameters_of(function.forward)

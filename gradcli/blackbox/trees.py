@@ -1,5 +1,6 @@
 """Values nested in dicts, lists and tuples, addressed by path."""
 
+import copy
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -32,19 +33,23 @@ def map_leaves(change: Callable[[Path, Any], Any], tree: Any, path: Path = ()) -
     if items is None:
         return change(path, tree)
     changed = {key: map_leaves(change, item, (*path, key)) for key, item in items}
+    return _rebuilt(tree, changed)
+
+
+def _rebuilt(tree: Any, changed: dict[Any, Any]) -> Any:
+    """A container of the same type with other items."""
+    if isinstance(tree, dict) and type(tree) is not dict:
+        rebuilt = copy.copy(tree)
+        rebuilt.update(changed)
+        return rebuilt
     if isinstance(tree, Mapping):
         return changed
     return getattr(type(tree), "_make", type(tree))(changed.values())
 
 
-def copied(tree: Any, replacements: Mapping[Path, Any] | None = None) -> Any:
+def copied(tree: Any) -> Any:
     """A copy that shares no container or array with the original."""
-
-    def copy(path: Path, leaf: Any) -> Any:
-        leaf = (replacements or {}).get(path, leaf)
-        return leaf.copy() if isinstance(leaf, np.ndarray) else leaf
-
-    return map_leaves(copy, tree)
+    return map_leaves(lambda _, leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, tree)
 
 
 def path_name(path: Path) -> str:
@@ -66,7 +71,7 @@ def plain(leaf: Any) -> Any:
     """A PyTorch or JAX array as a NumPy one, and anything else as it is."""
     if hasattr(leaf, "detach"):
         return leaf.detach().cpu().numpy()
-    is_foreign = hasattr(leaf, "__array__") and not isinstance(leaf, np.ndarray | np.generic)
+    is_foreign = hasattr(leaf, "__dlpack__") and not isinstance(leaf, np.ndarray | np.generic)
     return np.asarray(leaf) if is_foreign else leaf
 
 
@@ -87,8 +92,6 @@ def with_arrays(tree: Any) -> Any:
     array = rectangular(tree) if isinstance(tree, list) else None
     if array is not None:
         return array
-    if isinstance(tree, Mapping):
-        return {key: with_arrays(item) for key, item in tree.items()}
-    if isinstance(tree, list):
-        return [with_arrays(item) for item in tree]
+    if isinstance(tree, Mapping | list):
+        return _rebuilt(tree, {key: with_arrays(item) for key, item in children(tree) or ()})
     return map_leaves(lambda _, leaf: plain(leaf), tree)

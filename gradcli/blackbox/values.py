@@ -25,6 +25,8 @@ def same(a: Any, b: Any) -> bool:
 def as_real(leaf: Any) -> Any:
     if kind(leaf) != "i":
         return leaf
+    if type(leaf) is int and leaf.bit_length() > 1023:
+        raise GradError("a whole number is too large for float64")
     return leaf.astype(float) if isinstance(leaf, np.ndarray) else float(leaf)
 
 
