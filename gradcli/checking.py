@@ -27,6 +27,8 @@ from gradcli.views.display import Displayed
 
 Function = Callable[..., Any]
 
+_log = logging.getLogger("gradcli")
+
 
 @dataclass(repr=False)
 class CheckReport(Displayed, TargetReport):
@@ -79,6 +81,9 @@ def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
         report = TargetReport(job.target, problem=str(error))
         if os.path.isfile(job.target) and error.origin in ("", job.target):
             report.file, report.line = job.target, error.place and error.place.line
+    except Exception as error:  # must neither stop the other targets nor exit as a failed check
+        _log.debug("no check", exc_info=True)
+        report = TargetReport(job.target, problem=f"gradcli could not check this: {error!r}")
     if raised_at := re.search(r"\(([^()\n]+\.py), line (\d+)\)", report.problem):
         report.file, report.line = _shortest(raised_at[1]), int(raised_at[2])
     report.replay = "" if report.status == "pass" else job.command()
@@ -134,7 +139,7 @@ def _attempt(diagnose: Callable[[], Finding]) -> Finding:
         with np.errstate(all="ignore"):
             return diagnose()
     except (Exception, TooLong):
-        logging.getLogger("gradcli").debug("no diagnosis", exc_info=True)
+        _log.debug("no diagnosis", exc_info=True)
         return Finding()
 
 

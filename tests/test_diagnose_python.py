@@ -113,6 +113,19 @@ def test_follows_a_call_that_adds_in_place():
     assert check_layer(forward, backward, X).wrong_line.text.startswith("np.add.at")
 
 
+def test_finds_overlapping_slices_that_overwrite():
+    def differences(x):
+        step = x[1:] - x[:-1]
+        g = np.zeros_like(x)
+        g[1:] = 2 * step
+        g[:-1] = -2 * step
+        return np.sum(step**2), g
+
+    report = check_gradient(differences, None, X)
+    assert report.wrong_line.text == "g[:-1] = -2 * step"
+    assert "`+=` belongs" in report.hint
+
+
 def test_blames_the_line_that_changed_a_shared_array():
     def forward(x, y):
         z = x + y

@@ -94,15 +94,16 @@ def _culprit(
     if (total := readings[-1]) is None:
         return next(line for line, r in zip(lines, readings, strict=True) if r is None), ""
     states = [_Term(line, r) for line, r in zip(lines, readings, strict=True) if r is not None]
-    if overwriter := _overwriter(states, truth.reading - total):
+    if overwriter := _overwriter(lines, truth, scale, truth.reading - total):
         return overwriter, f"This line overwrites {overwriter.name}: `+=` belongs where `=` stands."
     for before, after in pairwise(states):
         was_in_proportion = before.amount.factor_over(truth.reading) is not None
         is_in_proportion = after.amount.factor_over(truth.reading) is not None
         if after.assignment.scales and was_in_proportion and not is_in_proportion:
             return after.assignment, ""
-    restarts = (i for i in range(1, len(states)) if _overwrites(states[i - 1], states[i]))
-    terms, scalings = _terms(states[max(restarts, default=0) :])
+    pairs = enumerate(pairwise(state.assignment for state in states), 1)
+    restart = max((at for at, (before, after) in pairs if before not in after.reads), default=0)
+    terms, scalings = _terms(states[restart:])
     if not terms:
         return lines[-1], ""
     if scalings and total.factor_over(truth.reading) is not None:
@@ -123,16 +124,20 @@ def _since_last_right(step: Step, scale: float) -> list[Assignment]:
     return step.history
 
 
-def _overwrites(before: _Term, after: _Term) -> bool:
-    return before.assignment not in after.assignment.reads
-
-
-def _overwriter(states: Sequence[_Term], missing: Reading) -> Assignment | None:
+def _overwriter(
+    lines: Sequence[Assignment], truth: Truth, scale: float, missing: Reading
+) -> Assignment | None:
     """The line that threw away exactly what is missing, over however many rounds of a loop."""
     lost: dict[int, _Term] = {}
-    for before, after in pairwise(states):
-        if _overwrites(before, after):
-            _add_to_line(lost, _Term(after.assignment, before.amount))
+    for before, after in pairwise(lines):
+        if after.is_piece and after.value.shape == before.value.shape:
+            dropped = np.where(after.value == before.value, 0, before.value)
+        elif before not in after.reads:
+            dropped = before.value
+        else:
+            continue
+        if (amount := truth.read(dropped / scale)) is not None:
+            _add_to_line(lost, _Term(after, amount))
     return next((term.assignment for term in lost.values() if term.amount.shows(missing)), None)
 
 

@@ -16,10 +16,7 @@ from gradcli.diagnose.tape import Kind, Site, Tape
 # Names that end in two underscores are not mangled inside classes.
 TAPE = "__gradcli_tape__"
 CALL = "__gradcli_call__"
-_LIBRARIES = (
-    *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    str(Path(__file__).parents[1]) + "/",
-)
+_LIBRARIES = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1])
 
 
 @contextmanager
@@ -58,8 +55,10 @@ def _functions_called(run: Callable[[], object], own_file: str) -> list[Function
 
 
 def _is_users(file: str, own_file: str) -> bool:
-    is_own = Path(file).resolve() == Path(own_file).resolve()
-    return (is_own or not file.startswith(_LIBRARIES)) and bool(linecache.getlines(file))
+    path = Path(file).resolve()
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+    is_library = is_installed or any(map(path.is_relative_to, _LIBRARIES))
+    return (path == Path(own_file).resolve() or not is_library) and bool(linecache.getlines(file))
 
 
 def _identity(code: CodeType) -> tuple[str, int, tuple[str, ...]]:
@@ -152,7 +151,8 @@ class _Tapper(ast.NodeTransformer):
 
     def _passed_on(self, node: ast.expr) -> ast.expr:
         """A value that is only handed along, which is no use of it in the chain rule's sense."""
-        if isinstance(node, ast.Name | ast.Attribute):
+        is_held = isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self"
+        if isinstance(node, ast.Name) or is_held:
             return _hook("loaded", self._site(node, ast.unparse(node), "alias"), node)
         if isinstance(node, ast.Tuple | ast.List):
             node.elts = [self._element(element) for element in node.elts]
@@ -196,7 +196,7 @@ class _Tapper(ast.NodeTransformer):
         return _hook("loaded", self._site(node, node.id, "use"), node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        if not isinstance(node.ctx, ast.Load):
+        if not isinstance(node.ctx, ast.Load) or node.attr in ("shape", "size", "ndim", "dtype"):
             return node
         site = self._site(node, ast.unparse(node), "use")
         node.value = self._visited(node.value)

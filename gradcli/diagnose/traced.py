@@ -87,7 +87,7 @@ class _Forward:
 
     def uses_of_input(self, value: Array) -> list[tuple[Nudge, int]]:
         holders = [event for event in self.events if np.array_equal(event.value, value)]
-        return next((self._uses(event) for event in holders if event.uses), [])
+        return [use for event in holders for use in self._uses(event)]
 
     def truths_for(self, gradient: Event) -> list[Truth]:
         """In relu_backward, dx is for the x of relu_forward, and not for every x."""

@@ -1,11 +1,10 @@
 """`gradcli check --format markdown`, for a pull request or a job summary."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from gradcli.report import TargetReport
 from gradcli.views.check_text import got_and_expected, summary, unchecked_notes
-from gradcli.views.markdown import checks_markdown, escape
+from gradcli.views.markdown import checks_markdown, escape, fenced
 
 
 def reports_markdown(reports: Sequence[TargetReport]) -> str:
@@ -19,14 +18,9 @@ def _blocks(report: TargetReport) -> Iterator[str]:
         yield checks_markdown(report.checks).strip()
     if wrong := report.wrong_line:
         yield f"First wrong line, {escape(wrong.file)}:{wrong.line}:"
-        yield _fenced(wrong.text, "python")
+        yield fenced(wrong.text, "python")
         yield escape(got_and_expected(wrong))
     notes = (report.problem, report.hint, *unchecked_notes(report))
     yield from (escape(note) for note in notes if note)
     if report.replay:
-        yield _fenced(report.replay, "sh")
-
-
-def _fenced(code: str, language: str) -> str:
-    fence = "`" * (1 + max(map(len, ["``", *re.findall("`+", code)])))
-    return f"{fence}{language}\n{code}\n{fence}"
+        yield fenced(report.replay, "sh")

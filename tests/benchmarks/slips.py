@@ -11,8 +11,10 @@ import re
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from gradcli import differentiate
 from gradcli.checking import check_job
 from gradcli.jobs import Job
 from gradcli.point import Point
@@ -27,6 +29,11 @@ LAYER_SHAPES = {
     "GatedUnit": {"x": (3, 3), "w": (3, 3), "v": (3, 3)},
     "stack_forward": {"x": (3, 3), "w1": (3, 3), "b1": (3,), "w2": (3, 3), "b2": (3,)},
 }
+ENTRY_POINTS = {"function": "value_and_grad", "layer": "forward", "gate": "Gate"}
+HELPERS = """\
+pick = lambda scores, labels: scores[arange(len(labels)), labels]
+one_hot = lambda labels, classes: labels[:, None] == arange(classes)
+"""
 SWAPS = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult}
 
 
@@ -107,7 +114,9 @@ def slips_in(original):
         names = list(
             dict.fromkeys([*names, *(name for name in read if name not in ("np", "math"))])
         )
-        if not re.search(r"= (cache|len\(|\w+\.shape|\{|np\.zeros)", lines[number - 1]):
+        if not re.search(
+            r"= (cache|self\.cache|as_arrays|len\(|\w+\.shape|\{|np\.zeros)", lines[number - 1]
+        ):
             for kind, text in mutations(statement, names):
                 slips.setdefault((number, text), Slip(original, kind, number, text))
     return list(slips.values())
@@ -144,7 +153,53 @@ def sample_layer():
     yield python_original("layer_norm.py", text, "layer_norm_forward", point)
 
 
-GROUPS = {"layer": sample_layer, "free-hand": free_hand}
+def samples(names):
+    """Each sample, with one of the three styles by turns."""
+    for number, file in enumerate(sorted(SAMPLES.glob("*.grad"))):
+        if names is None or file.stem in names:
+            style = list(ENTRY_POINTS)[number % 3]
+            source = file.read_text(encoding="utf-8")
+            yield file.stem, style, source
+
+
+def point_of(report):
+    values = {
+        each.name: each.value if each.value.ndim else each.value.item() for each in report.inputs
+    }
+    return Point(values, wrt=tuple(report.checks))
+
+
+def samples_in_python(names=None):
+    for name, style, source in samples(names):
+        report = differentiate(source, style=style)
+        yield python_original(name, report.code, ENTRY_POINTS[style], point_of(report))
+
+
+def samples_in_grad(names=None):
+    """The generated statements as a .grad file, with Python's guards dropped and its helpers respelt."""
+    for name, _, source in samples(names):
+        report = differentiate(source)
+        body = HELPERS + report.listing.partition("# forward\n")[2].rpartition("return")[0]
+        body = re.sub(r"unbroadcast\((.*), (\w+)\.shape\)", partial(spelt_sum, report), body)
+        lines = [line.strip() for line in body.split("\n") if "expect_shape" not in line]
+        start = lines.index("# backward")
+        lines[start] = f"backward({report.stages[-1].name})"
+        numbers = list(range(start + 2, len(lines) + 1))
+        yield Original(name, "\n".join(lines), ".grad", Job("{}", point_of(report)), numbers)
+
+
+def spelt_sum(report, match):
+    shapes = {each.name: each.value.shape for each in [*report.inputs, *report.stages]}
+    axes = tuple(axis for axis, size in enumerate(shapes[match[2]]) if size == 1)
+    return f"({match[1]}).sum(axis={axes}, keepdims=True)"
+
+
+GROUPS = {
+    "grad": samples_in_grad,
+    "python": samples_in_python,
+    "layer": sample_layer,
+    "free-hand": free_hand,
+}
 
 
 def measure(originals, each=None, seed=0):
