@@ -35,11 +35,11 @@ def planted(name, right, wrong, folder):
         ("columns_cost", "A2 - Y", "Y - A2", ""),
         ("batch_norm_forward", "* -0.5", "* 0.5", "grad_var has the wrong sign"),
         ("batch_norm_forward", "grad_out.sum(axis=0)", "grad_out * 1", "sum over axis 0"),
-        ("recurrent_loss", "dWh +=", "dWh =", "`+=` belongs"),
+        ("recurrent_loss", "dWh +=", "dWh =", "needs +="),
         ("recurrent_loss", "Wh.T @ dz", "Wh @ dz", ""),
         ("GatedUnit", "dout * self.a * dgate", "dout * dgate", ""),
         ("GatedUnit", "self.x.T @ dL_da", "dL_da.T @ self.x", "transpose"),
-        ("GatedUnit", "dx +=", "dx =", "`+=` belongs"),
+        ("GatedUnit", "dx +=", "dx =", "needs +="),
         ("GatedUnit", "dx, self.dw, self.dv", "dx, self.dv, self.dw", ""),
         ("stack_forward", "dout * (1 - out**2)", "dout", ""),
         ("stack_forward", "dout.sum(axis=0)", "dout", "sum over axis 0"),
@@ -123,7 +123,33 @@ def test_finds_overlapping_slices_that_overwrite():
 
     report = check_gradient(differences, None, X)
     assert report.wrong_line.text == "g[:-1] = -2 * step"
-    assert "`+=` belongs" in report.hint
+    assert "needs +=" in report.hint
+
+
+def test_judges_the_first_rounds_of_a_long_loop():
+    def windows(x):
+        value, dx = 0.0, np.zeros_like(x)
+        for start in range(len(x) - 2):
+            window = x[start : start + 3]
+            value += np.sum(window**3)
+        for start in range(len(x) - 2):
+            dwindow = 3 * x[start : start + 3]
+            dx[start : start + 3] += dwindow
+        return value, dx
+
+    wrong = check_gradient(windows, None, X.ravel()).wrong_line
+    assert wrong.name == "dwindow"
+    np.testing.assert_allclose(wrong.expected, 3 * X[0] ** 2)
+
+
+def test_follows_results_that_are_appended_to_a_list():
+    def chain(factors):
+        value, gradients = np.sum(factors[0] * factors[1]), []
+        for other in reversed(factors):
+            gradients.append(np.negative(other))
+        return value, gradients
+
+    assert "append" in check_gradient(chain, None, [X[0], X[1]]).wrong_line.text
 
 
 def test_blames_the_line_that_changed_a_shared_array():

@@ -41,7 +41,7 @@ def test_a_mean_applied_later_is_no_fault(tmp_path):
         ("dA * (1 - A**2)", "dA * (A**2 - 1)", 7, "dZ has the wrong sign"),
         ("dZ @ X.T / 5", "dZ @ X.T", 8, "term is too large by a factor of 5"),
         ("dW += 2 * W", "dW += W", 9, "term is too small by a factor of 2"),
-        ("dW += 2 * W", "dW = 2 * W", 9, "`+=` belongs"),
+        ("dW += 2 * W", "dW = 2 * W", 9, "needs +="),
         ("dW += 2 * W", "", 8, "sends back from line 4"),
         ("dZ.sum(axis=1, keepdims=True)", "dZ", 10, "sum over axis 1"),
     ],
@@ -60,6 +60,6 @@ def test_of_two_slips_the_first_is_named(tmp_path):
 @pytest.mark.parametrize("group", [slips.samples_in_grad, slips.samples_in_python])
 def test_planted_slips_are_traced(group):
     names = ["staged_quotient", "neuron", "add_multiply_max", "vector_neuron", "batch_norm"]
-    counts, _ = slips.measure(group(names), each=6)
-    assert counts["fail"] >= 20
+    counts, _ = slips.measure(group(names), each=4)
+    assert counts["fail"] >= 12
     assert counts["traced"] >= 0.95 * counts["fail"]

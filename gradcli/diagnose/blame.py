@@ -95,7 +95,7 @@ def _culprit(
         return next(line for line, r in zip(lines, readings, strict=True) if r is None), ""
     states = [_Term(line, r) for line, r in zip(lines, readings, strict=True) if r is not None]
     if overwriter := _overwriter(lines, truth, scale, truth.reading - total):
-        return overwriter, f"This line overwrites {overwriter.name}: `+=` belongs where `=` stands."
+        return overwriter, f"This line overwrites {overwriter.name}: it needs += in place of =."
     for before, after in pairwise(states):
         was_in_proportion = before.amount.factor_over(truth.reading) is not None
         is_in_proportion = after.amount.factor_over(truth.reading) is not None

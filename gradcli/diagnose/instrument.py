@@ -218,8 +218,9 @@ class _Tapper(ast.NodeTransformer):
         return _hook("loaded", site, node)
 
     def _argument(self, node: ast.expr) -> ast.expr:
-        """People also write `dh` for the gradient of the unnamed z in `h = relu(x @ w)`."""
-        if not isinstance(node, ast.BinOp):
+        """People write `dh` for the unnamed z in `h = relu(x @ w)`, and append unnamed results."""
+        may_be_result = isinstance(node, ast.Call | ast.UnaryOp) and not self._assigning
+        if not (isinstance(node, ast.BinOp) or may_be_result):
             return self._visited(node)
         site = self._site(node, self._assigning, "part")
         return _hook("part", site, _hook("mark"), self._visited(node))

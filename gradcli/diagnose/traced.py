@@ -17,6 +17,8 @@ from gradcli.diagnose.tape import Event, Moment, Tape
 from gradcli.diagnose.truth import Truth
 from gradcli.report import Array, Shape
 
+ROUNDS = 4  # a slip in a loop shows in the first rounds, whichever way the loop runs
+
 
 class WrongResult(NamedTuple):
     """A gradient that failed its check."""
@@ -61,6 +63,8 @@ class _Forward:
         self._unnudged = self._run((), np.zeros(()))
         self._first_at_site = {e.moment[0]: e for e in reversed(self.events) if e.moment}
         self._matters: dict[int, bool] = {}
+        self._rounds = Counter(event.site for event in self.events if event.moment)
+        self._truths: dict[Event, Truth] = {}
         self._variables = self._forward_variables()
 
     def _run(self, moments: Collection[Moment], offset: Array) -> float:
@@ -90,34 +94,59 @@ class _Forward:
         return [use for event in holders for use in self._uses(event)]
 
     def truths_for(self, gradient: Event) -> list[Truth]:
-        """In relu_backward, dx is for the x of relu_forward, and not for every x."""
-        site = gradient.site
-        name = site.kind != "part" and variable_of(gradient.name, self._variables)
-        if not name or (gradient.moment and self.feeds_output(gradient.moment[0])):
+        """What a gradient may be of. The value that a backward pass meets first comes last."""
+        assert gradient.moment
+        site, passes = gradient.moment
+        name = gradient.site.kind != "part" and variable_of(gradient.name, self._variables)
+        if not name or self.feeds_output(site):
             return []
-        partner = site.function.replace("backward", "forward")
-        paired = [truth for function, truth in self._variables[name] if function == partner]
-        return paired or [truth for _, truth in self._variables[name]]
+        # In relu_backward, dx is for the x of relu_forward, and not for every x.
+        partner = gradient.site.function.replace("backward", "forward")
+        values = self._variables[name]
+        values = [event for event in values if event.site.function == partner] or values
+        if passes >= ROUNDS - 1 and any(self._is_in_long_loop(event) for event in values):
+            return []
+        first, last = values[0], values[-1]
+        is_loop = first.site == last.site and first.site.kind != "parameter"
+        # Rounds that do not build on each other are usually taken in their own order again.
+        in_order = is_loop and not _depends_on(last, first)
+        return [self._truth(event) for event in (reversed(values) if in_order else values)]
 
-    def _forward_variables(self) -> dict[str, list[tuple[str, Truth]]]:
-        """For each name, the truth of every value that it held, with the function that set it."""
+    def _truth(self, event: Event) -> Truth:
+        if event not in self._truths:
+            self._truths[event] = MeasuredTruth(event.value, self._nudge(event), self._uses(event))
+            self._truths[event].is_unnamed = event.site.kind == "part"
+        return self._truths[event]
+
+    def _is_in_long_loop(self, event: Event) -> bool:
+        return self._rounds[event.site] > 2 * ROUNDS
+
+    def _forward_variables(self) -> dict[str, list[Event]]:
+        """The values that each name held; of a long loop, only those of its two ends."""
         # The entries of an array that is filled in a loop have no one moment to be nudged at.
-        stores = Counter((e.name, e.site) for e in self.events if e.is_piece)
-        filled = {name for (name, _), count in stores.items() if count > 1}
-        found: dict[str, list[tuple[str, Truth]]] = {}
+        filled = {e.name for e in self.events if e.is_piece and self._rounds[e.site] > 1}
+        found: dict[str, list[Event]] = {}
         backward_began = False
         for event in self.events:
-            site, count = event.moment or (None, 0)
+            site, passes = event.moment or (None, 0)
             if site is not None and event.site.kind != "parameter":
                 may_be_backward = backward_began or variable_of(event.name, self._names)
                 if may_be_backward and not self.feeds_output(site):
                     backward_began = True
                     continue
-            if event.name not in filled and count >= 0 and event.value.size:
-                truth = MeasuredTruth(event.value, self._nudge(event), self._uses(event))
-                truth.is_unnamed = event.site.kind == "part"
-                found.setdefault(bare_name(event.name), []).append((event.site.function, truth))
+            is_midway = ROUNDS <= passes < self._rounds[event.site] - ROUNDS
+            if event.name not in filled and passes >= 0 and event.value.size and not is_midway:
+                found.setdefault(bare_name(event.name), []).append(event)
         return found
+
+
+def _depends_on(later: Event, earlier: Event) -> bool:
+    pending, seen = [later], {later}
+    while pending and earlier not in seen:
+        fresh = set(pending.pop().reads) - seen
+        seen |= fresh
+        pending += fresh
+    return earlier in seen
 
 
 def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]:
@@ -161,6 +190,6 @@ def _origin(result: WrongResult, assignments: Sequence[Assignment]) -> Assignmen
 def _hands_back(assignment: Assignment) -> bool:
     """Whether it only returns or receives a result, and no other gradient by mistake."""
     source = assignment.reads[0]
-    is_return = not (assignment.name and source.name)
+    is_return = assignment.scope is not source.scope
     is_other = source.is_given or any(truth.is_matched_by(source.value) for truth in source.truths)
     return is_return and not is_other

@@ -8,7 +8,12 @@ import numpy as np
 
 from gradcli.report import Array, TargetReport, WrongLine
 
-_COUNTED = {"pass": "passed", "fail": "failed", "undecided": "undecided", "error": "not checked"}
+_COUNTED = {
+    "pass": "passed",
+    "fail": "failed",
+    "undecided": "undecided",
+    "error": "could not be checked",
+}
 
 
 class Mismatch(NamedTuple):

@@ -1,6 +1,6 @@
 """Plant one slip at a time in right backward passes, and count those traced to their line.
 
-python tests/benchmarks/slips.py [--each N] [--seed N] [--misses] [GROUP...]
+python tests/benchmarks/slips.py [--each N] [--seed N] [--skip SAMPLE] [--misses] [GROUP...]
 """
 
 import argparse
@@ -176,7 +176,7 @@ def samples_in_python(names=None):
 
 
 def samples_in_grad(names=None):
-    """The generated statements as a .grad file, with Python's guards dropped and its helpers respelt."""
+    """The generated statements as a .grad file, without guards, and with helpers respelt."""
     for name, _, source in samples(names):
         report = differentiate(source)
         body = HELPERS + report.listing.partition("# forward\n")[2].rpartition("return")[0]
@@ -215,7 +215,6 @@ def measure(originals, each=None, seed=0):
                     continue
                 if report.wrong_line and report.wrong_line.line == slip.line:
                     counts["traced"] += 1
-                    counts["hinted"] += bool(report.hint)
                 else:
                     misses.append((slip, report))
     return counts, misses
@@ -226,12 +225,14 @@ def main():
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}")
     parser.add_argument("--each", type=int, help="the most slips for each backward pass")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--skip", action="append", default=[], help="a sample to leave out")
     parser.add_argument("--misses", action="store_true", help="list the slips not traced")
     options = parser.parse_args()
     print("| group | planted | cannot run | not failed | failed | traced to the line |")
     print("|---|---|---|---|---|---|")
     for group in options.groups or GROUPS:
-        counts, misses = measure(GROUPS[group](), options.each, options.seed)
+        originals = (each for each in GROUPS[group]() if each.name not in options.skip)
+        counts, misses = measure(originals, options.each, options.seed)
         failed, unfailed = counts["fail"], counts["pass"] + counts["undecided"]
         traced = f"{counts['traced']} ({counts['traced'] / failed:.1%})"
         cells = [group, failed + unfailed + counts["error"], counts["error"], unfailed, failed]
