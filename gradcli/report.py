@@ -21,8 +21,8 @@ def worst_status(statuses: Iterable[Status]) -> Status:
 
 
 def overall(statuses: Iterable[Status | Verdict]) -> Verdict:
-    worst = max(statuses, key=BEST_TO_WORST.index, default="error")
-    return "pass" if worst == "rounded" or worst == "kink" else worst
+    verdicts: list[Verdict] = ["pass" if s == "rounded" or s == "kink" else s for s in statuses]
+    return max(verdicts, key=BEST_TO_WORST.index) if verdicts else "error"
 
 
 @dataclass
@@ -47,6 +47,7 @@ class Operand:
     value: Array
     is_constant: bool
     backward_code: str = ""  # the emitted line for this wire; empty where no gradient flows
+    gradient_name: str = ""  # what the code calls the operand's gradient
     gradient: Array | None = None  # this wire's share, in the operand's shape
     local_code: str = ""  # elementwise gates only: the local gradient, as code
     local_gradient: Array | None = None  # and its value
@@ -68,6 +69,7 @@ class StageReport:
     gate: str  # the key of its record in gradcli.gates
     value: Array
     gradient: Array | None  # None where no wanted input feeds the stage
+    gradient_name: str
     find_operands: Callable[[], list[Operand]] = field(repr=False)
 
     @cached_property

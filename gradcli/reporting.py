@@ -1,7 +1,8 @@
 """Builds the report of `grad`, `draw` and `differentiate`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -34,8 +35,11 @@ def grad_report(
     style: Style = "function",
     fuse: bool = True,
     jacobian: bool = False,
+    admit: Callable[[Program], None] = lambda program: None,
 ) -> GradReport:
+    """`admit` may refuse the program, before any time is spent on it."""
     program = load(text, point, origin)
+    admit(program)
     with located(text, origin):
         if jacobian:
             _refuse_huge_jacobian(program)
@@ -51,7 +55,8 @@ def grad_report(
             stage.gate.name,
             np.asarray(run.value(stage)),
             run.gradient(stage),
-            lambda stage=stage: _operands(run, stage),
+            _gradient_name(run, stage),
+            partial(_operands, run, stage),
         )
         for stage, line in zip(forward.stages, forward.lines, strict=True)
     ]
@@ -65,7 +70,7 @@ def grad_report(
         inputs,
         stages,
         value if value.ndim else float(value),
-        program.upstream and program.upstream.value,
+        program.upstream.value if program.upstream else None,
         *compiled.module,
         checks,
         analysis.value_note(),
@@ -74,12 +79,18 @@ def grad_report(
     )
 
 
+def _gradient_name(run: Run, node: Node) -> str:
+    found = run.plan.backward.gradients.get(node)
+    return found.code if found and not found.inline else run.plan.forward.names.gradient(node)
+
+
 def _operands(run: Run, stage: Node) -> list[Operand]:
     forward, operands = run.plan.forward, []
     for position, node in enumerate(stage.operands):
         operand = Operand(forward.text(node), np.asarray(run.value(node)), node in forward.inline)
         if wire := run.plan.backward.wires.get((stage, position)):
             operand.backward_code = "\n".join(wire.lines)
+            operand.gradient_name = _gradient_name(run, node)
             operand.gradient = run.share(stage, position)
             if stage.gate.elementwise:
                 [template] = stage.gate.backward_templates(stage.use, position)

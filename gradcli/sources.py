@@ -132,7 +132,7 @@ class _UsersPass:
         last = {line.name: line.node for line in self._lines}
         self._results = {node: last[name] for node, name in results.items()}
         roots = [line.node for line in self._lines]
-        self._lowered = Lowered(ancestors(roots), roots)
+        self._lowered = Lowered(ancestors(roots), roots, literal=True)
         with np.errstate(all="ignore"):
             self._floats = Evaluation(self._lowered.nodes, Double()).values
 
@@ -143,7 +143,7 @@ class _UsersPass:
     def _exact(self) -> dict[Node, Array]:
         with mp.workprec(self._analysis.references.precise_bits()), np.errstate(all="ignore"):
             values = Evaluation(self._lowered.nodes, Precise()).values
-        return {typed: np.asarray(values[low]) for typed, low in self._lowered.of.items()}
+        return {line.node: np.asarray(values[self._lowered.of[line.node]]) for line in self._lines}
 
     def _spoiled(self) -> str:
         for line in self._lines:
@@ -160,6 +160,8 @@ class _UsersPass:
             lambda node: self._exact[self._results[node]],
             self._analysis.claim.own_terms,
             self._spoiled,
+            # Folding 0.1 * 3 into 0.3 is right, though no two of those floats say so exactly.
+            1e-15 if any(map(_is_rounded_literal, self._lowered.nodes)) else Claim.slack,
             is_users=True,
         )
         checks = self._analysis.judged(claim)
@@ -191,6 +193,10 @@ class _UsersPass:
                 check.note = "; ".join(filter(None, (true, found.note)))
             if found.status == "fail":
                 return
+
+
+def _is_rounded_literal(node: Node) -> bool:
+    return node.fixed and not node.operands and bool(np.any(np.asarray(node.value) * 1024 % 1))
 
 
 def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:

@@ -77,12 +77,9 @@ class Backward:
         if not arriving.inline:
             return self.forward.pattern(template, stage)
         # With a mask or whole numbers as the other factor, it is the gradient that makes a float.
-        if any(
-            operand.kind != "real" and operand not in self.forward.inline
-            for operand in stage.operands
-        ):
-            if stage.gate.name in ("multiply", "matmul"):
-                return self.forward.pattern(template, stage, _as_float(arriving.code), tidy=False)
+        others = (operand for operand in stage.operands if operand not in self.forward.inline)
+        if stage.gate.name == "multiply" and any(operand.kind != "real" for operand in others):
+            return self.forward.pattern(template, stage, _as_float(arriving.code), tidy=False)
         return self.forward.pattern(template, stage, arriving.code)
 
     def _code(self, filled: Pattern, stage: Node, grad: str = "") -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from gradcli.backprop.rewrite import Rewrite
 from gradcli.gates import CONSTANT
 from gradcli.gates.record import Slot
+from gradcli.gates.reductions import FUSED
 from gradcli.gates.shapes import axes_of
 from gradcli.language.graph import Node
 
@@ -70,6 +71,7 @@ class Fuser(Rewrite):
         self._rules: dict[str, Callable[..., Node | None]] = {
             "add": lambda a, b: self._logistic_loss(a, b, 1),
             "subtract": self._subtract,
+            "multiply": self._averaged,
             "divide": self._divide,
             "power": self._power,
             "log": self._log,
@@ -116,6 +118,20 @@ class Fuser(Rewrite):
             operands[1 - at] = flipped
             return self.graph.add(name, *operands)
         return self._loosely_negated(self.graph.add(name, *operands, **node.options))
+
+    def _averaged(self, a: Node, b: Node) -> Node | None:
+        """(1/m) * sum(losses), so that its gradient reads (A - Y) / m."""
+        for factor, total in ((a, b), (b, a)):
+            sign, total = _signed(total)
+            losses = _inside(total, "sum")
+            if not losses or losses.gate not in FUSED or factor.name:
+                continue
+            if flipped := self._cheaply_negated(factor):
+                sign, factor = -sign, flipped
+            if factor.gate.name == "divide" and factor.operands[0].is_literal(1):
+                mean = self.graph.add("divide", total, factor.operands[1])
+                return mean if sign > 0 else self._loosely_negated(mean)
+        return None
 
     def _log_of_sum(self, exponents: list[Node | None]) -> Node:
         terms = [exponent for exponent in exponents if exponent]

@@ -33,7 +33,7 @@ def write_module(plan: Plan) -> Module:
         imports = ["import math"] * ("math." in "".join(helpers)) + ["import numpy as np"]
     header = [_docstring(plan)]
     if {"l", "O", "I"} & set(plan.forward.names.of.values()):
-        header.append("# ruff: noqa: E741")
+        header.append("# ruff: noqa: E741, RUF100")
     text = "\n\n".join([*header, *imports]) + f"\n\n\n{body}\n\n\n"
     return Module(f"{text}{_seal(text)}", listing)
 
@@ -152,7 +152,8 @@ class _Layout:
             listed = ", ".join(some)
             targets = listed if some[1:] else f"[{listed}]"
             lines.append(f"{targets} = as_arrays({listed}, ranks={[ranks[n] for n in some]})")
-        return [*lines, ""]
+        indices = [self.plan.forward.names.of[n] for n in inputs if n.kind != "real" and n.shape]
+        return [*lines, *(f"{name} = np.asarray({name})" for name in indices), ""]
 
     def _forward(self) -> list[str]:
         checks = [line.code for line in self.plan.backward.expectations]

@@ -46,10 +46,13 @@ def read_source(source: str) -> Source:
         if len(data) > limits.SOURCE_BYTES:
             raise GradError("the source is over the limit of 1 MB")
         return Source(decode(data, "standard input"), "")
-    # A bare name, or x/y, is an expression even if some folder is called that.
     is_file = os.path.exists(source) and not os.path.isdir(source)
     if is_file or re.fullmatch(r"[^\n#]*\.(grad|txt|py)", source):
         return Source(read_text(source, limits.SOURCE_BYTES), source)
+    # A mistyped path must not pass as the quotient of two variables.
+    folder = os.path.dirname(source) or source
+    if len(folder) > 1 and os.path.isdir(folder):
+        raise GradError(f"{source} is not a file; if it is an expression, put it in brackets")
     return Source(source.replace("\r\n", "\n"), "")
 
 

@@ -3,8 +3,7 @@
 MATH = {
     "sigmoid": """\
 def sigmoid(z):
-    e = math.exp(z if z < 40 else 40)  # the result is 1.0 from there on
-    return e / (1 + e)""",
+    return 1 / (1 + math.exp(-z)) if z > -700 else math.exp(z)""",
     "softplus": """\
 def softplus(z):
     return max(z, 0.0) + math.log1p(math.exp(-abs(z)))""",

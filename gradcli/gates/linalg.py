@@ -165,9 +165,7 @@ def _square(shapes: Sequence[Shape]) -> Shape:
 
 
 def _solve_shape(shapes: Sequence[Shape]) -> Shape:
-    a, b = _square(shapes), shapes[1]
-    if len(b) != len(a) and (len(a), len(b)) != (2, 1):
-        raise ShapeError(f"shapes {describe(a)} and {describe(b)} need the same number of axes")
+    _square(shapes)
     return _matmul_shape(shapes)
 
 
@@ -208,8 +206,10 @@ GATES = [
          _outer_shape),
     Gate("einsum", Product(_einsum), _einsum_forward, _einsum_backward, "einsum",
          "subscripts, *arrays", _einsum_shape, stem="prod", same_axes=_einsum_axes),
-    Gate("trace", Linear(np.trace), "np.trace(a)", ["np.eye(*a.shape) * d"], "trace tr",
-         shape=lambda shapes: _matrix(shapes[0])[:0]),
+    Gate("trace", Linear(np.trace), "np.trace(a)",
+         lambda use, _: "np.multiply.outer(np.eye(*a.shape[:2]), d)" if use.shapes[0][2:]
+                        else "np.eye(*a.shape) * d",
+         "trace tr", shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):]),
     Gate("diag", Linear(np.diag), "np.diag(a)",
          lambda use, _: "np.diag(d)" if len(use.shapes[0]) == 1
                         else "grad[np.diag_indices(len(d))] += d",

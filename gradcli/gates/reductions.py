@@ -163,8 +163,8 @@ GATES = [
          lambda use, _: f"{_along('softmax', use)} * {restored('d', use)}",
          "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse"),
     Gate("pick", Linear(_pick), "", shape=_labelled_shape),
-    Gate("cross_entropy", Composite("-mean(pick(log_softmax(a, axis=-1), labels=labels), "
-                                    "axis=None, keepdims=False)"),
+    Gate("cross_entropy", Composite("-mean(reshape(pick(log_softmax(a, axis=-1), labels=labels), "
+                                    "shape=(-1,)), axis=None, keepdims=False)"),
          lambda use: f"-pick(log_softmax(a, axis=-1), {use.options['labels']}).mean()",
          _cross_entropy_backward, "cross_entropy", "a, labels",
          lambda shapes, labels: _labelled_shape(shapes, labels)[:0], stem="loss",

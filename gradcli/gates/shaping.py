@@ -158,7 +158,7 @@ def _put_shape(shapes: Sequence[Shape], index: tuple[Any, ...], add: bool) -> Sh
 
 
 def _put(a: Array, b: Any, index: Any, add: bool) -> Array:
-    result = a.copy()
+    result, b = a.copy(), b[()]
     if add:
         np.add.at(result, index, b)
     else:

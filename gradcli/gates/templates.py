@@ -60,9 +60,9 @@ def _unsigned(node: ast.expr) -> ast.expr | None:
 def _negated(node: ast.expr) -> ast.expr:
     if unsigned := _unsigned(node):
         return unsigned
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult | ast.Div):
-        if not isinstance(node.left, ast.Compare):
-            return ast.BinOp(_negated(node.left), node.op, node.right)
+    match node:
+        case ast.BinOp(left, ast.Mult() | ast.Div(), right) if not isinstance(left, ast.Compare):
+            return ast.BinOp(_negated(left), node.op, right)
     return ast.UnaryOp(ast.USub(), node)
 
 
@@ -129,10 +129,10 @@ class _Writer(ast.NodeTransformer):
         if isinstance(node.op, ast.Mult):
             return self._product(node.left, node.right)
         left, right, fold = _number(node.left), _number(node.right), _EXACT.get(type(node.op))
-        if fold and left is not None and right is not None:
-            if fold(Fraction(left), Fraction(right)) == fold(left, right):
-                return _literal(fold(left, right))
-        return node
+        if fold is None or left is None or right is None:
+            return node
+        is_exact = fold(Fraction(left), Fraction(right)) == fold(left, right)
+        return _literal(fold(left, right)) if is_exact else node
 
     def _product(self, left: ast.expr, right: ast.expr) -> ast.expr:
         if _number(left) == 0:
@@ -143,9 +143,9 @@ class _Writer(ast.NodeTransformer):
             return self._product(_negated(left), unsigned)
         if _number(left) == 1 or _number(right) == 1:
             return right if _number(left) == 1 else left
-        if isinstance(right, ast.BinOp) and isinstance(right.op, ast.Div):
-            if _number(right.left) == 1:
-                return ast.BinOp(left, ast.Div(), right.right)
+        match right:
+            case ast.BinOp(ast.Constant(1), ast.Div(), divisor):
+                return ast.BinOp(left, ast.Div(), divisor)
         return ast.BinOp(left, ast.Mult(), right)
 
 

@@ -41,6 +41,7 @@ class Builder(Walker):
         self._scopes: list[dict[str, Any]] = [self.variables]
         self._helpers: dict[str, Helper] = {}
         self._enclosing: dict[str, int] = {}  # how many scopes stand around each helper
+        self._sizes: dict[str, int] = {}
         self._calling: list[str] = []
         self._bound: set[Node] = set()
 
@@ -67,7 +68,7 @@ class Builder(Walker):
 
     def call_helper(self, name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
         helper = self._helpers[name]
-        self.ops.count_work(len(helper.body))
+        self.ops.count_work(len(helper.body), ahead=self._sizes[name])
         if name in self._calling:
             raise self.ops.error(f"the helper {name} calls itself, which would never end")
         scope = dict(zip(helper.parameters, arguments, strict=False))
@@ -99,6 +100,7 @@ class Builder(Walker):
             if isinstance(statement, Helper):
                 self._helpers[statement.name] = statement
                 self._enclosing[statement.name] = len(self._scopes)
+                self._sizes[statement.name] = self._expanded_size(statement)
             elif statement.targets:
                 result = self._assign(statement)
             elif (scattered := directive(statement, "np.add.at")) and len(scattered) == 3:
@@ -110,6 +112,14 @@ class Builder(Walker):
             else:
                 raise GradError("this result is not used; give it a name", statement.place)
         return result
+
+    def _expanded_size(self, helper: Helper) -> int:
+        """The operations that one call takes at least, so that a vast one is refused untried."""
+        values = (line.value for line in helper.body if isinstance(line, Statement))
+        trees = [tree for value in values for tree in ast.walk(value)]
+        called = [tree.func for tree in trees if isinstance(tree, ast.Call)]
+        inner = sum(self._sizes.get(each.id, 0) for each in called if isinstance(each, ast.Name))
+        return inner + len(called) + sum(isinstance(tree, ast.BinOp) for tree in trees)
 
     def _name_target(self, name: str) -> None:
         if not self._calling:
@@ -128,7 +138,9 @@ class Builder(Walker):
         else:
             old = self.value(first)
             value = self.binary(first, statement.update, old, self.value(statement.value))
-        return [self._bind(target, value) for target in statement.targets][0]
+        for target in statement.targets:
+            value = self._bind(target, value)
+        return value
 
     def _bind(self, target: ast.expr, value: Any) -> Any:
         ops = self.at(target)

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from functools import cache, reduce
 from string import ascii_letters
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from gradcli.language.graph import Node
 from gradcli.language.operations import Operations
 
 Form = Callable[..., Any]
+AnyForm = TypeVar("AnyForm", bound=Form)
 # Functions whose arguments need more thought than a gate's signature gives them.
 FORMS: dict[str, Form] = {}
 _OTHER_KEYWORDS = {
@@ -44,8 +45,8 @@ def is_literal(value: Any) -> bool:
     return isinstance(value, bool) or (isinstance(value, Node) and value.fixed)
 
 
-def form(spellings: str) -> Callable[[Form], Form]:
-    def register(function: Form) -> Form:
+def form(spellings: str) -> Callable[[AnyForm], AnyForm]:
+    def register(function: AnyForm) -> AnyForm:
         FORMS.update(dict.fromkeys(spellings.split(), function))
         return function
 
@@ -114,9 +115,6 @@ def _apply(ops: Operations, name: str, *operands: Any, **options: Any) -> Node:
     options = {key: ops.settled(option) for key, option in options.items()}
     if "keepdims" in options:
         options["keepdims"] = bool(options["keepdims"])
-    trivial = name in ("sum", "mean", "amax", "amin") and options["axis"] is None
-    if trivial and not ops.node(operands[0]).shape:
-        return ops.node(operands[0])
     return ops.apply(name, *operands, **options)
 
 
@@ -194,7 +192,23 @@ def _einsum(ops: Operations, subscripts: Any, *arrays: Any, optimize: Any = None
         explicit = explicit_subscripts(subscripts, [ops.node(array).shape for array in arrays])
     except ShapeError as error:
         raise ops.error(f"in einsum: {error}") from None
-    return ops.apply("einsum", *arrays, subscripts=explicit)
+    inputs, output = explicit.split("->")
+    terms = list(zip(inputs.split(","), map(ops.node, arrays), strict=True))
+    long = {x for term, a in terms for x, size in zip(term, a.shape, strict=False) if size > 1}
+    for at, (term, a) in enumerate(terms):  # an axis of size 1 broadcasts, as if it were not there
+        axes = tuple(i for i, x in enumerate(term[: len(a.shape)]) if x in long and a.shape[i] == 1)
+        if axes and len(set(term)) == len(term):
+            kept = "".join(x for i, x in enumerate(term) if i not in axes)
+            terms[at] = kept, ops.apply("squeeze", a, axis=axes)
+    explicit = f"{','.join(term for term, _ in terms)}->{output}"
+    return ops.apply("einsum", *(a for _, a in terms), subscripts=explicit)
+
+
+@form("solve")
+def _solve(ops: Operations, a: Any, b: Any) -> Node:
+    # NumPy's versions disagree on a stack of matrices whose right-hand side has fewer axes.
+    is_unclear = len(ops.node(a).shape) > max(2, len(ops.node(b).shape))
+    return ops.expand("inv(a) @ b", a=a, b=b) if is_unclear else ops.apply("solve", a, b)
 
 
 @form("norm")

@@ -8,6 +8,7 @@ import ast
 import math
 import tokenize
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from sympy.parsing.sympy_parser import convert_xor, stringify_expr
@@ -43,7 +44,7 @@ def _with_products(tokens: list[Token]) -> list[Token]:
     """Write out the `*` of `3x` and `2(x + 1)`, and refuse those that could be misread."""
     result = tokens[:1]
     bound = [False]  # for each open bracket: whether the factor so far follows `/` or a power
-    for before, token in zip(tokens, tokens[1:], strict=False):
+    for before, token in pairwise(tokens):
         if before.text in ("(", "["):
             bound.append(False)
         elif before.text in (")", "]"):
@@ -80,10 +81,8 @@ def _refuse_unclear_product(before: Token, token: Token, bound: bool) -> None:
         raise GradError("an operator or a comma is missing before this", token.place)
     hexadecimal = before.text == "0" and token.text[0] in "xX" and len(token.text) > 1
     if before.kind in ("name", "string") or token.kind in ("number", "string") or hexadecimal:
-        raise GradError(
-            f"an operator is missing here; for a product, write {before.text[:20]}*{token.text[:20]}",
-            token.place,
-        )
+        product = f"{before.text[:20]}*{token.text[:20]}"
+        raise GradError(f"an operator is missing; for a product, write {product}", token.place)
     if bound:
         raise GradError(
             "this product is ambiguous after a division or a power: write 1/(2*x) or (1/2)*x, "
@@ -157,7 +156,7 @@ def parse(tokens: list[Token], end: Place) -> ast.expr:
     lines = "\n".join(_python(token, position) for position, token in enumerate(tokens))
     code = stringify_expr(f"({lines}\n)", {}, {}, (convert_xor, _split_long_chains))
     try:
-        tree = ast.parse(code, mode="eval").body
+        tree = ast.parse(str(code), mode="eval").body
     except SyntaxError as error:
         raise _syntax_error(tokens, (error.lineno or 1) - 1) from None
     except (RecursionError, MemoryError):

@@ -31,6 +31,15 @@ class SourcePrinter(StrPrinter):  # type: ignore[misc]
     def _print_Relational(self, test: Any) -> str:
         return f"{self._print(test.lhs)} {test.rel_op} {self._print(test.rhs)}"
 
+    def _print_And(self, tests: Any) -> str:
+        return f"({' and '.join(map(self._print, tests.args))})"
+
+    def _print_Or(self, tests: Any) -> str:
+        return f"({' or '.join(map(self._print, tests.args))})"
+
+    def _print_Not(self, test: Any) -> str:
+        return f"(not {self._print(test.args[0])})"
+
     def _print_Piecewise(self, choice: Any) -> str:
         cases = [
             self._print(value) + ("" if test == sympy.true else f" if {self._print(test)} else ")

@@ -173,10 +173,12 @@ def _as_operand(node: Node, user: Node) -> Any:
     return np.asarray(node.value, float)[()]
 
 
-def as_whole(node: Node) -> Any:
+def as_whole(node: Node, place: Place | None = None) -> Any:
     value = np.asarray(node.value, float)
     if not np.all((value == np.round(value)) & (abs(value) < 2**53)):
-        raise GradError(f"{sketch(node)} is a size or an index, so it must be whole", node.place)
+        raise GradError(
+            f"{sketch(node)} is a size or an index, so it must be whole", place or node.place
+        )
     return value.astype(int) if value.ndim else int(value)
 
 

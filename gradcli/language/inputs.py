@@ -117,7 +117,7 @@ class _Inputs:
 
     def settle(self, node: Node) -> None:
         """Give an input its value for good."""
-        for part in ancestors([node.default] if node.default else []):
+        for part in ancestors(filter(None, [node.default]), lambda part: part.value is not None):
             if part in self.ops.undrawn:
                 raise GradError(f"the default of {node.name} needs a value for {part.name}")
         if node not in self.ops.undrawn and node.kind != "integer":

@@ -31,15 +31,18 @@ class Operations:
     def error(self, message: str) -> GradError:
         return GradError(message, self.graph.place)
 
-    def count_work(self, amount: int = 1) -> None:
+    def count_work(self, amount: int = 1, ahead: int = 0) -> None:
         self._count += amount
-        if self._count > limits.OPERATIONS or self._stages > limits.STAGES:
+        if self._count + ahead > limits.OPERATIONS or self._stages > limits.STAGES:
             raise self.error(f"this is over the limit of {limits.STAGES:,} stages")
 
     def apply(self, name: str, /, *values: Any, **options: Any) -> Node:
         """A stage. Nodes inside `options` become its further operands."""
         self.count_work()
         operands = self._typed_operands(name, [self.node(value) for value in values])
+        reduces_scalar = name in ("sum", "mean", "amax", "amin") and not operands[0].shape
+        if reduces_scalar and options["axis"] in (None, 0, -1):
+            return operands[0]
         options = {key: self._slotted(option, operands) for key, option in options.items()}
         known = len(self.graph.nodes)
         try:
@@ -49,6 +52,9 @@ class Operations:
         self._stages += len(self.graph.nodes) - known
         if node.shape:
             check_size(node.shape, self.target or "this stage", node.place)
+        if name == "size":
+            axis = options["axis"]
+            node.value = operands[0].size if axis is None else operands[0].shape[axis]
         if name in _MOVERS and operands[0].kind == "mask":
             node.kind = "mask"
         if node.fixed and not node.shape and node.kind == "real" and node.gate.elementwise:
@@ -80,12 +86,14 @@ class Operations:
         if entries is None:
             return self.apply("stack", *parts, axis=0)
         try:
-            shape = np.array(entries).shape
+            value = np.array(entries, float)
         except ValueError:
             raise self.error(
                 "the rows of this array differ in length, or nest too deeply"
             ) from None
-        return self.apply("array", shape=shape, entries=entries)
+        node = self.apply("array", shape=value.shape, entries=entries)
+        node.value = value if node.value is None else node.value
+        return node
 
     def condition(self, value: Any) -> Node:
         node = self.node(value)
@@ -115,7 +123,7 @@ class Operations:
         """Mark a node as a size or an index. An index with no value is drawn `below` a bound."""
         for node in ancestors([root], lambda node: node.kind == "integer"):
             if node.gate is CONSTANT:
-                as_whole(node)
+                as_whole(node, self.graph.place)
             elif node.kind != "integer":
                 self._make_whole(node, below)
         evaluate(root)

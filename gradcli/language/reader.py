@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from gradcli.errors import GradError, Place
 from gradcli.language.expressions import parse
@@ -41,7 +42,7 @@ class Helper:
 
 def read(text: str) -> list[Statement | Helper]:
     lines = statements(text)
-    for previous, tokens in zip(lines, lines[1:], strict=False):
+    for previous, tokens in pairwise(lines):
         first, start = tokens[0], previous[0].place
         indented = first.place.line > start.line and first.place.column > start.column
         if first.text == "+" or (first.text == "-" and indented):
@@ -99,7 +100,7 @@ def _definition(tokens: list[Token], lines: Iterator[list[Token]]) -> Helper:
 
 def _split(tokens: list[Token], separator: str) -> list[list[Token]]:
     cuts = [-1, *(at for at, token in top_level(tokens) if token.text == separator), len(tokens)]
-    return [tokens[start + 1 : end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [tokens[start + 1 : end] for start, end in pairwise(cuts)]
 
 
 def _parameters(tokens: list[Token]) -> dict[str, ast.expr | None]:

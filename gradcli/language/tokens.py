@@ -44,6 +44,7 @@ _TOKEN = re.compile(
 )
 _CLOSERS = {"(": ")", "[": "]"}
 _OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@"))
+_NO_STAGE = frozenset(("wrt", "backward", "array", "randn", "rand", "randint", "return"))
 
 
 def _scan(text: str) -> Iterator[Token]:
@@ -87,13 +88,21 @@ def statements(text: str) -> list[list[Token]]:
             continue
         if token.kind == "op":
             _match_bracket(token, opened)
-            operations += token.text in _OPERATORS and bool(current) and current[-1].text != ","
-            if operations > limits.OPERATIONS:
+            operations += bool(current) and _is_operation(current[-1], token)
+            if operations > limits.STAGES:
                 raise GradError(f"this is over the limit of {limits.STAGES:,} stages", token.place)
         current.append(token)
     if opened:
         raise GradError(f"this {opened[-1].text!r} is not closed", opened[-1].place)
     return [tokens for tokens in found if tokens]
+
+
+def _is_operation(before: Token, token: Token) -> bool:
+    """Enough of a count to refuse a source that is too long before parsing it."""
+    if token.text == "(":
+        return before.kind == "name" and before.text not in _NO_STAGE
+    is_binary = before.kind != "op" or before.text in (")", "]")
+    return is_binary and token.text.removesuffix("=") in _OPERATORS
 
 
 def _match_bracket(token: Token, opened: list[Token]) -> None:

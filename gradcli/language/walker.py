@@ -46,7 +46,7 @@ class Walker(ABC):
         match tree:
             case ast.Name(id=name):
                 self.at(tree)
-                return self._so_far[-1] if name == SO_FAR else self.lookup(name)
+                return self._so_far[-1] if name == SO_FAR else self._counted(self.lookup(name))
             case ast.Constant(value=constant):
                 return self.ops.node(constant) if isinstance(constant, float) else constant
             case ast.BinOp(left, op, right):
@@ -60,6 +60,7 @@ class Walker(ABC):
             case ast.List(parts):
                 return calls.Listed(self._values(parts))
             case ast.Compare(left, signs, others):
+                _refuse_unbracketed_logic([left, *others])
                 sides = [self.value(side) for side in (left, *others)]
                 tests = [self.binary(tree, op, *sides[i : i + 2]) for i, op in enumerate(signs)]
                 return reduce(lambda a, b: self.ops.apply("logical_and", a, b), tests)
@@ -77,13 +78,21 @@ class Walker(ABC):
                 return slice(*(bound and self.value(bound) for bound in (lower, upper, step)))
         raise GradError("this is not part of the language", place_of(tree))
 
+    def _counted(self, value: Any) -> Any:
+        """Lists of lists can double in size with each line, so their entries count as work."""
+        pending = [value]
+        while pending:
+            if isinstance(parts := pending.pop(), tuple):
+                self.ops.count_work(len(parts))
+                pending += parts
+        return value
+
     def _values(self, trees: list[ast.expr]) -> list[Any]:
         values = []
         for tree in trees:
             if not isinstance(tree, ast.Starred):
                 values.append(self.value(tree))
             elif isinstance(parts := self.value(tree.value), tuple):
-                self.at(tree).count_work(len(parts))
                 values += parts
             else:
                 raise GradError("* unpacks only a list or a shape", place_of(tree))
@@ -183,6 +192,13 @@ class Walker(ABC):
         else:
             advice = f"; if it is a variable, write {name}*(...)" * isinstance(callee, ast.Name)
         return GradError(f"there is no function {name}{advice}", place_of(callee))
+
+
+def _refuse_unbracketed_logic(sides: list[ast.expr]) -> None:
+    for side in sides:
+        if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
+            message = "& and | bind tighter than a comparison: write (a > 0) & (b > 0)"
+            raise GradError(message, place_of(side))
 
 
 def _is_float_type(arguments: list[ast.expr]) -> bool:

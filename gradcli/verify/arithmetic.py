@@ -15,6 +15,8 @@ from gradcli.verify.precise import NAN, each, mp
 def _precise_function(gate: Gate, position: int | None) -> Callable[..., Any]:
     assert isinstance(gate.definition, Smooth)
     function = compiled(gate.definition, position, True)
+    if gate.name in ("add", "subtract", "sin", "cos") and position is None:
+        return lambda *operands: precise.snapped(function(*operands), operands[0])
     if gate.domain is None or position is not None:
         return function
     holds = gate.domain.holds
@@ -26,6 +28,7 @@ class Precise:
 
     nan = NAN
     lift = staticmethod(precise.lift)
+    is_finite = staticmethod(precise.is_finite)
     product = staticmethod(precise.product)
     invert = staticmethod(precise.invert)
 
@@ -68,8 +71,8 @@ class Precise:
         return each(lambda s, t: s * t if t else t, slope, tangent)
 
     @staticmethod
-    def is_finite(value: Any) -> Any:
-        return np.asarray(each(mp.isfinite, value), bool)
+    def tied(a: Any, b: Any) -> Any:
+        return np.asarray(each(lambda x, y: x == y or not precise.snapped(x - y, x), a, b), bool)
 
     def logdet(self, matrices: Array) -> Any:
         return each(lambda det: mp.log(det) if det > 0 else NAN, self.invert(matrices)[0])
@@ -80,6 +83,7 @@ class Double:
 
     nan = np.nan
     is_finite = staticmethod(np.isfinite)
+    tied = staticmethod(np.equal)
 
     @staticmethod
     def lift(value: Any) -> Any:

@@ -32,9 +32,9 @@ def closed_forms(program: Program, lowered: Lowered) -> dict[str, Any]:
     try:
         for node in lowered.nodes:
             operands = [expressions[operand] for operand in node.operands]
-            if any(part.is_number and not abs(part.n()) < _LARGEST for part in operands[-1:]):
-                if node.gate.name not in _PLAIN:
-                    return {}  # SymPy would work 9**9**9 out
+            risky = [] if node.gate.name in _PLAIN else operands[-1:]
+            if any(part.is_number and not abs(part.n()) < _LARGEST for part in risky):
+                return {}  # SymPy would work 9**9**9 out
             expressions[node] = _expression(node, operands)
         whole = expressions[lowered.nodes[-1]]
         slopes = {node.name: whole.diff(sympy.Symbol(node.name)) for node in program.wrt}

@@ -17,8 +17,11 @@ _MOST_ENTRIES_TRIED = 2e7
 _RANGES = [(0.2, 0.9), (1.2, 3), (-0.9, -0.2), (-3, -1.2), (4, 30), (0.005, 0.1), (1e2, 1e4)]
 
 
-def undefined_stage(at: Evaluation, output: Node) -> GradError:
-    """The error for an output that is NaN: follow the NaN back to where it began."""
+def undefined_stage(at: Evaluation, output: Node) -> tuple[GradError, bool]:
+    """The error for an output that is NaN, found by following the NaN back to where it began.
+
+    Also whether the stage is right on the edge of its domain, where rounding may have put it.
+    """
     node, index = output, _first_nan(at.values[output])
     while True:
         if node.gate.elementwise:
@@ -33,7 +36,8 @@ def undefined_stage(at: Evaluation, output: Node) -> GradError:
             found = [(operand, _first_nan(at.values[operand])) for operand in node.operands]
             undefined = [(operand, spot) for operand, spot in found if spot is not None]
         if not undefined:
-            return _error(node, entries, index or ())
+            on_edge = not entries or any(abs(entry) in (0, 1) for entry in entries)
+            return _error(node, entries, index or ()), on_edge
         node, index = undefined[0]
 
 

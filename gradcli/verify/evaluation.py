@@ -65,7 +65,7 @@ class Evaluation:
             return arithmetic.lift(result) if name == "diag" else np.asarray(result)[()]
         if name in COMPARISONS:
             a, b = operands
-            outcome = arithmetic.lift(COMPARISONS[name](a, b))
+            outcome = arithmetic.lift(COMPARISONS[name](choose(arithmetic.tied(a, b), b, a), b))
             return choose((a != a) | (b != b), arithmetic.nan, outcome)
         if name == "where":
             test, a, b = operands
@@ -78,7 +78,8 @@ class Evaluation:
 
     def winners(self, node: Node, a: Any) -> Any:
         """The entries of `a` that a max or a min picks."""
-        return a == EXTREMES[node.gate.name](a, axis=node.options["axis"], keepdims=True)
+        best = EXTREMES[node.gate.name](a, axis=node.options["axis"], keepdims=True)
+        return self.arithmetic.tied(a, best)
 
     def among_winners(self, node: Node, winners: Any, entries: Any) -> Any:
         """The mean of `entries` at the winners, which is how a tie is shared."""

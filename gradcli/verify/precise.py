@@ -16,6 +16,7 @@ NAN, INF, ZERO, ONE = mp.nan, mp.inf, mp.zero, mp.one
 
 # Past these binary magnitudes mpmath would work for ever, on a result that no float can hold.
 _HUGE = 1100
+_NOISY_BITS = 24
 _WIDEST_FIXED_POINT = 40_000
 
 
@@ -34,6 +35,17 @@ def lift(value: Any) -> Any:
 
 def is_nan(value: Any) -> bool:
     return bool(value._mpf_ == NAN._mpf_)
+
+
+def is_finite(value: Any) -> Array:
+    return np.asarray(each(mp.isfinite, value), bool)
+
+
+def snapped(result: Any, beside: Any) -> Any:
+    """Zero for a result that is only the rounding of `beside`, so that true ties stay ties."""
+    _, mantissa, exponent, bits = result._mpf_
+    is_noise = mantissa and exponent + bits < sum(beside._mpf_[2:]) + _NOISY_BITS - mp.prec
+    return ZERO if is_noise else result
 
 
 def _real(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -124,7 +136,9 @@ def invert(matrices: Array) -> tuple[Any, Array]:
                 )
                 determinant = -determinant
             pivot = rows[column, column]
-            if abs(pivot) <= mp.ldexp(sizes[column, column], 16 - mp.prec):  # only rounding is left
+            if abs(pivot) <= mp.ldexp(
+                sizes[column, column], _NOISY_BITS - mp.prec
+            ):  # only rounding is left
                 determinant = ZERO
                 break
             determinant *= pivot

@@ -28,7 +28,7 @@ LADDER = (256, 768, 1536, 3072, 8192, 32768)
 _BITS_TO_TRUST_ZERO = 1536  # noise is then below the smallest float64
 _AGREEMENT = 1e-14
 # Work is counted in operations, about a microsecond each, so that results never hang on a clock.
-_MOST_WORK_PER_PASS = 4e6
+_CHEAP_PASS, _MOST_WORK_PER_PASS = 6e5, 2e6
 _MOST_WORK_CLIMBING = 1.5e7
 _PLAIN_GATES = frozenset(("add", "subtract", "multiply", "divide", "negative", "copy", "to_float"))
 
@@ -103,15 +103,16 @@ class References:
 
     def value(self, precise: bool) -> Array:
         """The output, as floats. Raises if the point is outside the domain."""
-        for bits in self._affordable(self._starting_bits()) if precise else [0]:
+        levels = self._affordable(self._starting_bits()) if precise else [0]
+        for bits in levels:
             with self.at(bits) as (evaluation, _):
                 value = evaluation.values[self._output]
                 if not np.any(value != value):
-                    self._first_bits = bits or self._first_bits
                     break
-        else:
-            with self.at(bits) as (evaluation, _):
-                raise undefined_stage(evaluation, self._output)
+                error, on_edge = undefined_stage(evaluation, self._output)
+            if bits == levels[-1] or not on_edge:
+                raise error
+        self._first_bits = bits or self._first_bits
         floats = np.asarray(value).astype(float)
         if not np.isfinite(floats).all():
             raise GradError("the result is too large for float64", self.program.output.place)
@@ -128,9 +129,9 @@ class References:
         return next((b for b in levels if b >= 150 + max(sizes) - min(sizes)), levels[-1])
 
     def precise_bits(self) -> int:
-        """A precision at which the program can be trusted, true zeros included."""
-        levels = self._affordable(self._first_bits)
-        return next((bits for bits in levels if bits >= _BITS_TO_TRUST_ZERO), levels[-1])
+        """The precision at which true zeros can be trusted, or as near as is cheap."""
+        cheap = [b for b in LADDER if b <= _BITS_TO_TRUST_ZERO and self.work(b) <= _CHEAP_PASS]
+        return max([LADDER[0], self._first_bits, *cheap])
 
     def _scalar(self, value: Any, evaluation: Evaluation) -> Any:
         """An output, or a change in it, weighted by the upstream gradient."""
@@ -293,8 +294,12 @@ def _settle(
     if not exact:
         return None
     note = f"kink at {stage_text(met.tie or met.steep)}" if met.tie or met.steep else ""
-    middle = [float((sides[0] + sides[-1]) / 2) for sides in (exact, found)]
+    middle = [_middle(sides[0], sides[-1]) for sides in (exact, found)]
     return Truth(float(exact[0]), float(exact[-1]), middle[0], middle[1], note=note)
+
+
+def _middle(left: Any, right: Any) -> float:
+    return float((left + right) / 2) if abs(left + right) > _AGREEMENT * abs(right) else 0.0
 
 
 def _unsettled(held: Any, numeric: tuple[Any, Any], met: Tangent) -> Truth:

@@ -149,7 +149,7 @@ class Rounding:
         tree = _Sizes({line.target for line in lines}).visit(
             ast.parse("\n".join(line.code for line in lines))
         )
-        variables = run.variables | {"__size__": lambda value: abs(1.0 * value)}
+        variables: dict[str, Any] = run.variables | {"__size__": lambda value: abs(1.0 * value)}
         if "dout" in variables and plan.takes_upstream:
             variables["dout"] = abs(variables["dout"])
         terms = run.rerun(ast.fix_missing_locations(tree), variables)
@@ -184,17 +184,25 @@ class Rounding:
         last = {line.target: line for line in backward}
         for line in (*forward, *(line for line in backward if last[line.target] is line)):
             got, true = (np.asarray(run.evaluate(line.target)) for run in (self._run, self.exact))
+            if not precise.is_finite(true).all():
+                return self._run.raised or f"stage {line.number} has an infinite slope here"
             with np.errstate(all="ignore"):
                 floats = true.astype(float)
                 lost = (floats == 0) & (true != 0) | ~(abs(got - floats) <= 1e-6 * abs(floats))
-                lost &= true == true
+                lost |= np.isinf(floats)
             if lost.any():
                 at = np.unravel_index(np.argmax(lost), lost.shape)
-                shown = f"{float(np.broadcast_to(got, lost.shape)[at]):.6g}"
-                exact = mp.nstr(lift(np.broadcast_to(true, lost.shape)[at]), 6)
-                return f"float64 spoils stage {line.number}: {line.target} is {shown}, not {exact}"
+                found, exact = (np.broadcast_to(value, lost.shape)[at] for value in (got, true))
+                change = f"is {float(found) + 0:.6g}, not {_short(lift(exact))}"
+                return f"float64 spoils stage {line.number}: {line.target} {change}"
         return self._run.raised or "float64 loses too many digits here"
 
 
+def _short(number: Any) -> str:
+    if number and abs(mp.mag(number)) > 1e6:
+        return "a huge number" if abs(number) > 1 else "a tiny number"
+    return str(mp.nstr(number, 6)).removesuffix(".0")
+
+
 def _finite(value: Any) -> Array:
-    return np.nan_to_num(np.abs(np.asarray(value, float)), nan=0.0, posinf=0.0)
+    return np.asarray(np.nan_to_num(np.abs(np.asarray(value, float)), nan=0.0, posinf=0.0))

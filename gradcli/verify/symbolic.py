@@ -91,11 +91,11 @@ class Symbolic:
     def _decide(
         self, node: Node, operands: list[Any], moving: list[Any], value: Any, result: Tangent
     ) -> Any:
-        tied = operands[0] == operands[1]
+        tied = self._at.arithmetic.tied(*operands)
         if not np.any(tied):
             return value
         a, b = self._filled(moving, node.operands)
-        leaving = tied & (a != b)
+        leaving = tied & ~self._at.arithmetic.tied(a, b)
         if not np.any(leaving):
             return value
         result.tie = result.tie or node

@@ -24,6 +24,7 @@ ALWAYS_BY_ENTRY = 200
 # Budgets, in the operations that `References.work` counts.
 _FEW_ENTRIES_IN_MPMATH, _MANY_ENTRIES_IN_MPMATH = 2e6, 6e5
 _DIRECTIONS_IN_MPMATH, _SECOND_OPINION = 2e5, 3e6
+_SECOND_OPINION_ON = {"undecided": 1.5e6, "fail": 5e5}
 _MOST_GROUPS = 16
 
 
@@ -35,6 +36,7 @@ class Claim:
     exact: Callable[[Node], Array]  # what the same formula gives in mpmath
     own_terms: Callable[[Node], Array]
     spoiled: Callable[[], str]  # where float64 went astray
+    slack: float = 1e-50  # how far, beside its own terms, a right formula may be off in mpmath
     is_users: bool = False  # then a formula that has no value where the slope has one is wrong
 
 
@@ -86,15 +88,6 @@ class Judge:
         self._has_precise_value = True
         return self.references.value(precise=True)
 
-    def _second_opinion(self) -> bool:
-        """Whether mpmath may settle what float64 could not."""
-        if self._work > _SECOND_OPINION:
-            return False
-        if not self._has_precise_value:
-            self._has_precise_value = True
-            self.references.value(precise=True)
-        return True
-
     def checks(self, claim: Claim) -> dict[Node, GradientCheck]:
         wanted = list(claim.floats)
         by_entry = wanted if self._all_in_mpmath or self._few_entries else self._small(wanted)
@@ -141,13 +134,15 @@ class Judge:
 
     def _surest(self, finding: Callable[[bool], Finding], precise: bool) -> Finding:
         found = finding(precise)
-        if not precise and found.status in ("undecided", "fail") and self._opinions_left():
-            return finding(True)
-        return found
-
-    def _opinions_left(self) -> bool:
+        budget = _SECOND_OPINION_ON.get(found.status, 0)
+        if precise or self._work > budget or self._opinions > _SECOND_OPINION:
+            return found
+        # mpmath may settle what float64 could not.
         self._opinions += self._work
-        return self._opinions <= 2 * _SECOND_OPINION and self._second_opinion()
+        if not self._has_precise_value:
+            self._has_precise_value = True
+            self.references.value(precise=True)
+        return finding(True)
 
     def _by_entry(self, claim: Claim, node: Node) -> GradientCheck:
         findings = {index: self.entry(claim, node, index) for index in np.ndindex(*node.shape)}
@@ -187,7 +182,7 @@ class Judge:
         # One direction follows the inputs' sizes. In the other, each entry of the gradient counts
         # the same however small it is, so that none can hide behind the large ones.
         plain = {n: np.asarray(noise(n) * (np.abs(n.value).mean() or 1.0)) for n in group}
-        floors = _floors(sizes, self._is_precise)
+        floors = _floors(sizes, self.references.precise_bits() if self._is_precise else 0)
         even = {
             n: np.asarray(
                 noise(n) / np.where(sizes[n] > 0, np.maximum(sizes[n], floors[n][0]), floors[n][1])
@@ -217,7 +212,8 @@ class Judge:
         error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap or 0.0
         slopes = ""
         if abs(truth.left - truth.right) > PASSES * size:
-            slopes = f"{truth.note}: slopes {truth.left + 0:.6g} (left) and {truth.right + 0:.6g} (right)"
+            sides = f"{truth.left + 0:.6g} (left) and {truth.right + 0:.6g} (right)"
+            slopes = f"{truth.note}: slopes {sides}"
         if gap <= PASSES * size:
             return Finding("kink" if slopes else "pass", error, slopes, truth)
 
@@ -231,7 +227,7 @@ class Judge:
                 exact = float(
                     _along({n: np.asarray(lift(v)) for n, v in direction.items()}, claim.exact)
                 )
-            wrong = SAME_FORMULA * size + 1e-15 * terms < _distance(exact, truth) < math.inf
+            wrong = SAME_FORMULA * size + claim.slack * terms < _distance(exact, truth) < math.inf
             wrong |= claim.is_users and not math.isfinite(exact) and not truth.note
             harmless |= gap <= FEW_DIGITS_LOST * size
         else:  # both references must contradict it
@@ -250,12 +246,13 @@ class Judge:
         return Finding("undecided", error, note, truth)
 
 
-def _floors(sizes: dict[Node, Array], precise: bool) -> dict[Node, tuple[float, float]]:
+def _floors(sizes: dict[Node, Array], bits: int) -> dict[Node, tuple[float, float]]:
     """The least size to weigh an entry by, and the size to give an entry that is zero."""
-    if precise:
-        least = min(
-            (float(s[s > 0].min()) for s in map(np.asarray, sizes.values()) if s.any()), default=1.0
-        )
-        return dict.fromkeys(sizes, (1e-290, max(least, 1e-290)))
+    if bits:
+        found = np.concatenate([np.ravel(size) for size in sizes.values()])
+        found = found[found > 0] if found.any() else np.ones(1)
+        resolved = float(found.max()) * 2.0 ** (120 - 0.75 * bits)
+        floor = max(1e-290, resolved)
+        return dict.fromkeys(sizes, (floor, max(float(found.min()), floor)))
     means = {node: max(float(s.mean()), 1e-280) if s.any() else 1.0 for node, s in sizes.items()}
     return {node: (1e-3 * mean, mean) for node, mean in means.items()}

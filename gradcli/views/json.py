@@ -22,7 +22,7 @@ def plain(value: Any) -> Any:
     array = np.asarray(value)
     array = array.astype(float) if array.dtype.kind != "i" else array
     finite = np.isfinite(array)
-    return (array if finite.all() else np.where(finite, array.astype(object), None)).tolist()
+    return (array if finite.all() else np.where(finite, array, np.array(None))).tolist()
 
 
 def dumps(report: Mapping[str, Any]) -> str:

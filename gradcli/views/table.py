@@ -55,12 +55,9 @@ def row_cells(name: str, check: GradientCheck, digits: int = 11) -> list[str]:
         index = tuple(
             map(int, np.unravel_index(np.argmax(abs(check.backprop)), check.backprop.shape))
         )
-    cells = [
-        "-"
-        if c is None or np.isnan(c[index or ()]) and c is not check.backprop
-        else _digits(c[index or ()], digits)
-        for c in columns
-    ]
+    entries = [math.nan if column is None else column[index or ()] for column in columns]
+    cells = [_digits(entry, digits) for entry in entries]
+    cells[1:] = [cell.replace("nan", "-") for cell in cells[1:]]
     label = f"{name}[{','.join(map(str, index))}]" if index else name
     error = "-" if math.isnan(check.error) else number(check.error, 1)
     return [label, *cells, error, check.status]

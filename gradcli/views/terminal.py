@@ -11,7 +11,7 @@ from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderR
 from rich.text import Text
 
 from gradcli.language.from_sympy import SourcePrinter
-from gradcli.report import Array, GradReport
+from gradcli.report import Array, GradReport, InputReport
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
 from gradcli.views.numbers import number, shape_text, summary
 from gradcli.views.table import check_table, plain_table
@@ -39,17 +39,17 @@ def heading(title: str) -> Text:
     return Text(f"\n{title}", "bold")
 
 
+def _input_text(each: InputReport) -> str:
+    if each.value.ndim:
+        return f"{each.name} ({shape_text(each.value.shape)}{', drawn' * each.drawn})"
+    return f"{each.name} = {number(each.value, 10)}{' (drawn)' * each.drawn}"
+
+
 def point_text(report: GradReport) -> str:
-    parts = [
-        f"{each.name} {f'({shape_text(each.value.shape)})' if each.value.ndim else f'= {number(each.value, 10)}'}"
-        for each in report.inputs
-    ]
-    parts = [
-        part + " (drawn)" * each.drawn for part, each in zip(parts, report.inputs, strict=True)
-    ]
+    parts = list(map(_input_text, report.inputs))
     more = f", and {len(parts) - _MOST_INPUTS:,} more" * (len(parts) > _MOST_INPUTS)
     weighted = "; gradients are for a drawn upstream dout" * (report.upstream is not None)
-    return ", ".join(parts[:_MOST_INPUTS]).replace(") (drawn)", ", drawn)") + more + weighted
+    return ", ".join(parts[:_MOST_INPUTS]) + more + weighted
 
 
 def closing_line(report: GradReport) -> str:

@@ -1,0 +1,185 @@
+"""The statuses of generated code, and of a user's own lines in a .grad file."""
+
+import math
+
+import numpy as np
+import pytest
+
+from gradcli import GradError, differentiate
+from gradcli.point import Point
+from gradcli.sources import check_source
+
+
+@pytest.mark.parametrize(
+    ("source", "x", "status", "slope"),
+    [
+        ("x**2", 1e12, "pass", 2e12),
+        ("log(x)", 1e-9, "pass", 1e9),
+        ("max(1, x)", 0.9999999, "pass", 0),
+        ("sin(1e200*x)", 0, "pass", 1e200),
+        ("1e300 + x", 1e-300, "pass", 1),
+        ("x**3 + cos(x)", 0, "pass", 0),
+        ("x**1.5", 0, "pass", 0),
+        ("x**0 + x**2", 0, "pass", 0),
+        ("x/1e-170", 1e-170, "pass", 1e170),
+        ("log(1 + exp(x))", 800, "pass", 1),
+        ("1/(1 + exp(-x))", -800, "pass", 0),
+        ("log(1 - 1/(1 + exp(-x)))", 2000, "pass", -1),
+        ("log(exp(x) + exp(2*x))", 900, "pass", 2),
+        ("exp(x)/(exp(x) + exp(2000 - x))", 1000, "pass", 0.5),
+        ("max(x, 0) + log(1 + exp(-abs(x)))", 0, "pass", 0.5),
+        ("sin(x)/x if x != 0 else 1", 0, "pass", 0),
+        ("sqrt(x) if x > 0 else 2*x", -9, "pass", 2),
+        ("r = log(x); (r if x > 0 else x) + (1/r if x > 1 else x)", -1, "pass", 2),
+        ("x if x > 0 and log(x) > 1 else exp(x) if x < 5 else 1/0", -1, "pass", math.exp(-1)),
+        ("x if x > 700 else log(cosh(x))", 1000, "pass", 1),
+        ("sigmoid(x)", 40, "rounded", 4.248354255291589e-18),
+        ("sigmoid(x)", 300, "rounded", math.exp(-300)),
+        ("tanh(x)", 300, "rounded", 4 * math.exp(-600)),
+        ("(3*x - 0.3)**2", 0.1, "rounded", 1.6653345369377348e-16),
+        ("abs(x)", 0, "kink", 0),
+        ("relu(x)", 0, "kink", 0.5),
+        ("hypot(x, 0)", 0, "kink", 0),
+        ("abs(log(exp(x)) - 0.3)", 0.3, "kink", 0),
+        ("sqrt(x)", 0, "undecided", math.inf),
+        ("sin(x)/x", 1e-9, "undecided", -1e-9 / 3),
+        ("((x + 1e16) - 1e16)**2", 1.5, "undecided", 3),
+        ("x*((x + 1e100) - 1e100 + 1)", 1, "undecided", 3),
+        ("log(cosh(x))", 800, "undecided", 1),
+        ("relu(x) - relu(-x)", 0, "fail", 1),
+    ],
+)
+def test_status_and_true_slope(source, x, status, slope):
+    check = differentiate(source, {"x": x}).checks["x"]
+    assert check.status == status
+    assert check.symbolic == pytest.approx(slope, rel=1e-12, abs=0)
+    if status != "undecided":
+        assert check.numeric == pytest.approx(slope, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(
+    ("source", "x", "words"),
+    [
+        ("max(x, 2)", 2, "slopes 0 (left) and 1 (right)"),
+        ("sqrt(x)", 0, "`sqrt(x)` is infinite"),
+        ("x + sign(x)", 0, "jumps"),
+        ("y = x + 1e16; z = y - 1e16; z**2", 1, "stage 2: z is 0, not 1"),
+    ],
+)
+def test_notes_say_what_and_where(source, x, words):
+    assert words in differentiate(source, {"x": x}).checks["x"].note
+
+
+def test_chaos_is_undecided_however_small_each_rounding():
+    assert differentiate("x = 3.9*x*(1 - x)\n" * 120, {"x": 0.3}).status == "undecided"
+
+
+def test_one_infinite_slope_leaves_the_other_inputs_alone():
+    checks = differentiate("sqrt(x) + y", {"x": 0, "y": 1}).checks
+    assert [check.status for check in checks.values()] == ["undecided", "pass"]
+
+
+def test_a_spoilt_value_is_pointed_out():
+    assert "really 1" in differentiate("(x + 1e16) - 1e16", {"x": 1}).note
+
+
+def test_a_gradient_too_large_for_float64_is_an_error():
+    with pytest.raises(GradError, match="gradient of x is too large"):
+        differentiate("1/x", {"x": 1e-200})
+
+
+def test_a_deep_chain_with_an_input_for_each_layer():
+    source = "h = 0.5\n" + "".join(f"h = tanh(h*x{i} + 1)\n" for i in range(300))
+    report = differentiate(source)
+    assert {check.status for check in report.checks.values()} == {"pass"}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_wide_relu_network_raises_no_false_alarm(seed):
+    generator = np.random.default_rng(seed)
+    x, w1 = generator.standard_normal((16, 50)), generator.standard_normal((50, 2000))
+    b = -(x @ w1)[0] + generator.choice([0, 1e-15, 1e-9, 1], 2000) * generator.standard_normal(2000)
+    source = "sum((relu(x @ w1 + b) @ w2 - 1)**2)"
+    report = differentiate(source, {"x": x, "w1": w1, "b": b, "w2": "randn(2000, 3)"}, seed=seed)
+    assert report.status == "pass", report
+
+
+@pytest.mark.parametrize("rows", [4, 300, 20_000])
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "bce(sigmoid(Z), Y)",
+        "cross_entropy(Z, Y)",
+        "P = exp(Z)/exp(Z).sum(axis=1, keepdims=True); -sum(Y*log(P))/len(Y)",
+    ],
+)
+def test_saturated_losses_pass(loss, rows):
+    generator = np.random.default_rng(0)
+    at = {
+        "Z": 60 * generator.standard_normal((rows, 3)),
+        "Y": np.eye(3)[generator.integers(0, 3, rows)],
+    }
+    report = differentiate(loss, at, "Z")
+    assert report.status == "pass", report
+    assert np.isfinite(report.gradients["Z"]).all()
+
+
+def test_the_determinant_of_a_singular_matrix_has_a_gradient():
+    report = differentiate("det(X)", {"X": [[1, 2], [2, 4]]})
+    assert report.status == "pass"
+    assert np.allclose(report.gradients["X"], [[4, -2], [-2, 1]])
+
+
+def test_a_true_zero_in_a_large_array_passes():
+    source = "z = x @ W + b; sum(tanh((z - z.mean(axis=0))/z.std(axis=0)))"
+    report = differentiate(source, shapes={"x": (200, 100), "W": (100, 300), "b": (300,)})
+    assert report.status == "pass", report
+
+
+def test_up_to_200_entries_are_all_compared_however_much_data_there_is():
+    report = differentiate("mean(tanh(X @ w)**2)", wrt="w", shapes={"X": (5000, 30), "w": (30,)})
+    check = report.checks["w"]
+    assert (check.status, check.method) == ("pass", "entries")
+    assert np.allclose(check.numeric, check.backprop, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("forward", "backward", "status"),
+    [
+        ("x = 3; f = 1e-8*x**2", "dx = 2e-8*x", "pass"),
+        ("x = 3; f = 1e-8*x**2", "dx = 0", "fail"),
+        ("x = 3; f = x**2 + 1e-7*x", "dx = 2*x", "fail"),
+        ("x = 3; f = 1e30 + x**2", "dx = 2.001*x", "fail"),
+        ("x = 40; f = sigmoid(x)", "dx = f*(1 - f)", "rounded"),
+        ("x = 40; f = sigmoid(x)", "dx = -f*(1 - f)", "fail"),
+        ("x = 3; f = (0.1*x - 0.3)**2", "dx = 0.02*x - 0.06", "rounded"),
+        ("x = 0; f = abs(x)", "dx = 1", "kink"),
+        ("x = 0; f = abs(x)", "dx = 2", "fail"),
+        ("x = -1; f = x**2", "dx = 2*sqrt(x)**2", "fail"),
+        ("x = [1, 2]; f = sum(x**2)", "grad_x = 2*x[None]", "fail"),
+        ("x = [1, 2]; f = x**2", "dx = 2*x*dout", "pass"),
+        ("x = [1, 2]; f = x**2", "dx = 2*x", "fail"),
+        ("x = randn(3); i = [0, 0]; f = sum(x[i])", "dx = zeros_like(x); dx[i] += 1", "fail"),
+        ("x = randn(3); i = [0, 0]; f = sum(x[i])", "dx = zeros(3); np.add.at(dx, i, 1)", "pass"),
+        ("x = randn(4); f = sum(relu(x))", "dx = ones_like(x); dx[x <= 0] = 0", "pass"),
+        ("x = randn(400, 250); f = sum(sin(x))", "dx = cos(x)", "pass"),
+        ("x = randn(400, 250); f = sum(sin(x))", "dx = cos(x); dx[7, 9] *= 1.01", "fail"),
+    ],
+)
+def test_users_own_backward_lines(forward, backward, status):
+    check = check_source(f"{forward}\nbackward(f)\n{backward}", Point()).checks["x"]
+    assert check.status == status
+    assert "[7, 9]" not in backward or check.worst == (7, 9)
+
+
+def test_seeded_points_catch_what_the_files_own_point_hides():
+    text = "x = 2; f = x**2\nbackward(f)\ndx = x**2"
+    assert check_source(text, Point()).checks["x"].status == "pass"
+    assert check_source(text, Point(), points=1).checks["x"].status == "fail"
+
+
+def test_a_wanted_gradient_must_be_set():
+    text = "x = 2; y = 1; f = x*y\nbackward(f)\ndx = y"
+    assert list(check_source(text, Point()).unchecked) == ["y"]
+    with pytest.raises(GradError, match="never sets dy"):
+        check_source(text, Point(wrt=("x", "y")))

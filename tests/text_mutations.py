@@ -1,0 +1,62 @@
+"""Seeded mutations of source text, for the reader."""
+
+import re
+from pathlib import Path
+
+import gradcli
+from gradcli.point import Point
+from gradcli.sources import check_source
+
+SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*.grad"))
+SEEDS = [
+    *(
+        re.sub(r"#.*\n", "\n", path.read_text())
+        for path in SAMPLES
+        if "two_layer" not in path.name and path.stem != "classifier"
+    ),
+    "def f(a, b=2):\n    c = a*b\n    return c^2\ng = lambda t: f(t, b=3)\nh(u) = σ(u)²\ng(x) + h(y)",
+    "a, b = 1, [1, 2]\na += 3x\nb[0] = a\nsqrt(a) if a > 0 and not b[1] == 2 else max(*b.shape, a)",
+    "x = [[1, 2], [3, 4]]\nf = einsum('ij,jk', x, x).T.reshape(-1)[::2].sum()\n"
+    "backward(f)\ndx = 2*x\ndx[0] -= df",
+    "A = randn(2, 2)\n"
+    "concatenate([solve(A, ones(2)), diag(A)], axis=0).var(ddof=1) + norm(A, 'fro')",
+]
+PIECES = [
+    *"()[],.:;=+-*/^@%<>&|~'\"\\#\n\t_²·θ\0\x1b{}$",
+    *"** // == ... if else and not def return lambda None True import".split(),  # noqa: SIM905
+    *"backward( wrt( np. .T .shape".split(),  # noqa: SIM905
+    *"0 1 -1 0.5 1e308 1e-320 99999999999 axis= keepdims= () [] (1,2) 'ij' x np.inf pi e".split(),  # noqa: SIM905
+    *"sum( max( log( randn( zeros( arange( eye( stack( reshape( len( where( softmax( det(".split(),  # noqa: SIM905
+    "__import__('os').abort()",
+    "exit()",
+    ".__class__",
+]
+
+
+def mutated(random):
+    words = re.findall(r"\w+|\s+|.", random.choice(SEEDS))
+    for _ in range(random.choice([1, 1, 2, 3])):
+        at, piece = (
+            random.randrange(len(words)),
+            random.choice([random.choice(PIECES), random.choice(words)]),
+        )
+        closed = [piece, words[at], ")"] if piece[-1] == "(" else [piece, words[at]]
+        words[at : at + 1] = random.choice([[], [piece], [piece], closed])
+    return "".join(words)
+
+
+def try_mutated_text(random):
+    """Every text gets a result, or an error that points into it."""
+    text = mutated(random)
+    try:
+        if "backward" in text:
+            return [check.status for check in check_source(text, Point()).checks.values()]
+        report = gradcli.differentiate(text)
+        assert report.status in str(report)
+        return [report.status]
+    except gradcli.GradError as error:
+        assert error.place or "nothing to differentiate" in error.message, f"{text!r}: {error}"
+        assert not error.place or error.place.line <= text.count("\n") + 1, repr(text)
+        return ["error"]
+    except Exception as error:
+        raise AssertionError(f"{text!r}: {error!r}") from error
