@@ -20,6 +20,15 @@ class Report(Displayed, GradReport):
 
         return report_view(self)
 
+    def markdown(self, explain: bool = False) -> str:
+        """The report with LaTeX formulas; `explain` adds the chain rule, a stage at a time."""
+        from gradcli.views.grad_markdown import report_markdown
+
+        return report_markdown(self, explain)
+
+    def _repr_markdown_(self) -> str:
+        return self.markdown()
+
 
 def differentiate(
     source: Any,

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,10 +18,14 @@ from gradcli.errors import GradError
 from gradcli.files import read_text, write_whole
 from gradcli.point import Point
 
+if TYPE_CHECKING:
+    from gradcli.report import GradReport
+
 EXAMPLES = """\b
 Examples:
   gradcli grad "(x + sigmoid(y))/(sigmoid(x) + (x + y)^2)" --at x=3,y=-4
   gradcli grad "sum((W @ x)**2)" --shape W=4x3 --shape x=3 --wrt W
+  gradcli grad samples/neuron.grad --explain --format markdown
   gradcli grad samples/two_layer.grad --emit two_layer.py --style layer
 
 Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
@@ -41,7 +45,8 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
 )
 @fuse_option
 @click.option("--jacobian", is_flag=True, help="Also show the whole Jacobian, if it is small.")
-@format_option("table", "json")
+@click.option("--explain", is_flag=True, help="Walk through the chain rule, a stage at a time.")
+@format_option("table", "json", "markdown")
 def grad(
     source: str,
     point: Point,
@@ -49,12 +54,17 @@ def grad(
     style: Any,
     no_fuse: bool,
     jacobian: bool,
+    explain: bool,
     output_format: str,
 ) -> None:
     """Write the backward pass of SOURCE, run it and check it.
 
     SOURCE is an expression, a .grad file, or - for standard input.
     """
+    if explain and output_format == "json":
+        raise GradError("--explain is for reading: use it with --format table or markdown")
+    if emit == "-" and (explain or output_format == "markdown"):
+        raise GradError("--emit - prints the code alone; to see the report too, use --emit FILE")
     text, path = read_source(source)
 
     from gradcli.report import EXIT_CODES
@@ -68,20 +78,33 @@ def grad(
         write_whole(emit, report.code.encode())
         click.echo(f"wrote {emit}", err=True)
 
+    if emit == "-" and output_format != "json":
+        from gradcli.views.terminal import closing_line
+
+        click.echo(report.code.encode(), nl=False)
+        click.echo(closing_line(report), err=True)
+    else:
+        _show(report, output_format, explain)
+    sys.exit(EXIT_CODES[report.status])
+
+
+def _show(report: "GradReport", output_format: str, explain: bool) -> None:
     if output_format == "json":
         from gradcli.views.json import report_json
 
         click.echo(report_json(report))
+    elif output_format == "markdown":
+        from gradcli.views.grad_markdown import report_markdown
+
+        click.echo(report_markdown(report, explain).encode())
     else:
         from gradcli.views.console import make_console
-        from gradcli.views.terminal import closing_line, report_view
+        from gradcli.views.terminal import report_view
 
-        if emit == "-":
-            click.echo(report.code.encode(), nl=False)
-            click.echo(closing_line(report), err=True)
-        else:
-            make_console().print(report_view(report))
-    sys.exit(EXIT_CODES[report.status])
+        if explain:
+            from gradcli.views.explain.text import explained_view
+
+        make_console().print(explained_view(report) if explain else report_view(report))
 
 
 def _refuse_foreign_file(path: str) -> None:

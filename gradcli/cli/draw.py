@@ -1,0 +1,111 @@
+"""`gradcli draw`."""
+
+import os
+import sys
+import zlib
+from typing import TYPE_CHECKING
+
+import click
+
+from gradcli.cli.options import (
+    SourceCommand,
+    fuse_option,
+    point_options,
+    read_source,
+    refuse_overwriting,
+)
+from gradcli.errors import GradError
+from gradcli.files import read_text, write_whole
+from gradcli.point import Point
+
+if TYPE_CHECKING:
+    from gradcli.language.graph import Program
+    from gradcli.report import GradReport
+
+EXAMPLES = """\b
+Examples:
+  gradcli draw "(x + y)*z" --at x=-2,y=5,z=-4
+  gradcli draw samples/neuron.grad --no-fuse --output neuron.svg
+  gradcli draw samples/lstm_step.grad --output lstm.dot
+
+Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
+"""
+MOST_WIRES, MOST_DOT_WIRES = 150, 2000
+_COMMENTS = {".svg": "<!-- {} -->\n", ".dot": "// {}\n"}
+_LARGEST_DRAWING = 20_000_000  # bytes
+
+
+@click.command(cls=SourceCommand, epilog=EXAMPLES)
+@click.argument("source")
+@point_options
+@fuse_option
+@click.option("--output", metavar="FILE.svg|FILE.dot", help="Write a picture, or Graphviz source.")
+def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
+    """Draw the circuit of SOURCE, with its values and gradients.
+
+    SOURCE is an expression, a .grad file, or - for standard input.
+    """
+    suffix = os.path.splitext(output or "")[1].lower()
+    if output is not None and suffix not in _COMMENTS:
+        raise GradError(f"--output needs a name that ends in .svg or .dot, not {output!r}")
+    text, path = read_source(source)
+    if output:
+        refuse_overwriting(output, path, *point.data)
+        _refuse_foreign_file(output, suffix)
+
+    from gradcli.report import EXIT_CODES
+    from gradcli.reporting import grad_report
+    from gradcli.views.circuit.text import circuit_view
+    from gradcli.views.console import make_console
+    from gradcli.views.terminal import closing_line
+
+    report = grad_report(
+        text, point, path, fuse=not no_fuse, admit=lambda program: _refuse_large(program, suffix)
+    )
+    if output:
+        write_whole(output, _sealed(_drawing(report, suffix).encode(), suffix))
+        click.echo(f"wrote {output}\n{closing_line(report)}", err=True)
+    else:
+        make_console().print(circuit_view(report))
+    sys.exit(EXIT_CODES[report.status])
+
+
+def _drawing(report: "GradReport", suffix: str) -> str:
+    from gradcli.views.circuit.dot import circuit_dot
+    from gradcli.views.circuit.parts import circuit_of
+    from gradcli.views.circuit.svg import circuit_svg
+
+    circuit = circuit_of(report)
+    return circuit_svg(circuit, report.source) if suffix == ".svg" else circuit_dot(circuit)
+
+
+def _refuse_large(program: "Program", suffix: str) -> None:
+    from gradcli.gates import CONSTANT
+
+    wires = sum(each.gate is not CONSTANT for node in program.nodes for each in node.operands)
+    most = MOST_DOT_WIRES if suffix == ".dot" else MOST_WIRES
+    if wires > most:
+        larger = ", or write it for Graphviz with --output FILE.dot" * (wires <= MOST_DOT_WIRES)
+        raise GradError(
+            f"this circuit has {wires:,} wires, too many to read (the limit is {most:,}); "
+            f"draw one layer of it{larger}"
+        )
+
+
+def _sealed(drawing: bytes, suffix: str) -> bytes:
+    seal = f"gradcli replaces this file only while it is unedited: {zlib.crc32(drawing):08x}"
+    return drawing + _COMMENTS[suffix].format(seal).encode()
+
+
+def _refuse_foreign_file(path: str, suffix: str) -> None:
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    try:
+        found = read_text(path, _LARGEST_DRAWING).encode()
+    except GradError:  # not text, or far too long
+        found = b""
+    if found != _sealed(found[: -len(_sealed(b"", suffix))], suffix):
+        raise GradError(
+            f"{path} was not drawn by gradcli, or has been edited since; "
+            "choose another name, or delete it first"
+        )

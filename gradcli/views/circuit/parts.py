@@ -1,0 +1,195 @@
+"""The gates, forks and wires of a report, with the words and numbers that label them."""
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+from rich.cells import cell_len
+
+from gradcli.gates import GATES
+from gradcli.report import Array, GradReport, Operand, StageReport
+from gradcli.views.numbers import norm, number, shape_text, summary
+
+LEGEND = ("value above each wire", "gradient below")
+COLOURS = {"ink": "#1f2328", "note": "#57606a", "gate": "#f0f4f9"}
+COLOURS |= {"value": "#116329", "gradient": "#cf222e"}
+_DIGITS = 3
+_LONGEST_VECTOR = 16
+_MOST_TERMS = 6
+# fmt: off
+_OPERATORS = {
+    "add": "+", "subtract": "−", "multiply": "×", "divide": "/", "power": "^", "matmul": "@",
+    "floor_divide": "//", "remainder": "%", "greater": ">", "greater_equal": "≥", "less": "<",
+    "less_equal": "≤", "equal": "==", "not_equal": "≠",
+}
+_SHORT_NAMES = {
+    "negative": "×−1", "sigmoid": "σ", "maximum": "max", "minimum": "min", "amax": "max",
+    "amin": "min", "transpose": ".T", "copy": "=", "to_float": "float", "concatenate": "concat",
+    "logical_and": "and", "logical_or": "or", "logical_not": "not",
+}
+_COMMUTATIVE = {
+    "add", "multiply", "maximum", "minimum", "hypot", "logaddexp", "equal", "not_equal",
+    "logical_and", "logical_or",
+}
+# fmt: on
+
+
+@dataclass(eq=False)
+class Part:
+    """A gate, or the fork at which a value goes to several gates."""
+
+    symbol: str  # empty for a fork
+    statement: str = ""
+    commutes: bool = False  # else its operands arrive in order, from the top
+    inputs: list["Wire"] = field(default_factory=list)
+    outputs: list["Wire"] = field(default_factory=list)
+
+    @property
+    def is_fork(self) -> bool:
+        return not self.symbol
+
+
+@dataclass(eq=False)
+class Wire:
+    name: str  # with an array's shape
+    value: str
+    gradient: str  # empty where none flows
+    source: Part | None  # None for an input
+    target: Part | None  # None for the output
+
+
+@dataclass
+class Circuit:
+    parts: list[Part]  # each after those that feed it
+    wires: list[Wire]
+    notes: list[str]
+
+
+def _amount(value: Array | None) -> str:
+    if value is None:
+        return ""
+    if value.ndim and value.dtype.kind == "i":
+        return f"{number(value.min())} to {number(value.max())}"
+    text = summary(value, _DIGITS)
+    return text if len(text) <= _LONGEST_VECTOR else f"norm {number(norm(value), _DIGITS)}"
+
+
+def _sizes(report: GradReport) -> dict[str, str]:
+    """Sizes, and the numbers made from them alone. Like constants, they need no wire."""
+    sizes: dict[str, str] = {}
+    for stage in report.stages[:-1]:
+        is_given = all(each.is_constant or each.name in sizes for each in stage.operands)
+        follows = is_given and any(each.name in sizes for each in stage.operands)
+        if stage.gate == "size" or (follows and not stage.value.ndim):
+            sizes[stage.name] = number(stage.value, 6)
+    return sizes
+
+
+def _constant(operand: Operand) -> str:
+    text = operand.name.replace("math.", "").replace("np.", "")
+    is_plain = operand.is_constant and text.isalnum() and len(text) <= 6
+    return text if is_plain else number(operand.value, _DIGITS)
+
+
+def _wired(stage: StageReport, sizes: dict[str, str]) -> list[Operand]:
+    """A fused loss also holds the probabilities, but its value does not come through them."""
+    read = {node.id for node in ast.walk(ast.parse(stage.code)) if isinstance(node, ast.Name)}
+    wired = (each for each in stage.operands if not each.is_constant and each.name not in sizes)
+    return [each for each in wired if each.name in read]
+
+
+def _symbol(stage: StageReport, sizes: dict[str, str]) -> str:
+    """What a gate does, with its constants written in, as in +1 and max(0,·)."""
+    if stage.gate == "index":
+        subscript = stage.code[stage.code.index("[") :].replace(" ", "")
+        return re.sub(r"\w+", lambda word: sizes.get(word[0], word[0]), subscript)
+    name = _OPERATORS.get(stage.gate) or _SHORT_NAMES.get(stage.gate, stage.gate)
+    wired = {each.name for each in _wired(stage, sizes)}
+    given = [each for each in stage.operands if each.is_constant or each.name in sizes]
+    if not given or not GATES[stage.gate].elementwise:
+        return name
+    slots = ["·" if each.name in wired else _constant(each) for each in stage.operands]
+    if stage.gate not in _OPERATORS:
+        return f"{name}({','.join(slots)})"
+    left, right = slots[::-1] if stage.gate in _COMMUTATIVE and slots[1] == "·" else slots
+    return f"{left.strip('·')}{name}{right}"
+
+
+class _Builder:
+    def __init__(self, report: GradReport) -> None:
+        self.circuit = Circuit([], [], [])
+        self._sizes = _sizes(report)
+        self._uses: dict[str, list[Operand]] = {report.stages[-1].name: []}
+        for stage in reversed(report.stages):
+            if stage.name in self._uses:
+                for operand in reversed(_wired(stage, self._sizes)):
+                    self._uses.setdefault(operand.name, []).insert(0, operand)
+        self._arriving: dict[int, Wire] = {}  # by the id of the operand that it carries
+        for each in report.inputs:
+            if each.variable in self._uses:
+                gradient = report.checks[each.name].backprop if each.name in report.checks else None
+                self._send(each.variable, each.name, each.value, gradient, None)
+        for stage in report.stages:
+            if stage.name in self._uses:
+                self._send(stage.name, stage.name, stage.value, stage.gradient, self._gate(stage))
+
+    def _gate(self, stage: StageReport) -> Part:
+        gate = Part(_symbol(stage, self._sizes), stage.code, stage.gate in _COMMUTATIVE)
+        gate.inputs = [self._arriving[id(each)] for each in _wired(stage, self._sizes)]
+        for wire in gate.inputs:
+            wire.target = gate
+        self.circuit.parts.append(gate)
+        return gate
+
+    def _wire(self, name: str, value: Array, gradient: str, source: Part | None) -> Wire:
+        label = f"{name} ({shape_text(value.shape)})" if value.ndim else name
+        wire = Wire(label, _amount(value), gradient, source, None)
+        self.circuit.wires.append(wire)
+        if source:
+            source.outputs.append(wire)
+        return wire
+
+    def _send(
+        self, variable: str, name: str, value: Array, gradient: Array | None, source: Part | None
+    ) -> None:
+        trunk = self._wire(name, value, _amount(gradient), source)
+        branches = self._uses[variable]
+        if len(branches) < 2:
+            self._arriving.update({id(operand): trunk for operand in branches})
+            return
+        trunk.target = fork = Part("", inputs=[trunk])
+        self.circuit.parts.append(fork)
+        shares = [operand.gradient for operand in branches if operand.gradient is not None]
+        for operand in branches:
+            share = "+= " * (len(shares) > 1 and operand.gradient is not None)
+            share += _amount(operand.gradient)
+            self._arriving[id(operand)] = self._wire(name, value, share, fork)
+        if len(shares) > 1:
+            is_short = not value.ndim and len(shares) <= _MOST_TERMS
+            terms = " + ".join(map(_amount, shares)).replace("+ -", "- ")
+            total = f": {terms} = {trunk.gradient}" * is_short
+            self.circuit.notes.append(f"The fork at {name} adds its {len(shares)} branches{total}.")
+
+
+def circuit_of(report: GradReport) -> Circuit:
+    circuit = _Builder(report).circuit
+    if drawn := [each.name for each in report.inputs if each.drawn]:
+        listed = ", ".join(drawn) if len(drawn) <= _MOST_TERMS else f"{len(drawn)} inputs"
+        circuit.notes.append(f"Drawn at random: {listed}.")
+    if report.upstream is not None:
+        circuit.notes.append("The output is an array, so its own gradient is drawn at random.")
+    # A picture of gradients that did not pass must say so itself.
+    doubts = [(name, c) for name, c in report.checks.items() if c.status != "pass"]
+    circuit.notes += [f"{name}: {c.status}. {c.note}".strip() for name, c in doubts[:_MOST_TERMS]]
+    circuit.notes += [report.note] * bool(report.note)
+    return circuit
+
+
+def clipped(text: str, most_cells: int) -> str:
+    """Long names tend to differ at their ends, so it is the middle that goes."""
+    kept = min(len(text), most_cells)
+    short = text
+    while cell_len(short) > most_cells:
+        kept -= 1
+        short = f"{text[: kept // 2]}…{text[len(text) - (kept + 1) // 2 :]}"
+    return short

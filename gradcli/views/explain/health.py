@@ -1,0 +1,82 @@
+"""Points out where a gradient dies or explodes."""
+
+import numpy as np
+
+from gradcli.report import Array, GradReport, Operand, StageReport
+from gradcli.views.explain.roles import is_relu
+from gradcli.views.numbers import number
+
+_SATURATING = {"sigmoid", "tanh", "erf", "atan", "softplus", "log_sigmoid"}
+_ROUTING = {"maximum", "minimum", "where", "relu"}  # a slope of 0 is what these are for
+_FLAT = 0.01  # a slope below this is saturated
+_MOSTLY_FLAT, _MOSTLY_OFF = 0.25, 0.9  # shares of an array; half of a healthy ReLU layer is off
+_STEEP, _FAR = 1e3, 1e6  # factors through one gate, and through them all
+
+
+def _largest(array: Array) -> float:
+    return float(np.max(np.abs(array)))
+
+
+def _entries(chosen: Array) -> str:
+    return f" in {np.count_nonzero(chosen):,} of {chosen.size:,} entries" * bool(chosen.ndim)
+
+
+def _flatness(stage: StageReport, operand: Operand) -> str:
+    if operand.local_gradient is None or not (stage.gate in _SATURATING or is_relu(stage)):
+        return ""
+    slopes = np.broadcast_to(np.abs(operand.local_gradient), stage.value.shape)
+    flat = slopes < _FLAT
+    if np.mean(flat) < (_MOSTLY_OFF if is_relu(stage) else _MOSTLY_FLAT):
+        return ""
+    if is_relu(stage):
+        return f"dead ReLU: {operand.name} is not positive{_entries(flat)}, so the gradient dies"
+    slope = f"under {_FLAT}{_entries(flat)}" if flat.ndim else number(slopes)
+    return f"saturated {stage.gate}: its slope is {slope}, so the gradient dies"
+
+
+def _scaling(stage: StageReport, operand: Operand) -> str:
+    """Nothing is said of a gradient that was already lost when it arrived."""
+    assert stage.gradient is not None and operand.gradient is not None
+    arriving, leaving = _largest(stage.gradient), _largest(operand.gradient)
+    if not 0 < arriving < np.inf:
+        return ""
+    if not np.isfinite(leaving):
+        return f"the gradient explodes: {operand.gradient_name} is not finite"
+    if stage.gate in _ROUTING:
+        return ""
+    if operand.local_gradient is not None:
+        gain = _largest(operand.local_gradient)
+        if not gain:
+            return f"the gradient dies: the local gradient for {operand.name} is 0"
+    elif stage.gate == "softmax" and leaving < arriving / _STEEP and stage.value.max() > 1 - _FLAT:
+        return "saturated softmax: one entry takes nearly all, so the gradient dies"
+    elif stage.gate in ("matmul", "einsum", "inv", "solve"):
+        gain = leaving / arriving
+    else:
+        return ""
+    if 1 / _STEEP < gain < _STEEP:
+        return ""
+    fate = "explodes" if gain > 1 else "fades"
+    return f"the gradient {fate}: it is scaled by {number(gain, 3)} on the way to {operand.name}"
+
+
+def warning(stage: StageReport, operand: Operand) -> str:
+    """What goes wrong on one wire, if anything does."""
+    return _flatness(stage, operand) or _scaling(stage, operand)
+
+
+def drift(report: GradReport) -> list[str]:
+    """Mild factors multiply, so a gradient can vanish or explode with no one gate to blame."""
+    seed = report.stages[-1].gradient
+    if seed is None or not seed.any() or len(report.stages) < 2:
+        return []
+    gains = {name: _largest(c.backprop) / _largest(seed) for name, c in report.checks.items()}
+    gains = {name: gain for name, gain in gains.items() if 0 < gain < np.inf}
+    least, most = (pick(gains, key=gains.__getitem__, default="") for pick in (min, max))
+    found = [(least, "vanishes")] * (gains.get(least, 1) < 1 / _FAR)
+    found += [(most, "explodes")] * (gains.get(most, 1) > _FAR)
+    return [
+        f"from the output back to {name} the gradient {fate}, by a factor of "
+        f"{number(gains[name], 3)} in all"
+        for name, fate in found
+    ]

@@ -1,0 +1,166 @@
+"""The backward pass as steps that any format can set out. Formulas are Python expressions."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gradcli.report import Array, GradReport, Operand, StageReport
+from gradcli.views.explain.health import drift, warning
+from gradcli.views.explain.roles import role, shape_reason
+from gradcli.views.numbers import norm, number
+from gradcli.views.terminal import ends
+
+MOST_STEPS = 30
+_MOST_WARNED = 5  # steps shown from the middle of a long program
+_MOST_TERMS = 6  # wires of one gate, branches of one fork, or forks at the inputs
+_Branches = list[tuple[int, Operand]]  # the stages that use a value, and how
+
+
+class Product(NamedTuple):
+    """Local gradient times upstream gradient, in numbers."""
+
+    local: float
+    upstream: float
+    result: float
+    entry: str  # which entry of an array this is
+
+
+@dataclass
+class Link:
+    """The chain rule along one wire."""
+
+    gradient: str  # the name of the gradient that it sets, or adds a share to
+    is_branch: bool  # of a fork
+    adds: bool  # as all but the first branch do
+    local: str  # where the rule is a plain product
+    lines: list[str]  # where it is not: the backward code
+    product: Product | None
+    remarks: list[str]
+    warning: str
+
+
+@dataclass
+class Fork:
+    name: str
+    gradient: str
+    stages: list[int]  # that its branches go to
+    shares: list[float]  # empty for an array, or for too many
+    total: Array
+
+    @property
+    def words(self) -> str:
+        listed = ", ".join(f"({stage})" for stage in self.stages[:_MOST_TERMS])
+        more = f" and {len(self.stages) - _MOST_TERMS:,} more" * (len(self.stages) > _MOST_TERMS)
+        return f"a fork adds: {self.name} gets a share from each of {listed}{more}"
+
+
+@dataclass
+class Step:
+    stage: StageReport
+    skipped: int  # steps left out just before this one
+    role: str
+    fork: Fork | None  # how its upstream gradient came together
+    links: list[Link]
+    more_links: int
+
+
+@dataclass
+class Explanation:
+    opening: str
+    steps: list[Step]
+    forks: list[Fork]  # at the inputs
+    warnings: list[str]
+    wires: dict[str, str]  # gradient name -> whose it is
+
+
+def _flowing(stage: StageReport) -> Iterator[tuple[int, Operand]]:
+    return ((at, each) for at, each in enumerate(stage.operands) if each.gradient is not None)
+
+
+def _product(stage: StageReport, operand: Operand) -> Product | None:
+    local, upstream, share = operand.local_gradient, stage.gradient, operand.gradient
+    if local is None or upstream is None or share is None or share.shape != upstream.shape:
+        return None
+    at = np.unravel_index(np.argmax(np.abs(share)), share.shape)
+    entry = f"[{','.join(map(str, at))}]" * bool(at)
+    slope = np.broadcast_to(local, share.shape)[at]
+    return Product(float(slope), float(upstream[at]), float(share[at]), entry)
+
+
+def _link(stage: StageReport, position: int, operand: Operand, branches: _Branches) -> Link:
+    assert stage.gradient is not None and operand.gradient is not None
+    product, remarks = _product(stage, operand), [shape_reason(stage, position)]
+    if not product:
+        sizes = (_size(stage.gradient), _size(operand.gradient))
+        remarks.append("{} comes in, and {} goes back".format(*sizes))
+    lines = [] if product else operand.backward_code.splitlines()
+    if not product and not lines:  # one number for every entry, which the code writes in later
+        lines = [f"{operand.gradient_name} = {number(operand.gradient.flat[0])}"]
+    local = operand.local_code.removesuffix(" * 1.0") if product else ""
+    is_branch, adds = len(branches) > 1, branches[0][1] is not operand
+    said, problem = list(filter(None, remarks)), warning(stage, operand)
+    return Link(operand.gradient_name, is_branch, adds, local, lines, product, said, problem)
+
+
+def _size(array: Array) -> str:
+    return f"norm {number(norm(array))}" if array.ndim else number(array)
+
+
+def _chosen(stages: Sequence[StageReport]) -> tuple[list[int], int]:
+    """The positions of the steps to show, and how many of the rest have a warning."""
+    first, hidden, last = ends(range(len(stages)), MOST_STEPS)
+    warned = [
+        at
+        for at in range(len(first), len(first) + hidden)
+        if any(warning(stages[at], operand) for _, operand in _flowing(stages[at]))
+    ]
+    return [*first, *warned[:_MOST_WARNED], *last], len(warned[_MOST_WARNED:])
+
+
+def _opening(report: GradReport) -> str:
+    output = report.stages[-1]
+    if output.gradient is None:
+        return f"No gradient flows: {output.name} does not change with the inputs."
+    start = "is 1" if report.upstream is None else "is drawn at random, as it is an array"
+    return (
+        "Going back, each gate multiplies its local gradient by the upstream gradient. "
+        f"The gradient at {output.name} {start}."
+    )
+
+
+def explain(report: GradReport) -> Explanation:
+    stages = [stage for stage in reversed(report.stages) if stage.gradient is not None]
+    branches: dict[str, _Branches] = defaultdict(list)
+    wires = {stage.gradient_name: stage.name for stage in stages}
+    for stage in stages:
+        for _, operand in _flowing(stage):
+            branches[operand.name].append((stage.number, operand))
+            wires[operand.gradient_name] = operand.name
+
+    def fork(variable: str, name: str, total: Array | None) -> Fork | None:
+        found = branches[variable]
+        if len(found) < 2 or total is None:
+            return None
+        listed = [] if total.ndim or len(found) > _MOST_TERMS else found
+        shares = [float(each.gradient) for _, each in listed if each.gradient is not None]
+        return Fork(name, found[0][1].gradient_name, [at for at, _ in found], shares, total)
+
+    chosen, unseen = _chosen(stages)
+    steps = []
+    for previous, at in zip([-1, *chosen], chosen, strict=False):
+        stage, flowing = stages[at], list(_flowing(stages[at]))
+        links = [
+            _link(stage, position, operand, branches[operand.name])
+            for position, operand in flowing[:_MOST_TERMS]
+        ]
+        upstream = fork(stage.name, stage.name, stage.gradient)
+        more = len(flowing) - len(links)
+        steps.append(Step(stage, at - previous - 1, role(stage), upstream, links, more))
+    checked = [each for each in report.inputs if each.name in report.checks]
+    forks = [fork(each.variable, each.name, report.checks[each.name].backprop) for each in checked]
+    warnings = [f"it also dies or explodes at {unseen:,} of the stages left out"] * bool(unseen)
+    shown_forks = list(filter(None, forks))[:_MOST_TERMS]
+    return Explanation(_opening(report), steps, shown_forks, warnings + drift(report), wires)

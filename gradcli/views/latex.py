@@ -1,0 +1,185 @@
+"""The code of a report as LaTeX.
+
+Some renderers read Markdown before they read the maths in it. So nothing here puts a backslash
+before punctuation, or writes `*` or `|`, and every `_` has a space on each side.
+"""
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from gradcli.report import StageReport
+from gradcli.views.numbers import number
+
+_SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)  # how tightly each binds; a condition is 0
+# fmt: off
+_LETTERS = dict(zip("αβγδεζηθκλμνξπρστφχψωΓΔΘΛΣΦΨΩ", (
+    "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "kappa", "lambda", "mu",
+    "nu", "xi", "pi", "rho", "sigma", "tau", "phi", "chi", "psi", "omega", "Gamma", "Delta",
+    "Theta", "Lambda", "Sigma", "Phi", "Psi", "Omega",
+), strict=True))
+_SIGNS: dict[type, tuple[str, int]] = {
+    ast.Add: ("+", _SUM), ast.Sub: ("-", _SUM), ast.Mult: (r"\cdot", _PRODUCT),
+    ast.MatMult: ("", _PRODUCT), ast.Mod: (r"\bmod", _PRODUCT), ast.BitAnd: (r"\land", _PRODUCT),
+    ast.BitOr: (r"\lor", _PRODUCT), ast.Gt: (">", 0), ast.GtE: (r"\ge", 0), ast.Lt: ("<", 0),
+    ast.LtE: (r"\le", 0), ast.Eq: ("=", 0), ast.NotEq: (r"\ne", 0),
+}
+_FUNCTIONS = {
+    "sigmoid": r"\sigma", "maximum": r"\max", "minimum": r"\min",
+    **{name: f"\\{name}" for name in ("max", "min", "exp", "log", "sin", "cos", "tan", "tanh")},
+}
+# fmt: on
+_BRACKETS = {"sqrt": r"\sqrt{%s}", "abs": r"\left\lvert %s \right\rvert"}
+_LIBRARIES = ("np", "math", "np.linalg")
+_Piece = tuple[str, int]
+
+
+def _upright(name: str) -> str:
+    def spelt(run: re.Match[str]) -> str:
+        if all(letter in _LETTERS for letter in run[0]):
+            return "".join(f"\\{_LETTERS[letter]} " for letter in run[0])
+        return rf"\text{{{run[0]}}}"
+
+    runs = re.sub(r"[^\x00-\x7f]+", spelt, name)
+    return r"\mathrm{" + runs.replace("_", r"\underline{\ }") + "}"
+
+
+def name_latex(name: str) -> str:
+    letters = name.rstrip("0123456789")
+    spelt = "lambda" if name == "lambda_" else _LETTERS.get(letters, letters) + name[len(letters) :]
+    parts = re.fullmatch(r"([A-Za-z]+)([0-9]*)", spelt)
+    if not parts or (len(parts[1]) > 1 and parts[1] not in _LETTERS.values()):
+        return _upright(name)
+    letter = f"\\{parts[1]}" if len(parts[1]) > 1 else parts[1]
+    return f"{letter} _ {{{parts[2]}}}" if parts[2] else letter
+
+
+def number_latex(value: Any, digits: int = 4) -> str:
+    text = re.sub(r"e(-?\d+)", r" \\times 10^{\1}", number(value, digits))
+    text = re.sub(r"^(-?)1 \\times ", r"\1", text)
+    return text.replace("inf", r"\infty").replace("nan", r"\mathrm{NaN}")
+
+
+def partial(top: str, bottom: str) -> str:
+    return rf"\frac{{\partial {top}}}{{\partial {bottom}}}"
+
+
+def _within(piece: _Piece, binding: int) -> str:
+    return piece[0] if piece[1] >= binding else rf"\left({piece[0]}\right)"
+
+
+class Latex:
+    def __init__(self, symbols: Mapping[str, str] = {}, *, arrays: bool = False) -> None:
+        """`symbols` gives the LaTeX for special names. With `arrays`, `*` goes entry by entry."""
+        self._symbols, self._arrays = symbols, arrays
+
+    def of(self, code: str) -> str:
+        """A statement or an expression."""
+        match ast.parse(code).body[0]:
+            case ast.Assign([target], value):
+                return f"{self._text(target)} = {self._text(value)}"
+            case ast.AugAssign(target, _, value):
+                return rf"{self._text(target)} \mathrel{{+}}= {self._text(value)}"
+            case ast.Expr(value):
+                return self._text(value)
+        raise AssertionError(code)
+
+    def factor(self, code: str) -> str:
+        return _within(self._piece(ast.parse(code, mode="eval").body), _PRODUCT)
+
+    def _text(self, node: ast.AST | None) -> str:
+        return self._piece(node)[0] if node else ""
+
+    def _list(self, nodes: list[Any]) -> str:
+        return ", ".join(map(self._text, nodes))
+
+    def _piece(self, node: ast.AST) -> _Piece:
+        match node:
+            case ast.Name(name):
+                is_special = name in self._symbols
+                return (self._symbols[name], _POWER) if is_special else (name_latex(name), _ATOM)
+            case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
+                text = number_latex(value, 15)
+                return text, _SUM if "^" in text else _ATOM
+            case ast.Constant(value):
+                words = str(value).replace("->", r"} \to \mathrm{")
+                return r"\ldots" if value is ... else rf"\mathrm{{{words}}}", _ATOM
+            case ast.UnaryOp(ast.USub(), operand):
+                return f"-{_within(self._piece(operand), _PRODUCT)}", _SUM
+            case ast.UnaryOp(_, operand):
+                return rf"\lnot {_within(self._piece(operand), _ATOM)}", _PRODUCT
+            case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
+                return self._binary(left, op, right)
+            case ast.IfExp(test, chosen, other):
+                first, condition = _within(self._piece(chosen), _SUM), self._text(test)
+                return rf"{first} \text{{ if }} {condition} \text{{ else }} {self._text(other)}", 0
+            case ast.Call():
+                return self._call(node)
+        return self._access(node), _ATOM if not _is_transpose(node) else _POWER
+
+    def _access(self, node: ast.AST) -> str:
+        match node:
+            case ast.Attribute(owner, name) if ast.unparse(owner) in _LIBRARIES:
+                return r"\infty" if name == "inf" else name_latex(name)
+            case ast.Attribute(owner, name):
+                after = r"^{\top}" if name == "T" else f".{_upright(name)}"
+                return _within(self._piece(owner), _ATOM) + after
+            case ast.Subscript(owner, index):
+                inside = self._list(index.elts if isinstance(index, ast.Tuple) else [index])
+                return rf"{_within(self._piece(owner), _ATOM)}\lbrack {inside} \rbrack"
+            case ast.Slice(low, high, step):
+                return "{:}".join(map(self._text, [low, high, *[step] * bool(step)]))
+            case ast.Tuple(parts):
+                return rf"\left({self._list(parts)}\right)"
+            case ast.List(parts):
+                return rf"\left\lbrack {self._list(parts)} \right\rbrack"
+            case ast.keyword(str(name), value):
+                return f"{_upright(name)}{{=}}{self._text(value)}"
+            case ast.Starred(value):
+                return self._text(value)
+        raise AssertionError(ast.dump(node))
+
+    def _binary(self, left: ast.expr, op: ast.AST, right: ast.expr) -> _Piece:
+        first, second = self._piece(left), self._piece(right)
+        if isinstance(op, ast.Pow):
+            return f"{_within(first, _ATOM)}^{{{second[0]}}}", _POWER
+        if isinstance(op, ast.Div | ast.FloorDiv):
+            ratio = rf"\frac{{{first[0]}}}{{{second[0]}}}"
+            is_exact = isinstance(op, ast.Div)
+            return (ratio, _POWER) if is_exact else (rf"\left\lfloor {ratio} \right\rfloor", _ATOM)
+        sign, binding = _SIGNS[type(op)]
+        has_number = any(isinstance(side, ast.Constant) for side in (left, right))
+        if isinstance(op, ast.Mult) and self._arrays and not has_number:
+            sign = r"\odot"
+        # Products of different kinds do not associate.
+        is_mixed = isinstance(left, ast.BinOp) and type(left.op) is not type(op)
+        needs = max(binding + (is_mixed and binding == _PRODUCT), _SUM)
+        gap = f" {sign} " if sign else r"\ "
+        return f"{_within(first, needs)}{gap}{_within(second, binding + 1)}", binding
+
+    def _call(self, node: ast.Call) -> _Piece:
+        arguments, function = [*node.args, *node.keywords], node.func
+        name = function.attr if isinstance(function, ast.Attribute) else ast.unparse(function)
+        if isinstance(function, ast.Attribute) and ast.unparse(function.value) not in _LIBRARIES:
+            arguments.insert(0, function.value)
+        if ast.unparse(function) == "np.add.at":
+            name, arguments = "add_at", arguments[1:]
+        if name == "pow":
+            return self._binary(node.args[0], ast.Pow(), node.args[1])
+        if name == "outer":
+            flipped = ast.Attribute(node.args[1], "T")
+            return self._binary(node.args[0], ast.MatMult(), flipped)
+        if name in _BRACKETS:
+            return _BRACKETS[name] % self._list(arguments), _ATOM
+        called = _FUNCTIONS.get(name) or _upright(name)
+        return rf"{called}\left({self._list(arguments)}\right)", _ATOM
+
+
+def _is_transpose(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == "T"
+
+
+def statement_latex(stage: StageReport) -> str:
+    arrays = sum(bool(operand.value.ndim) for operand in stage.operands)
+    return Latex(arrays=arrays > 1).of(stage.code)
