@@ -150,6 +150,7 @@ def test_a_layer_must_use_its_upstream_gradient(slip):
     [
         (lambda x: (x**2, x.sum(), x), lambda da, db, x: 2 * x * da + db),
         (lambda x: ((x**2, x.sum()), x), lambda douts, x: 2 * x * douts[0] + douts[1]),
+        (lambda x: (x**2, x.argsort(), x), lambda dout, _, x: 2 * x * dout),
         (lambda x: (np.sum(x**2), x), lambda cache: 2 * cache),
         (lambda x: (x**2, x), lambda cache, dout: 2 * cache * dout),
     ],

@@ -19,7 +19,7 @@ def draw_upstream(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 
 def same(a: Any, b: Any) -> bool:
-    return kind(b) != "O" and np.array_equal(a, b, equal_nan=kind(a) == "f")
+    return a is b or (kind(a) == kind(b) and np.array_equal(a, b, equal_nan=kind(a) == "f"))
 
 
 def as_real(leaf: Any) -> Any:

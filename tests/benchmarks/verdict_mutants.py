@@ -23,7 +23,8 @@ def compiled(code):
     module = {}
     exec(code, module)
     both = module["value_and_grad"]
-    return (lambda x: both(x)[0]), (lambda x: both(x)[1])
+    # Broadcast, so that the numbers give a mutant away and not its shape.
+    return (lambda x: both(x)[0]), (lambda x: both(x)[1] + np.zeros(x.shape))
 
 
 def mutants(code):
