@@ -59,6 +59,7 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
     from gradcli.views.console import make_console
     from gradcli.views.terminal import closing_line
 
+    _refuse_long(text, path)
     report = grad_report(
         text, point, path, fuse=not no_fuse, admit=lambda program: _refuse_large(program, suffix)
     )
@@ -77,6 +78,17 @@ def _drawing(report: "GradReport", suffix: str) -> str:
 
     circuit = circuit_of(report)
     return circuit_svg(circuit, report.source) if suffix == ".svg" else circuit_dot(circuit)
+
+
+def _refuse_long(text: str, path: str) -> None:
+    """Reading a very long source takes seconds, and counting its statements does not."""
+    from gradcli.language.tokens import statements
+    from gradcli.reporting import located
+
+    with located(text, path):
+        count = len(statements(text))
+    if count > 2 * MOST_DOT_WIRES:  # more than one for each wire and one for each input
+        raise GradError(f"this source has {count:,} statements, too many to draw; try one layer")
 
 
 def _refuse_large(program: "Program", suffix: str) -> None:

@@ -41,7 +41,8 @@ def _upright(name: str) -> str:
             return "".join(f"\\{_LETTERS[letter]} " for letter in run[0])
         return rf"\text{{{run[0]}}}"
 
-    runs = re.sub(r"[^\x00-\x7f]+", spelt, name)
+    # An accent has to stay with its letter.
+    runs = re.sub(r"(?:[^_][\u0300-\u036f]|[^\x00-\x7f])+", spelt, name)
     return r"\mathrm{" + runs.replace("_", r"\underline{\ }") + "}"
 
 
@@ -114,6 +115,9 @@ class Latex:
             case ast.IfExp(test, chosen, other):
                 first, condition = _within(self._piece(chosen), _SUM), self._text(test)
                 return rf"{first} \text{{ if }} {condition} \text{{ else }} {self._text(other)}", 0
+            case ast.BoolOp(op, tests):
+                word = r" \land " if isinstance(op, ast.And) else r" \lor "
+                return word.join(_within(self._piece(test), _SUM) for test in tests), 0
             case ast.Call():
                 return self._call(node)
         return self._access(node), _ATOM if not _is_transpose(node) else _POWER

@@ -100,8 +100,8 @@ def _product(stage: StageReport, position: int) -> str:
         return (
             f"{wanted}: {_shown(theirs)} @ {_shown(result)} sums over their axis of size {shared}"
         )
-    pair = (_shown(result), _shown(theirs[::-1]))[:: -1 if position else 1]
-    return f"{wanted}: transposing {other.name} lines up their axis of size {shared}, as {' @ '.join(pair)}"
+    pair = " @ ".join((_shown(result), _shown(theirs[::-1]))[:: -1 if position else 1])
+    return f"{wanted}: transposing {other.name} lines up their axis of size {shared}, as {pair}"
 
 
 def shape_reason(stage: StageReport, position: int) -> str:

@@ -122,8 +122,8 @@ def _chosen(stages: Sequence[StageReport]) -> tuple[list[int], int]:
 
 def _opening(report: GradReport) -> str:
     output = report.stages[-1]
-    if output.gradient is None:
-        return f"No gradient flows: {output.name} does not change with the inputs."
+    if not any(_flowing(output)):
+        return f"No gradient flows: {output.name} has no slope along any wanted input."
     start = "is 1" if report.upstream is None else "is drawn at random, as it is an array"
     return (
         "Going back, each gate multiplies its local gradient by the upstream gradient. "
@@ -133,6 +133,7 @@ def _opening(report: GradReport) -> str:
 
 def explain(report: GradReport) -> Explanation:
     stages = [stage for stage in reversed(report.stages) if stage.gradient is not None]
+    stages = [stage for stage in stages if any(_flowing(stage))]
     branches: dict[str, _Branches] = defaultdict(list)
     wires = {stage.gradient_name: stage.name for stage in stages}
     for stage in stages:
