@@ -6,6 +6,7 @@ import numpy as np
 
 from gradcli.diagnose.hints import is_near
 from gradcli.diagnose.steps import Step
+from gradcli.report import Array
 
 
 def is_convention(step: Step, excused: Collection[Step], sizes: Collection[int]) -> bool:
@@ -85,7 +86,13 @@ def _is_local_derivative(step: Step) -> bool:
         others = (truth for reader in step.readers for truth in reader.truths)
         for other in (truth for truth in others if truth.shape == own.shape):
             index = own.telling_index(local)
-            scaled = own.at(index) * (local if index is None else local[index])
-            if np.any(scaled) and np.allclose(scaled, other.at(index), rtol=1e-4, atol=0):
+            upstream, goal = own.at(index), other.at(index)
+            scaled = upstream * (local if index is None else local[index])
+            # Where both gradients are the same, a bare mask or 1 has just lost its upstream.
+            if _is_close(scaled, goal) and not _is_close(upstream, goal):
                 return True
     return False
+
+
+def _is_close(first: Array, second: Array) -> bool:
+    return bool(np.allclose(first, second, rtol=1e-4, atol=0))
