@@ -112,6 +112,11 @@ def test_a_large_graph_is_refused_before_it_is_evaluated(tmp_path):
     assert run("draw", "h = x\n" + "h = -h\n" * 160, "--output", tmp_path / "c.dot").exit_code == 0
 
 
+def test_a_narrow_terminal_gets_a_message_and_no_broken_drawing():
+    result = run("draw", sample_path("layer_norm"), columns=30)
+    assert result.exit_code == 2 and "too few" in result.output and "─" not in result.output
+
+
 def test_a_doubtful_gradient_sets_the_exit_status_and_is_marked(tmp_path):
     assert run("draw", "sqrt(x)", "--at", "x=0", "--output", tmp_path / "c.svg").exit_code == 3
     assert "x: undecided" in (tmp_path / "c.svg").read_text("utf-8")

@@ -7,6 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
+from gradcli.errors import GradError
 from gradcli.report import GradReport
 from gradcli.views.circuit.layout import Band, Measure, PlacedPart, PlacedWire, lay_out
 from gradcli.views.circuit.parts import LEGEND, Circuit, Part, Wire, circuit_of, clipped
@@ -102,6 +103,11 @@ class _Drawing:
 
     def _lines(self, width: int) -> Iterator[Text]:
         bands = text_bands(self._circuit, width)
+        if any(band.width > width for band in bands):
+            raise GradError(
+                f"{width} columns are too few for this circuit; "
+                "widen the terminal, or use --output FILE.svg"
+            )
         yield Text.assemble(
             ("Circuit", "bold"), ": ", (LEGEND[0], VALUE), ", ", (LEGEND[1], GRADIENT)
         )
