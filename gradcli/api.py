@@ -1,5 +1,6 @@
 """`gradcli.differentiate`."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,8 @@ from gradcli.point import Point
 from gradcli.report import GradReport
 from gradcli.reporting import grad_report
 from gradcli.views.display import Displayed
+
+_ONE_AT_A_TIME = threading.Lock()  # threads would change each other's precision in mpmath
 
 
 class Report(Displayed, GradReport):
@@ -57,4 +60,6 @@ def differentiate(
         seed,
     )
     text = source if isinstance(source, str) else as_source(source, point)
-    return Report(**vars(grad_report(text, point, style=style, fuse=fuse, jacobian=jacobian)))
+    with _ONE_AT_A_TIME:
+        report = grad_report(text, point, style=style, fuse=fuse, jacobian=jacobian)
+    return Report(**vars(report))

@@ -1,5 +1,7 @@
 """The one error type that users see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 
@@ -30,3 +32,12 @@ class GradError(ValueError):
     def __str__(self) -> str:
         where = f"line {self.place.line}, column {self.place.column}" if self.place else ""
         return ": ".join(part for part in (self.origin, where, self.message) if part)
+
+
+@contextmanager
+def located(text: str, origin: str) -> Iterator[None]:
+    """Errors raised in here point into this text."""
+    try:
+        yield
+    except GradError as error:
+        raise error.within(text, origin) from None

@@ -1,7 +1,6 @@
 """Builds the report of `grad`, `draw` and `differentiate`."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,21 +9,12 @@ from gradcli import limits
 from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.plan import Style
 from gradcli.backprop.run import Run, arguments
-from gradcli.errors import GradError
+from gradcli.errors import GradError, located
 from gradcli.language.graph import Node, Program
 from gradcli.language.inputs import load
 from gradcli.point import Point
 from gradcli.report import Array, GradReport, InputReport, Operand, StageReport
 from gradcli.verify.closed_forms import closed_forms
-
-
-@contextmanager
-def located(text: str, origin: str) -> Iterator[None]:
-    """Errors raised in here point into this text."""
-    try:
-        yield
-    except GradError as error:
-        raise error.within(text, origin) from None
 
 
 def grad_report(
@@ -39,8 +29,8 @@ def grad_report(
 ) -> GradReport:
     """`admit` may refuse the program, before any time is spent on it."""
     program = load(text, point, origin)
-    admit(program)
     with located(text, origin):
+        admit(program)
         if jacobian:
             _refuse_huge_jacobian(program)
         compiled = Compiled(program, point.seed, style, fuse)

@@ -9,12 +9,11 @@ import numpy as np
 from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, upstream
 from gradcli.diagnose.names import variable_of
-from gradcli.errors import GradError
+from gradcli.errors import GradError, located
 from gradcli.language.graph import Node, Program, ancestors
 from gradcli.language.inputs import load
 from gradcli.point import Point
 from gradcli.report import BEST_TO_WORST, Array, GradientCheck, overall
-from gradcli.reporting import located
 from gradcli.verify.arithmetic import Double, Precise
 from gradcli.verify.domain import move_inputs
 from gradcli.verify.evaluation import Evaluation
@@ -97,9 +96,8 @@ def _results(program: Program) -> dict[Node, str]:
         elif program.wrt_is_chosen:
             raise GradError(f"the backward pass never sets d{node.name}", node.place)
     if assigned and not results:
-        raise GradError(
-            f"the backward pass sets no input's gradient, such as d{program.wrt[0].name}"
-        )
+        first = program.wrt[0]
+        raise GradError(f"the backward pass sets no gradient such as d{first.name}", first.place)
     return results
 
 

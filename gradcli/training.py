@@ -13,12 +13,11 @@ import numpy as np
 
 from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, load_module
-from gradcli.errors import GradError
+from gradcli.errors import GradError, located
 from gradcli.files import write_whole
 from gradcli.language.inputs import load
 from gradcli.point import Point
 from gradcli.report import TrainingReport, overall
-from gradcli.reporting import located
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 
@@ -80,12 +79,18 @@ class Training:
 
     def save(self, path: str) -> None:
         # Not np.savez, whose own keywords would collide with an input called `file`.
-        buffer = io.BytesIO()
+        buffer, program = io.BytesIO(), self._program
+        trained = set(program.wrt)
         with self._finishing_the_step():
             with zipfile.ZipFile(buffer, "w") as archive:
-                for node, value in zip(self._program.inputs, self._values, strict=True):
+                for node, value in zip(program.inputs, self._values, strict=True):
+                    # True-or-false data stays that, or a later run would train it.
+                    is_data = node.kind == "real" and node not in trained
+                    is_boolean = (
+                        is_data and np.isin(value, (0, 1)).all() and not program.wrt_is_chosen
+                    )
                     with archive.open(zipfile.ZipInfo(f"{node.name}.npy"), "w") as member:
-                        np.save(member, value)
+                        np.save(member, np.asarray(value, bool if is_boolean else None))
             write_whole(path, buffer.getvalue())
 
     def report(self) -> TrainingReport:

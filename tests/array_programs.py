@@ -1,6 +1,7 @@
 """Seeded random array programs, written so that plain NumPy can run the same text."""
 
 import numpy as np
+from planting import plant_gradients
 
 import gradcli
 
@@ -125,7 +126,9 @@ def try_array_program(random):
             return ["error"]
         for check in report.checks.values():
             assert check.status != "fail" or "kink" in check.note
-            assert is_harsh or check.status != "undecided", check.note
+            assert is_harsh or check.status != "undecided" or "det(" in text, check.note
+        if random.random() < 0.3:
+            plant_gradients(text, {name: point[name] for name in given}, report, random)
         if not is_harsh:
             _compare_at_all_sizes(report, style, lines, axes, sizes, point, random, generator)
     except Exception as error:

@@ -2,6 +2,7 @@
 
 import mpmath
 import sympy
+from planting import plant_gradients
 
 import gradcli
 
@@ -151,4 +152,6 @@ def try_scalar_program(random):
             assert "kink" in check.note, case
         if check.status in ("pass", "rounded"):
             assert min(slopes) - slack <= check.symbolic <= max(slopes) + slack, case
+    if random.random() < 0.3:
+        plant_gradients(text, point, report, random)
     return [check.status for check in report.checks.values()]

@@ -168,6 +168,12 @@ def test_the_classifier_learns_and_resumes():
     assert again["losses"][0] == first["losses"][-1]
 
 
+def test_saved_labels_are_still_not_trained():
+    source = "y = rand(3) > 0.5; w = randn(3); sum((w - y)**2)"
+    run("train", source, "--save", "a.npz")
+    assert as_json("train", source, "--data", "a.npz")[1]["parameters"] == 3
+
+
 def test_training_matches_descent_by_hand():
     losses = as_json("train", "(x - 3)**2", "--at", "x=0", "--lr", 0.25, "--steps", 3)[1]["losses"]
     assert losses == [9, 9 / 4, 9 / 16, 9 / 64]

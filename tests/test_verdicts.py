@@ -21,6 +21,9 @@ from gradcli.sources import check_source
         ("x**3 + cos(x)", 0, "pass", 0),
         ("x**1.5", 0, "pass", 0),
         ("x**0 + x**2", 0, "pass", 0),
+        ("sum(x**arange(4)) + 0**(x + 1)", 0, "pass", 1),
+        ("max(0, max(0, x) - max(0, -x)) - 3*max(0, max(0, x))", 0, "kink", -1),
+        ("max(0, max(0, x)) - 1.1*max(0, x)", 0, "undecided", -0.05000000000000004),
         ("x/1e-170", 1e-170, "pass", 1e170),
         ("log(1 + exp(x))", 800, "pass", 1),
         ("1/(1 + exp(-x))", -800, "pass", 0),
@@ -32,6 +35,7 @@ from gradcli.sources import check_source
         ("sqrt(x) if x > 0 else 2*x", -9, "pass", 2),
         ("r = log(x); (r if x > 0 else x) + (1/r if x > 1 else x)", -1, "pass", 2),
         ("x if x > 0 and log(x) > 1 else exp(x) if x < 5 else 1/0", -1, "pass", math.exp(-1)),
+        ("A = x*ones((2, 2)); sum(inv(A)) if det(A) != 0 else x", 2, "pass", 1),
         ("x if x > 700 else log(cosh(x))", 1000, "pass", 1),
         ("sigmoid(x)", 40, "rounded", 4.248354255291589e-18),
         ("sigmoid(x)", 300, "rounded", math.exp(-300)),
@@ -68,6 +72,10 @@ def test_status_and_true_slope(source, x, status, slope):
 )
 def test_notes_say_what_and_where(source, x, words):
     assert words in differentiate(source, {"x": x}).checks["x"].note
+
+
+def test_sizes_have_no_closed_form():
+    assert not differentiate("x/B.size", wrt="x", shapes={"B": (2,)}).closed_forms
 
 
 def test_chaos_is_undecided_however_small_each_rounding():

@@ -14,7 +14,8 @@ SEEDS = [
         for path in SAMPLES
         if "two_layer" not in path.name and path.stem != "classifier"
     ),
-    "def f(a, b=2):\n    c = a*b\n    return c^2\ng = lambda t: f(t, b=3)\nh(u) = σ(u)²\ng(x) + h(y)",
+    "def f(a, b=2):\n    c = a*b\n    return c^2\n"
+    "g = lambda t: f(t, b=3)\nh(u) = σ(u)²\ng(x) + h(y)",
     "a, b = 1, [1, 2]\na += 3x\nb[0] = a\nsqrt(a) if a > 0 and not b[1] == 2 else max(*b.shape, a)",
     "x = [[1, 2], [3, 4]]\nf = einsum('ij,jk', x, x).T.reshape(-1)[::2].sum()\n"
     "backward(f)\ndx = 2*x\ndx[0] -= df",

@@ -78,7 +78,8 @@ class Backward:
             return self.forward.pattern(template, stage)
         # With a mask or whole numbers as the other factor, it is the gradient that makes a float.
         others = (operand for operand in stage.operands if operand not in self.forward.inline)
-        if stage.gate.name == "multiply" and any(operand.kind != "real" for operand in others):
+        is_mixed = stage.gate.name == "multiply" and any(o.kind != "real" for o in others)
+        if is_mixed or "grad" in template:
             return self.forward.pattern(template, stage, _as_float(arriving.code), tidy=False)
         return self.forward.pattern(template, stage, arriving.code)
 
@@ -174,12 +175,16 @@ class Backward:
             return False
         is_factor = stage.gate.thin or not any(node in self._varied for node in mentioned)
         is_number = extent == "uniform" or not (operand.shape or stage.shape)
+        is_number &= all(node.kind != "mask" for node in mentioned)
         return is_factor and is_number and len(code) <= _LONGEST_INLINE
 
     def _shared(self, filled: Pattern, stage: Node, mentioned: list[Node]) -> str:
         arriving = self.gradients[stage]
-        if self.forward.library == "math":
-            return ""
+        if (
+            self.forward.library == "math"
+        ):  # numbers cannot change, but a caller's may be 0-d arrays
+            is_given = any(node.gate is INPUT for node in mentioned) or arriving.shares
+            return FORWARD if filled.is_view and is_given else ""
         if arriving.inline:  # what is left is a forward value, or may hold whole numbers
             is_float = any(
                 n in self._varied or (n.gate is INPUT and n.kind == "real") for n in mentioned

@@ -9,6 +9,7 @@ from functools import reduce
 
 from gradcli.backprop.rewrite import Rewrite
 from gradcli.gates import CONSTANT
+from gradcli.gates.record import Slot
 from gradcli.language.graph import Node, ancestors
 
 Test = tuple[Node, bool]  # a condition, and how it must come out
@@ -33,11 +34,12 @@ def _stand_ins(node: Node) -> tuple[float | None, ...]:
 
 
 def _simplified(cases: set[frozenset[Test]]) -> Need:
-    for case in list(cases):
-        for condition, outcome in case:
-            rest = case - {(condition, outcome)}
-            if rest | {(condition, not outcome)} in cases:
-                cases.add(rest)
+    cases = cases | {
+        case - {(condition, outcome)}
+        for case in cases
+        for condition, outcome in case
+        if case - {(condition, outcome)} | {(condition, not outcome)} in cases
+    }
     kept = frozenset(case for case in cases if not any(other < case for other in cases))
     return kept if len(kept) <= _MOST_CASES else frozenset([frozenset.intersection(*kept)])
 
@@ -82,7 +84,8 @@ class Guard(Rewrite):
             return None
         self._waiting.append(node)
         ordered = sorted(sorted((self._order[c], o, c) for c, o in s) for s in self._needs[node])
-        cases = [[(c, o) for _, o, c in case if self._compute_now(c)] for case in ordered]
+        usable = [[t for t in case if node.gate.elementwise or not t[2].shape] for case in ordered]
+        cases = [[(c, o) for _, o, c in case if self._compute_now(c)] for case in usable]
         self._waiting.pop()
         if not all(cases):
             return None
@@ -91,10 +94,16 @@ class Guard(Rewrite):
             taken, outcome = self._any_of(cases), True
         for position, value in enumerate(stand_ins):
             if value is not None:
-                choice = [operands[position], self.graph.constant(value)]
+                choice = [operands[position], self._stand_in(node, operands[position], value)]
                 operands[position] = add("where", taken, *choice[:: 1 if outcome else -1])
                 operands[position].options = {"guard": node.operands[position].name}
         return add(node.gate.name, *operands)
+
+    def _stand_in(self, node: Node, operand: Node, value: float) -> Node:
+        if node.gate.elementwise:
+            return self.graph.constant(value)
+        size = Slot(0, operand.shape[-1])
+        return self.graph.add("eye", self.graph.add("size", operand, axis=-1), shape=(size, size))
 
     def _compute_now(self, condition: Node) -> bool:
         """Bring a condition ahead of the stage that it guards, unless it depends on that stage."""

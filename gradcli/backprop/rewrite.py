@@ -22,7 +22,7 @@ class Rewrite:
         elif node.gate is CONSTANT:
             self.new[node] = self.graph.constant(node.value, node.options["symbol"])
         else:
-            self.graph.place, self.graph.origin = node.place, node
+            self.graph.place = node.place
             operands = [self.new[operand] for operand in node.operands]
             new = self.replacement(node, operands)
             if new is None:

@@ -14,7 +14,7 @@ from gradcli.cli.options import (
     read_source,
     refuse_overwriting,
 )
-from gradcli.errors import GradError
+from gradcli.errors import GradError, located
 from gradcli.files import read_text, write_whole
 from gradcli.point import Point
 
@@ -83,7 +83,6 @@ def _drawing(report: "GradReport", suffix: str) -> str:
 def _refuse_long(text: str, path: str) -> None:
     """Reading a very long source takes seconds, and counting its statements does not."""
     from gradcli.language.tokens import statements
-    from gradcli.reporting import located
 
     with located(text, path):
         count = len(statements(text))

@@ -6,6 +6,8 @@ from gradcli.gates.record import Composite, Domain, Gate, Macro, Smooth, Use
 
 POSITIVE = Domain("a positive argument", lambda a: a > 0)
 UNIT = Domain("an argument from -1 to 1", lambda a: abs(a) <= 1)
+# For a gate whose slope, though not its value, needs a stand-in in a branch that is not taken.
+EVERYWHERE = Domain("", lambda a: True)
 DIVISOR = Domain("a divisor that is not zero", lambda a, b: b != 0, (None, 1.0))
 
 
@@ -105,7 +107,7 @@ PIECEWISE = [
          "abs Abs absolute fabs"),
     Gate("sign", Composite("where(a > 0, 1, where(a < 0, -1, 0))"), "sign(a)", [None], "sign sgn"),
     Gate("cbrt", Composite("where(a >= 0, a**(1/3), -(-a)**(1/3))"), "cbrt(a)",
-         ["d / (3 * out**2)"], "cbrt", domain=Domain("a number", lambda a: a == a)),
+         ["d / (3 * out**2)"], "cbrt", domain=EVERYWHERE),
     Gate("maximum", Composite("where(a > b, a, where(a < b, b, (a + b)/2))"), "maximum(a, b)",
          ["((a > b) + 0.5 * (a == b)) * d", "((b > a) + 0.5 * (b == a)) * d"], "maximum fmax",
          "a, b", stem="larger"),

@@ -3,7 +3,7 @@
 MATH = {
     "sigmoid": """\
 def sigmoid(z):
-    return 1 / (1 + math.exp(-z)) if z > -700 else math.exp(z)""",
+    return 1.0 / (1.0 + math.exp(-z)) if z > -700.0 else math.exp(z)""",
     "softplus": """\
 def softplus(z):
     return max(z, 0.0) + math.log1p(math.exp(-abs(z)))""",

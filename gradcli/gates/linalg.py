@@ -196,7 +196,7 @@ def _batched(use: Use) -> int | None:
     return 2 if len(use.shapes[0]) > 1 and len(use.shapes[1]) > 2 else None
 
 
-INVERTIBLE = Domain("a matrix that is not singular", lambda a: True, (None,))
+INVERTIBLE = Domain("a matrix that is not singular", lambda a: True)
 
 # fmt: off
 GATES = [
@@ -224,6 +224,6 @@ GATES = [
     Gate("logdet", None, "logdet(a)",
          lambda use, _: f"{_flipped('np.linalg.inv(a)', use.shapes[0])} * {_per_matrix(use)}",
          "logdet", shape=lambda shapes: _square(shapes)[:-2],
-         domain=Domain("a matrix with a positive determinant", lambda a: True, (None,))),
+         domain=Domain("a matrix with a positive determinant", lambda a: True)),
 ]
 # fmt: on

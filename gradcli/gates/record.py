@@ -60,7 +60,7 @@ class Use(NamedTuple):
 
     shapes: tuple[Shape, ...]
     options: Options
-    constants: tuple[bool, ...]  # which operands are constants
+    constants: tuple[bool, ...]  # which operands are one constant number, other than 0
     uniform: bool = False  # `d` is one number that stands for every entry
 
 
@@ -96,7 +96,8 @@ class Product:
 class Domain:
     needs: str  # completes "log needs ..."
     holds: Callable[..., Any]
-    safe: tuple[float | None, ...] = (0.5,)  # stand-ins for operands in a branch not taken
+    # Stand-ins for the operands in a branch not taken. For a matrix, the identity stands in.
+    safe: tuple[float | None, ...] = (0.5,)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,7 @@ from gradcli.language.reader import Helper, Statement
 from gradcli.language.walker import CONSTANTS, Walker
 
 Block = list[Statement | Helper]
+_ARITHMETIC = {"constant", "stack", "negative", "add", "subtract", "multiply", "divide", "power"}
 
 
 def directive(statement: Statement | Helper, name: str) -> list[ast.expr] | None:
@@ -36,7 +37,8 @@ class Builder(Walker):
         self.variables: dict[str, Any] = {}
         self.assignments: list[Assignment] | None = None  # a list, within a user's backward pass
         self.history: list[tuple[str, Node]] = []
-        self._read: set[str] = set()
+        self._read: set[str] = set()  # by the statement at hand
+        self._settled: set[str] = set()  # names that have been read, and so take no new default
         self.accumulators: set[str] = set()
         self._scopes: list[dict[str, Any]] = [self.variables]
         self._helpers: dict[str, Helper] = {}
@@ -56,6 +58,7 @@ class Builder(Walker):
             if name in scope:
                 if scope is self.variables:
                     self._read.add(name)
+                    self._settled.add(name)
                 return scope[name]
         if name in CONSTANTS and name not in self.named:
             return self.ops.graph.constant(CONSTANTS[name], name.replace("π", "pi"))
@@ -63,6 +66,7 @@ class Builder(Walker):
             raise self.ops.error(f"{name} is a helper: call it, as in {name}(x)")
         if self.assignments is not None:
             raise self.ops.error(f"{name} has not been set at this point")
+        self._settled.add(name)
         self.variables[name] = self.make_input(name, None)
         return self.variables[name]
 
@@ -183,7 +187,7 @@ class Builder(Walker):
                 Assignment(place.line, name, self.ops.node(value), frozenset(self._read))
             )
         elif isinstance(value, Node):
-            if at_top and name not in self.variables and self._is_default(name, value):
+            if at_top and name not in self._settled and self._is_default(name, value):
                 value = self.make_input(name, value)
             elif value.gate is not CONSTANT and self.assignments is None:
                 value.name = value.name or name
@@ -209,9 +213,11 @@ class Builder(Walker):
             return drawn or not read or (only_sizes and bool(gates & {"zeros", "ones"}))
         if name in self.accumulators and (value.is_literal(0) or value.gate.name == "zeros"):
             return False
-        if drawn or gates & {"zeros", "ones"}:
+        if drawn:
             return only_sizes
-        return not read and ("array" in gates or not gates & {"eye", "arange"})
+        if gates & {"zeros", "ones"}:  # one that takes its shape from an array must follow it
+            return only_sizes and all(node.gate is INPUT for node in read)
+        return not read and ("array" in gates or gates <= _ARITHMETIC)
 
     def _adopt_draws(self, value: Node) -> None:
         """A draw in the middle of a formula is an input too, under a name of our own."""

@@ -57,7 +57,8 @@ class Node:
     @property
     def use(self) -> Use:
         shapes = tuple(operand.shape for operand in self.operands)
-        return Use(shapes, self.options, tuple(operand.fixed for operand in self.operands))
+        plain = (o.fixed and not o.shape and not o.is_literal(0) for o in self.operands)
+        return Use(shapes, self.options, tuple(plain))
 
     def is_literal(self, number: float) -> bool:
         return self.gate is CONSTANT and bool(self.value == number)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gradcli import limits
-from gradcli.errors import GradError, Place
+from gradcli.errors import GradError, Place, located
 from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
 from gradcli.language.builder import Block, Builder, directive
@@ -29,12 +29,11 @@ def _reading(text: str, origin: str, ops: Operations) -> Iterator[None]:
     usual = sys.getrecursionlimit()
     sys.setrecursionlimit(max(usual, _WALKING_DEPTH))
     try:
-        yield
-    except RecursionError:
-        error = ops.error("this nests too deeply; name some of its parts")
-        raise error.within(text, origin) from None
-    except GradError as error:
-        raise error.within(text, origin) from None
+        with located(text, origin):
+            try:
+                yield
+            except RecursionError:
+                raise ops.error("this nests too deeply; name some of its parts") from None
     finally:
         sys.setrecursionlimit(usual)
 
@@ -80,6 +79,7 @@ class _Inputs:
         self.ops, self.point, self.values = ops, point, point.loaded_values()
         self.nodes: dict[str, Node] = {}
         self.drawn: list[Node] = []
+        self.booleans: set[Node] = set()
 
     def make(self, name: str, default: Node | None, node: Node | None = None) -> Node:
         node = node or Node(INPUT, (), {}, (), self.ops.graph.place)
@@ -101,6 +101,7 @@ class _Inputs:
             self.drawn.append(node)
         elif default.kind == "mask" if default else node.value.dtype == bool:
             self.ops.flags.add(node)
+            self.booleans.add(node)
         self.ops.graph.nodes.append(node)
         self.nodes[name] = node
         return node
@@ -119,7 +120,9 @@ class _Inputs:
         """Give an input its value for good."""
         for part in ancestors(filter(None, [node.default]), lambda part: part.value is not None):
             if part in self.ops.undrawn:
-                raise GradError(f"the default of {node.name} needs a value for {part.name}")
+                raise GradError(
+                    f"the default of {node.name} needs a value for {part.name}", node.place
+                )
         if node not in self.ops.undrawn and node.kind != "integer":
             node.value = np.asarray(evaluate(node), float)
             if not np.isfinite(node.value).all():
@@ -231,6 +234,8 @@ def _choose_inputs(program: Program, inputs: _Inputs, asked: list[Node], flags: 
     live = {*used, *asked}
     kept = [node for node in inputs.nodes.values() if node in live or node.kind == "real"]
     program.inputs = sorted(kept, key=lambda node: node.place or (0, 0))
-    program.wrt = asked or [n for n in program.inputs if n.kind == "real" and n not in flags]
+    numbers = {o for n in program.nodes if n.gate.name != "not_equal" for o in n.operands}
+    switches = inputs.booleans | (flags - numbers)
+    program.wrt = asked or [n for n in program.inputs if n.kind == "real" and n not in switches]
     if not program.wrt:
         raise GradError("there is nothing to differentiate: the source has no real input")

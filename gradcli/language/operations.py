@@ -24,7 +24,7 @@ class Operations:
         self.graph = Graph()
         self.seed = seed
         self.target = ""  # the name being assigned, for messages
-        self.flags: set[Node] = set()  # inputs that are true or false
+        self.flags: set[Node] = set()  # inputs that are true or false, or serve as that
         self.undrawn: dict[Node, None] = {}  # inputs that still have no value
         self._count = self._stages = self._draws = 0
 

@@ -42,6 +42,7 @@ _TOKEN = re.compile(
     |(?P<other>.)""",
     re.VERBOSE | re.MULTILINE,
 )
+_RAISED_FUNCTION = re.compile(r"(?<![^\W\d])((sin|cos|tan|sec|csc|cot)h?|log|ln|exp)$")
 _CLOSERS = {"(": ")", "[": "]"}
 _OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@"))
 _NO_STAGE = frozenset(("wrt", "backward", "array", "randn", "rand", "randint", "return"))
@@ -54,6 +55,10 @@ def _scan(text: str) -> Iterator[Token]:
         if kind != "skip":
             place = Place(line, match.start() - line_start + 1)
             if kind == "raised":
+                if name := _RAISED_FUNCTION.search(text, max(match.start() - 6, 0), match.start()):
+                    raise GradError(
+                        f"write the power after the brackets: {name[0]}(x){word}", place
+                    )
                 exponent = [Token(t.kind, t.text, place) for t in _scan(word.translate(_LOWERED))]
                 yield from (Token("op", "**", place), Token("op", "(", place))
                 yield from (*exponent, Token("op", ")", place))

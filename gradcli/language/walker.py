@@ -11,6 +11,7 @@ from gradcli.errors import GradError
 from gradcli.gates import CONSTANT, SPELLINGS
 from gradcli.language import calls
 from gradcli.language.expressions import CHAIN, SO_FAR, place_of
+from gradcli.language.forms import FORMS
 from gradcli.language.graph import OPERATORS, Node
 from gradcli.language.operations import Operations
 
@@ -164,20 +165,25 @@ class Walker(ABC):
             name = _NUMPY_REDUCES.get(callee.attr, callee.attr)
             if not self._is_module(callee.value):
                 arguments.append(self.value(callee.value))
-                if name == "astype" and _is_float_type(tree.args):
+                if name == "astype" and len(tree.args) == 1:
+                    _refuse_truncation(tree.args[0], arguments[0])
                     return calls.call(self.at(callee), "float", arguments, {})
         else:
             raise GradError("only a function can be called", place_of(tree))
 
         is_helper = isinstance(callee, ast.Name) and name in self.helper_names()
-        if not is_helper and name not in SPELLINGS and name not in calls.FORMS:
+        if not is_helper and name not in SPELLINGS and name not in FORMS:
             raise self._unknown_function(callee, name)
         arguments += self._values(tree.args)
         keywords = {}
         for word in tree.keywords:
             if word.arg is None or word.arg in keywords:
                 raise GradError("give each keyword once, by name", place_of(word))
-            if word.arg != "dtype":
+            if word.arg == "dtype":
+                _refuse_truncation(
+                    word.value, arguments[0] if "array" in name and arguments else None
+                )
+            else:
                 keywords[word.arg] = self.value(word.value)
         ops = self.at(callee)
         if is_helper:
@@ -201,5 +207,10 @@ def _refuse_unbracketed_logic(sides: list[ast.expr]) -> None:
             raise GradError(message, place_of(side))
 
 
-def _is_float_type(arguments: list[ast.expr]) -> bool:
-    return len(arguments) == 1 and "float" in ast.unparse(arguments[0])
+def _refuse_truncation(dtype: ast.expr, value: Any) -> None:
+    """Types mean nothing here, so allow only those that would change no number."""
+    is_whole = value is None or (isinstance(value, Node) and value.kind != "real")
+    if not (is_whole or calls.is_whole_literal(value) or "float" in ast.unparse(dtype)):
+        raise GradError(
+            "all values are real; there is no rounding to whole numbers", place_of(dtype)
+        )

@@ -4,7 +4,7 @@ from typing import Any
 
 import sympy
 
-from gradcli.gates import CONSTANT
+from gradcli.gates import CONSTANT, INPUT
 from gradcli.gates.record import Smooth
 from gradcli.language.graph import Node, Program
 from gradcli.verify.evaluation import COMPARISONS
@@ -25,7 +25,8 @@ def closed_forms(program: Program, lowered: Lowered) -> dict[str, Any]:
     weights: dict[Node, int] = {}
     for node in lowered.nodes:
         weights[node] = 1 + sum(weights[operand] for operand in node.operands)
-        is_plain = not node.shape and node.gate.elementwise
+        is_size = node.gate is INPUT and node.fixed
+        is_plain = not node.shape and node.gate.elementwise and not is_size
         if weights[node] > _MOST_NODES or not is_plain or len(program.wrt) > _MOST_INPUTS:
             return {}
     expressions: dict[Node, Any] = {}

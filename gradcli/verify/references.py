@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from gradcli.errors import GradError
-from gradcli.gates.linalg import einsum_sizes
-from gradcli.gates.record import Product, Smooth
 from gradcli.language.graph import Node, Program, sketch
 from gradcli.report import Array
 from gradcli.verify.arithmetic import Double, Precise
+from gradcli.verify.cost import Cost
 from gradcli.verify.differences import slope_at_zero
 from gradcli.verify.domain import undefined_stage
 from gradcli.verify.evaluation import Evaluation
@@ -27,10 +26,8 @@ Direction = dict[Node, Array]
 LADDER = (256, 768, 1536, 3072, 8192, 32768)
 _BITS_TO_TRUST_ZERO = 1536  # noise is then below the smallest float64
 _AGREEMENT = 1e-14
-# Work is counted in operations, about a microsecond each, so that results never hang on a clock.
 _CHEAP_PASS, _MOST_WORK_PER_PASS = 6e5, 2e6
 _MOST_WORK_CLIMBING = 1.5e7
-_PLAIN_GATES = frozenset(("add", "subtract", "multiply", "divide", "negative", "copy", "to_float"))
 
 
 @dataclass
@@ -44,6 +41,7 @@ class Truth:
     noise: float = 0.0  # a bound on the numeric value's error; 0 where that is beneath notice
     trouble: str = ""  # why there is no slope to compare with
     note: str = ""
+    kinks: int = 0  # how many meet along the direction
 
 
 def stage_text(node: Node | None) -> str:
@@ -55,39 +53,14 @@ def _troubled(trouble: str, symbolic: Any = math.nan, numeric: Any = math.nan) -
     return Truth(math.nan, math.nan, float(symbolic), float(numeric), trouble=trouble)
 
 
-def _operations(node: Node) -> tuple[float, float]:
-    """The cost of a stage in mpmath: in arithmetic, and in slower functions."""
-    entries = node.size + sum(operand.size for operand in node.operands)
-    if isinstance(node.gate.definition, Smooth):
-        is_plain = node.gate.name in _PLAIN_GATES or node.operands[-1].is_literal(2)
-        return (3 * node.size + 3, 0) if is_plain else (3, 20 * node.size)
-    if isinstance(node.gate.definition, Product):
-        products = (
-            node.size * node.operands[0].shape[-1] if node.gate.name == "matmul" else node.size
-        )
-        if node.gate.name == "einsum":
-            shapes = [operand.shape for operand in node.operands]
-            products = math.prod(einsum_sizes(shapes, node.options["subscripts"]).values())
-        return 30 + 1.5 * entries + 0.15 * products, 0
-    if node.gate.name in ("inv", "det", "logdet"):
-        return 100 + 15 * node.operands[0].size * node.operands[0].shape[-1], 0
-    return 15 + 1.5 * entries, 0
-
-
 class References:
     def __init__(self, program: Program, lowered: Lowered) -> None:
         self.program, self.nodes = program, lowered.nodes
         self._output = lowered.of[program.output]
-        costs = [_operations(node) for node in self.nodes]
-        self._arithmetic, self._functions = (sum(part) for part in zip(*costs, strict=True))
+        self.work = Cost(self.nodes)
         self._levels: dict[int, tuple[Evaluation, Symbolic]] = {}
         self._first_bits = 0
         self._climbed = 0.0
-
-    def work(self, bits: int = LADDER[0]) -> float:
-        """The cost of one pass in mpmath."""
-        slower = 1 + (bits / 2000) ** 1.6, 1 + (bits / 500) ** 1.7
-        return float(self._arithmetic * slower[0] + self._functions * slower[1])
 
     @contextmanager
     def at(self, bits: int) -> Iterator[tuple[Evaluation, Symbolic]]:
@@ -241,7 +214,8 @@ class References:
         if size > abs(held):
             left, right = _with_held(left, right, held, size)
         note = f"kink at {stage_text(met.tie)}" if met.tie else ""
-        return Truth(left, right, (left + right) / 2, slope.value, slope.error or 5e-324, note=note)
+        kinks = sum(met.ties.values())
+        return Truth(left, right, (left + right) / 2, slope.value, slope.error, "", note, kinks)
 
 
 def _with_held(left: float, right: float, held: float, size: float) -> tuple[float, float]:
@@ -294,8 +268,9 @@ def _settle(
     if not exact:
         return None
     note = f"kink at {stage_text(met.tie or met.steep)}" if met.tie or met.steep else ""
+    kinks = sum(met.ties.values())
     middle = [_middle(sides[0], sides[-1]) for sides in (exact, found)]
-    return Truth(float(exact[0]), float(exact[-1]), middle[0], middle[1], note=note)
+    return Truth(float(exact[0]), float(exact[-1]), middle[0], middle[1], note=note, kinks=kinks)
 
 
 def _middle(left: Any, right: Any) -> float:
@@ -306,7 +281,9 @@ def _unsettled(held: Any, numeric: tuple[Any, Any], met: Tangent) -> Truth:
     left, right = numeric
     if left != left and right != right:
         return _troubled("the function is not defined on either side of this point", held)
-    if met.steep:
+    if not met.steep and math.isinf(float(abs(left) + abs(right))):
+        trouble = "the function jumps here"
+    elif met.steep:
         trouble = f"the slope of {stage_text(met.steep)} is infinite or undefined here"
     else:
         trouble = (

@@ -114,8 +114,10 @@ class _Sizes(ast.NodeTransformer):
         node.args = list(map(self._if_carrying, node.args))
         return node
 
-    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+    def visit_Subscript(self, node: ast.expr) -> ast.expr:
         return node
+
+    visit_Compare = visit_Subscript
 
     def _if_carrying(self, node: ast.expr) -> Any:
         names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}

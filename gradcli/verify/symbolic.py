@@ -1,7 +1,7 @@
 """The symbolic reference: SymPy's derivative of each stage, chained forward along a direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from operator import add
 from typing import Any
@@ -16,9 +16,14 @@ from gradcli.verify.evaluation import COMPARISONS, EXTREMES, Evaluation, Values,
 @dataclass
 class Tangent:
     change: Any  # of the output, per unit of the direction; None if nothing reaches it
-    tie: Node | None = None  # a stage where the direction crosses a kink
+    # The stages, as typed, where the direction crosses a kink, and at how many entries.
+    ties: dict[Node, int] = field(default_factory=dict)
     steep: Node | None = None  # a stage with an infinite or undefined slope
     jumps: bool = False
+
+    @property
+    def tie(self) -> Node | None:
+        return next(iter(self.ties), None)
 
 
 class Symbolic:
@@ -98,7 +103,7 @@ class Symbolic:
         leaving = tied & ~self._at.arithmetic.tied(a, b)
         if not np.any(leaving):
             return value
-        result.tie = result.tie or node
+        result.ties[node.origin or node] = int(np.sum(leaving))
         return choose(leaving, self._at.compute(node, [a, b]), value)
 
     def _extreme(self, node: Node, a: Any, moving: Any, one_sided: bool, result: Tangent) -> Any:
@@ -109,7 +114,7 @@ class Symbolic:
         loser = self._at.arithmetic.lift(-np.inf if node.gate.name == "amax" else np.inf)
         fastest = self._at.compute(node, [choose(winners, moving, loser)])
         if differs(fastest, shared):
-            result.tie = result.tie or node
+            result.ties[node.origin or node] = int(np.sum(fastest != shared))
         return fastest
 
     def _array_rule(self, node: Node, operands: list[Any], moving: list[Any], value: Any) -> Any:

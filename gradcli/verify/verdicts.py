@@ -12,7 +12,7 @@ from gradcli.language.graph import Node
 from gradcli.point import name_seed
 from gradcli.report import BEST_TO_WORST, Array, GradientCheck, Shape, Status
 from gradcli.verify.precise import lift, mp
-from gradcli.verify.references import Direction, References, Truth
+from gradcli.verify.references import LADDER, Direction, References, Truth
 
 PASSES = 1e-10  # relative error
 SAME_FORMULA = 1e-9  # leaves room for a constant typed to ten digits
@@ -21,9 +21,9 @@ BESIDE_OWN_TERMS = 1e-11
 SMALLEST_NORMAL = float(np.finfo(float).tiny)
 
 ALWAYS_BY_ENTRY = 200
-# Budgets, in the operations that `References.work` counts.
+# Budgets, in the operations that `Cost` counts.
 _FEW_ENTRIES_IN_MPMATH, _MANY_ENTRIES_IN_MPMATH = 2e6, 6e5
-_DIRECTIONS_IN_MPMATH, _SECOND_OPINION = 2e5, 3e6
+_DIRECTIONS_IN_MPMATH, _SECOND_OPINION = 1e5, 3e6
 _SECOND_OPINION_ON = {"undecided": 1.5e6, "fail": 5e5}
 _MOST_GROUPS = 16
 
@@ -64,7 +64,7 @@ def _distance(claimed: float, truth: Truth) -> float:
 class Judge:
     def __init__(self, references: References, seed: int) -> None:
         self.references, self._seed = references, seed
-        self._work = references.work()
+        self._work = references.work(LADDER[0])
         self._truths: dict[tuple[Node, Shape, bool], Truth] = {}
         self._has_precise_value = False
         self._opinions = 0.0
@@ -207,13 +207,14 @@ class Judge:
             return Finding("undecided", math.nan, truth.trouble, truth)
         with np.errstate(all="ignore"):
             claimed = float(_along(direction, claim.floats.__getitem__))
+        is_direction = int(sum(map(np.count_nonzero, direction.values()))) > 1
         size = max(size, abs(truth.left), abs(truth.right))
         gap = _distance(claimed, truth)
         error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap or 0.0
         slopes = ""
         if abs(truth.left - truth.right) > PASSES * size:
             sides = f"{truth.left + 0:.6g} (left) and {truth.right + 0:.6g} (right)"
-            slopes = f"{truth.note}: slopes {sides}"
+            slopes = f"{truth.note}: slopes {sides}{' along a direction' * is_direction}"
         if gap <= PASSES * size:
             return Finding("kink" if slopes else "pass", error, slopes, truth)
 
@@ -233,6 +234,8 @@ class Judge:
         else:  # both references must contradict it
             wrong = not harmless and math.inf > gap > 1e-7 * size + 10 * truth.noise
             harmless |= gap <= 1e-7 * size
+        if wrong and slopes and truth.kinks > 1:  # then no rule for ties need lie between them
+            return Finding("undecided", error, f"several kinks meet here; {slopes}", truth)
         if wrong:
             ties = truth.note and f"{truth.note}, where the rule for ties gives the wrong slope"
             return Finding(

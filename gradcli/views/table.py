@@ -104,7 +104,8 @@ class CheckTable:
             if check.note:
                 notes.setdefault(check.note, []).append(name)
         for note, names in list(notes.items())[:_MOST_NOTES]:
-            yield Text(f"{', '.join(names)}: {note}", STATUS_STYLES[shown[names[0]].status])
+            about = "" if note.startswith(f"{names[0]}[") else f"{', '.join(names)}: "
+            yield Text(about + note, STATUS_STYLES[shown[names[0]].status])
         yield from (Text(note, "dim") for note in coverage(self._checks))
 
 

@@ -128,9 +128,10 @@ def _small_gradients(report: GradReport) -> Iterator[RenderableType]:
             yield Text.assemble(start, (entries, GRADIENT))
 
 
-def _parts(report: GradReport) -> Iterator[RenderableType]:
+def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterator[RenderableType]:
     yield Text.assemble(("Stages", "bold"), f" at {point_text(report)}")
     yield _stages(report)
+    yield from explanation
     yield heading("Code")
     yield _Code(report.listing)
     if closed_forms := shown_closed_forms(report):
@@ -147,5 +148,5 @@ def _parts(report: GradReport) -> Iterator[RenderableType]:
     yield Text(closing_line(report), STATUS_STYLES[report.status])
 
 
-def report_view(report: GradReport) -> RenderableType:
-    return Group(*_parts(report))
+def report_view(report: GradReport, *explanation: RenderableType) -> RenderableType:
+    return Group(*_parts(report, explanation))

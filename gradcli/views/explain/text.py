@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from rich.cells import cell_len
-from rich.console import Console, ConsoleOptions, Group, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
 from gradcli.report import GradReport
@@ -91,10 +91,6 @@ class _Steps:
                 yield Text.assemble(" " * indent, line)
 
 
-def explained_view(report: GradReport) -> Group:
+def explained_view(report: GradReport) -> RenderableType:
     """The usual report, with the chain rule between the stages and the code that it leads to."""
-    view = report_view(report)
-    assert isinstance(view, Group)
-    code = view.renderables.index(heading("Code"))
-    view.renderables[code:code] = heading("Chain rule"), _Steps(explain(report))
-    return view
+    return report_view(report, heading("Chain rule"), _Steps(explain(report)))
