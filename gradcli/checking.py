@@ -1,5 +1,6 @@
 """Check one gradient of any kind, and diagnose it if it fails."""
 
+import ast
 import logging
 import os
 import re
@@ -20,7 +21,7 @@ from gradcli.diagnose.tape import TooLong
 from gradcli.errors import GradError
 from gradcli.files import read_text
 from gradcli.jobs import Job
-from gradcli.point import python_values
+from gradcli.point import Point
 from gradcli.report import BEST_TO_WORST, TargetReport
 from gradcli.views.check_terminal import report_view
 from gradcli.views.display import Displayed
@@ -111,13 +112,26 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
     target, outcomes = None, []
     for seed in range(job.point.seed, job.point.seed + job.points + 1):
         point = replace(job.point, seed=seed)
-        values = python_values(replace(point, shapes={}))
+        values = _python_values(point)
         target = target or load_target(job.target, job.grad, job.backward, values)
         subject = subject_at(target, values, point.shapes, point.wrt, seed)
         outcomes.append((_checked(subject, progress), replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):
             break
     return max(outcomes, key=lambda outcome: BEST_TO_WORST.index(outcome[0].status))
+
+
+def _python_values(point: Point) -> dict[str, Any]:
+    """SymPy is loaded only for a value that is not a Python literal."""
+    values = point.loaded_values()
+    for name, text in point.values.items():
+        try:
+            values[name] = ast.literal_eval(text) if isinstance(text, str) else text
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            from gradcli.language.inputs import constant_value
+
+            values[name] = constant_value(name, text, point.seed)
+    return values
 
 
 def _checked(subject: Subject, progress: Progress | None = None) -> TargetReport:

@@ -1,9 +1,7 @@
 """The point at which a gradient is taken, as the user gave it."""
 
-import ast
 import json
 import re
-import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,6 +89,8 @@ def read_data(path: str) -> dict[str, Any]:
 
 
 def _read_archive(path: str) -> dict[str, Any]:
+    import zipfile
+
     import numpy as np
 
     try:
@@ -101,22 +101,3 @@ def _read_archive(path: str) -> dict[str, Any]:
             return dict(arrays)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise GradError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-
-
-def python_values(point: Point) -> dict[str, Any]:
-    """Arguments for a Python target. SymPy is loaded only for what is not a Python literal."""
-    import numpy as np
-
-    values = point.loaded_values()
-    for name, text in point.values.items():
-        if isinstance(text, str):
-            try:
-                values[name] = ast.literal_eval(text)
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                from gradcli.language.inputs import constant_value
-
-                values[name] = constant_value(name, text, point.seed)
-    for name, shape in point.shapes.items():
-        if name not in values:
-            values[name] = np.random.default_rng(name_seed(point.seed, name)).standard_normal(shape)
-    return values

@@ -37,6 +37,7 @@ class GradientCheck:
     method: Literal["entries", "directions"]
     note: str = ""
     worst: Shape | None = None  # index of the entry that the table shows
+    misshapen: bool = False  # backprop lacks the input's shape, so nothing was compared
 
 
 @dataclass

@@ -8,8 +8,8 @@ import numpy as np
 
 from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, upstream
-from gradcli.diagnose.names import variable_of
 from gradcli.errors import GradError, located
+from gradcli.gradient_names import variable_of
 from gradcli.language.graph import Node, Program, ancestors
 from gradcli.language.inputs import load
 from gradcli.point import Point
@@ -168,7 +168,9 @@ class _UsersPass:
                 self._narrow(claim, node, check)
         for node in claimed.keys() - shaped.keys():
             note = f"the gradient has shape {claimed[node].shape}, but the input has {node.shape}"
-            checks[node] = GradientCheck("fail", claimed[node], None, None, np.nan, "entries", note)
+            checks[node] = GradientCheck(
+                "fail", claimed[node], None, None, np.nan, "entries", note, misshapen=True
+            )
         return {node: checks[node] for node in claimed}
 
     def _narrow(self, claim: Claim, node: Node, check: GradientCheck) -> None:

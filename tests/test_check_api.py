@@ -62,3 +62,18 @@ def test_a_report_prints_as_the_command_shows_it():
     report = check_gradient(cubes, wrong_cubes_grad, X, 2.0)
     assert "First wrong line" in repr(report)
     assert "\x1b" not in str(report)
+
+
+def test_a_wrong_shape_is_shown_as_that():
+    report = check_gradient(lambda x: np.sum(x * x), lambda x: 2 * x[None], np.ones(3))
+    assert report.status == "fail"
+    assert "shape 1×3" in str(report) and "every entry" not in str(report)
+
+
+def test_a_list_of_gradients_matches_a_nested_list():
+    def grad(Ws):
+        return [2 * W for W in Ws]
+
+    nested = [[[1.0, 2.0]], [[3.0, 4.0]], [[5.0, 6.0]]]
+    report = check_gradient(lambda Ws: sum(np.sum(W * W) for W in Ws), grad, nested)
+    assert report.status == "pass"

@@ -180,9 +180,7 @@ class Backward:
 
     def _shared(self, filled: Pattern, stage: Node, mentioned: list[Node]) -> str:
         arriving = self.gradients[stage]
-        if (
-            self.forward.library == "math"
-        ):  # numbers cannot change, but a caller's may be 0-d arrays
+        if self.forward.library == "math":  # a caller's number may be a 0-d array
             is_given = any(node.gate is INPUT for node in mentioned) or arriving.shares
             return FORWARD if filled.is_view and is_given else ""
         if arriving.inline:  # what is left is a forward value, or may hold whole numbers

@@ -109,6 +109,7 @@ def _check_input(
             error=math.nan,
             method="entries" if is_small else "directions",
             note=f"wrong shape: the gradient is {gradient.shape}, but {name} is {value.shape}",
+            misshapen=True,
         )
     if is_small:
         for index in range(value.size):

@@ -2,7 +2,6 @@
 
 import ast
 import inspect
-import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,19 +11,14 @@ from typing import Any
 import numpy as np
 
 from gradcli.blackbox.targets import Arguments, Target, name_of
-from gradcli.blackbox.trees import Path, children, leaves, path_name, plain, rectangular
+from gradcli.blackbox.trees import Path, children, leaves, path_name, plain, stacked
 from gradcli.errors import GradError
+from gradcli.gradient_names import is_named_for
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
 Items = dict[Path, Any]  # gradients, by their place in the result
 
 _MOST_WAYS = 10_000
-_GRADIENT_NAME = r"(?:d[A-Za-z]*_?d|d_?|grads?_?|g_?|){0}|{0}_?(?:grads?|bar)"
-
-
-def is_named_for(gradient: Any, variable: Any) -> bool:
-    """Whether a name such as `W`, `dW`, `dL_dW`, `grad_W` or `W_grad` is for the variable `W`."""
-    return bool(re.fullmatch(_GRADIENT_NAME.format(re.escape(str(variable))), str(gradient)))
 
 
 def returned_names(target: Target) -> list[str]:
@@ -217,5 +211,5 @@ def _fits(value: Any, gradient: Any) -> bool:
         has_items = isinstance(gradient, list | tuple) or np.ndim(plain(gradient)) == 1
         return has_items and len(value) == len(gradient) and all(map(_fits, value, gradient))
     if isinstance(gradient, list | tuple):
-        gradient = rectangular(gradient)
+        gradient = stacked(gradient)
     return gradient is not None and np.shape(value) == np.shape(plain(gradient))

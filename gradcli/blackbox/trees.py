@@ -75,16 +75,19 @@ def plain(leaf: Any) -> Any:
     return np.asarray(leaf) if is_foreign else leaf
 
 
-def rectangular(tree: Any) -> Array | None:
-    """Lists or tuples of plain numbers as one array, if they form one."""
-    items = [leaf for _, leaf in leaves(tree)]
-    if not items or any(kind(leaf) not in "fi" or np.ndim(leaf) for leaf in items):
-        return None
+def stacked(tree: Any) -> Array | None:
+    """Lists or tuples of numbers, or of arrays of one shape, as one array if they form one."""
     try:
-        array = np.array(tree)
+        array = np.array(map_leaves(lambda _, leaf: plain(leaf), tree))
     except ValueError:
         return None
-    return array if kind(array) in "fi" else None
+    return array if array.size and kind(array) in "fi" else None
+
+
+def rectangular(tree: Any) -> Array | None:
+    """The same for plain numbers alone: a list of arrays is several inputs."""
+    is_plain = all(kind(leaf) in "fi" and not np.ndim(leaf) for _, leaf in leaves(tree))
+    return stacked(tree) if is_plain else None
 
 
 def with_arrays(tree: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.blackbox.targets import Target, name_of, user_code
-from gradcli.blackbox.trees import Path, children, kind, leaves, map_leaves, plain, rectangular
+from gradcli.blackbox.trees import Path, children, kind, leaves, map_leaves, plain, stacked
 from gradcli.errors import GradError
 from gradcli.report import Array
 
@@ -62,7 +62,7 @@ def gradient_at(returned: Any, place: Path, name: str) -> Array:
     with user_code(f"reading the gradient of {name}"):
         for key in place:
             returned = returned[key]
-        found = rectangular(returned) if children(returned) else plain(returned)
+        found = stacked(returned) if children(returned) else plain(returned)
     if kind(found) not in "fib":
         what = "complex" if kind(found) == "c" else type(returned).__name__
         raise GradError(f"the gradient of {name} is {what}, not real numbers")

@@ -7,9 +7,9 @@ from functools import partial
 from gradcli.blackbox import Subject
 from gradcli.diagnose.blame import Finding
 from gradcli.diagnose.hints import axis_sizes, hint_for
-from gradcli.diagnose.names import bare_name
 from gradcli.diagnose.traced import WrongResult, trace
 from gradcli.errors import GradError
+from gradcli.gradient_names import bare_name
 from gradcli.report import Array, GradientCheck
 
 

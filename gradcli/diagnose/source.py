@@ -4,9 +4,9 @@ import numpy as np
 
 from gradcli.diagnose.blame import Finding, blame
 from gradcli.diagnose.hints import axis_sizes
-from gradcli.diagnose.names import variable_of
 from gradcli.diagnose.steps import Assignment
 from gradcli.diagnose.truth import KnownTruth
+from gradcli.gradient_names import variable_of
 from gradcli.sources import SourceCheck, TrueGradient
 
 

@@ -11,10 +11,10 @@ from gradcli.diagnose.blame import Finding, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
 from gradcli.diagnose.measured import MeasuredTruth, Nudge
-from gradcli.diagnose.names import bare_name, variable_of
 from gradcli.diagnose.steps import Assignment
 from gradcli.diagnose.tape import Event, Moment, Tape
 from gradcli.diagnose.truth import Truth
+from gradcli.gradient_names import bare_name, variable_of
 from gradcli.report import Array, Shape
 
 ROUNDS = 4  # a slip in a loop shows in the first rounds, whichever way the loop runs

@@ -7,7 +7,7 @@ from gradcli.gates.record import Composite, Domain, Gate, Macro, Smooth, Use
 POSITIVE = Domain("a positive argument", lambda a: a > 0)
 UNIT = Domain("an argument from -1 to 1", lambda a: abs(a) <= 1)
 # For a gate whose slope, though not its value, needs a stand-in in a branch that is not taken.
-EVERYWHERE = Domain("", lambda a: True)
+EVERYWHERE = Domain("", lambda a: a == a)
 DIVISOR = Domain("a divisor that is not zero", lambda a, b: b != 0, (None, 1.0))
 
 

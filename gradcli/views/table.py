@@ -12,7 +12,6 @@ from rich.text import Text
 
 from gradcli.report import BEST_TO_WORST, GradientCheck
 from gradcli.views.console import STATUS_STYLES
-from gradcli.views.console import make_console as make_console
 from gradcli.views.numbers import number, shape_text
 
 MOST_ROWS = 12
@@ -49,6 +48,15 @@ def _digits(value: Any, digits: int) -> str:
 
 def row_cells(name: str, check: GradientCheck, digits: int = 11) -> list[str]:
     """An array shows its worst entry."""
+    if check.misshapen:
+        return [
+            name,
+            f"shape {shape_text(check.backprop.shape) or '()'}",
+            "-",
+            "-",
+            "-",
+            check.status,
+        ]
     index = check.worst
     columns = [check.backprop, check.symbolic, check.numeric]
     if check.backprop.ndim and index is None:
@@ -73,7 +81,9 @@ def coverage(checks: Mapping[str, GradientCheck]) -> list[str]:
         names = [
             f"{name} ({shape_text(check.backprop.shape)})" if check.backprop.ndim else name
             for name, check in checks.items()
-            if check.method == method and (check.backprop.ndim or method == "directions")
+            if check.method == method
+            and not check.misshapen
+            and (check.backprop.ndim or method == "directions")
         ]
         if names:
             listed = ", ".join(names) if len(names) <= 4 else f"{len(names):,} inputs"

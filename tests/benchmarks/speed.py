@@ -11,7 +11,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 import timeit
 from pathlib import Path
 
@@ -41,13 +40,20 @@ def script(text):
     return [sys.executable, "-c", text]
 
 
+# A child's peak memory starts from its parent's, so a small process does the measuring.
+MEASURE = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+assert status == 0, sys.argv
+print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+"""
+
+
 def process(command):
     """Seconds and peak megabytes."""
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    return tuple(map(float, subprocess.check_output([*script(MEASURE), *command]).split()))
 
 
 def processes(commands, rounds=5):

@@ -8,8 +8,9 @@ _SPELLINGS = tuple(
     re.compile(pattern)
     for pattern in (
         r"d_?(.+)",
-        r"(?:grad|gradient|delta|g)_?(.+)",
-        r"(.+?)_?(?:grad|gradient|bar)",
+        r"(?:gradient|grad|delta|g)_?(.+)",
+        r"(?:grads|g)_?(.+)",
+        r"(.+?)_?(?:grads?|gradient|bar)",
         rf"(?:d|grad)_?{_LOSS}_*(?:wrt_|d_?)?(.+)",
     )
 )
@@ -21,10 +22,21 @@ def bare_name(name: str) -> str:
     return keyed[1] if keyed else name.rpartition(".")[2]
 
 
+def _stems(gradient: str) -> list[str]:
+    return [match[1] for spelling in _SPELLINGS if (match := spelling.fullmatch(gradient))]
+
+
+def is_named_for(gradient: object, variable: object) -> bool:
+    """Whether a name such as `W`, `dW`, `dL_dW`, `grad_W` or `W_grad` is for the variable `W`."""
+    name = str(gradient)
+    # What a function returns is a gradient of its output, whatever that is called: dq_dW.
+    return str(variable) in (name, *_stems(name), re.sub("^d[A-Za-z]*?_?d", "", name))
+
+
 def variable_of(gradient: str, variables: Collection[str]) -> str | None:
     """`h` for dh, d_h, grad_h, h_grad, dL_dh, grads['h'] or h.grad."""
     bare = bare_name(gradient.removesuffix(".grad"))
-    stems = [match[1] for spelling in _SPELLINGS if (match := spelling.fullmatch(bare))]
+    stems = _stems(bare)
     if re.search(r"\.grad$|grad\w*\['\w+'\]$", gradient):
         stems.insert(0, bare)
     for stem in stems:
