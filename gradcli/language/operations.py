@@ -192,7 +192,7 @@ class Operations:
                     with suppress(ShapeError):
                         self.graph.add(name, *trial)
                         advice = f"; with a transpose, {text(trial)} would fit"
-        stage = f"{self.target} = ... {text(operands)} ..." if self.target else text(operands)
+        stage = f"stage {self.target}, {text(operands)}" if self.target else text(operands)
         return self.error(f"in {stage}: {error}{advice}")
 
 

@@ -86,7 +86,8 @@ class References:
             if bits == levels[-1] or not on_edge:
                 raise error
         self._first_bits = bits or self._first_bits
-        floats = np.asarray(value).astype(float)
+        with np.errstate(all="ignore"):
+            floats = np.asarray(value).astype(float)
         if not np.isfinite(floats).all():
             raise GradError("the result is too large for float64", self.program.output.place)
         return floats

@@ -4,6 +4,7 @@ import faulthandler
 import sys
 import time
 import traceback
+import warnings
 from collections import Counter
 from pathlib import Path
 from random import Random
@@ -19,6 +20,8 @@ HANG_SECONDS = 120
 
 
 def main(kind, count, first="0"):
+    warnings.simplefilter("ignore")
+    warnings.filterwarnings("error", module="gradcli")
     statuses, faults, slowest = Counter(), 0, (0.0, None)
     for seed in range(int(first), int(first) + int(count)):
         faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
