@@ -65,6 +65,15 @@ def test_names_in_the_return_statement_pick_the_inputs():
     assert report.unchecked == {"y": "no gradient is returned for it"}
 
 
+def test_gradients_returned_out_of_order_pass_only_when_that_is_meant():
+    def value_and_grad(x, y):
+        dx, dy = y, x
+        return x * y, dy, dx
+
+    assert "--wrt y,x" in check(value_and_grad, None, 1.5, 2.5).problem
+    assert statuses(check(value_and_grad, None, 1.5, 2.5, wrt="y,x")) == passing("x", "y")
+
+
 def test_an_ambiguous_gradient_asks_for_wrt():
     f, grad = (lambda a, b: a @ b**2), (lambda a, b: 2 * a * b)
     assert "--wrt" in check(f, grad, V, V + 1).problem
@@ -177,6 +186,77 @@ def test_a_class_starts_afresh_for_each_call(layer):
     report = check_subject(Subject.from_class(layer, [V]))
     assert statuses(report) == passing("x")
     assert list(report.unchecked) == ["self.gain"]
+
+
+class Stores:
+    def __init__(self, slip):
+        self.W, self.b, self.slip = W.copy(), B.copy(), slip
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.W + self.b
+
+    def backward(self, dout):
+        self.dW, self.db = self.slip * self.x.T @ dout, dout.sum(axis=0)
+        self.dx = dout @ self.W.T
+        return self.dx
+
+
+class AddsUpAndLearns(Stores):
+    def __init__(self, slip):
+        super().__init__(slip)
+        self.params = {"weight": self.W}
+        self.grads = {"W": np.ones((3, 2)), "b": np.ones(2)}
+
+    def forward(self, x):
+        self.x = x
+        return x @ self.params["weight"] + self.b
+
+    def backward(self, dout):
+        dx = dout @ self.W.T
+        self.grads["W"] += self.slip * self.x.T @ dout
+        self.grads["b"] += dout.sum(axis=0)
+        self.W -= 0.1 * self.grads["W"]
+        return dx
+
+
+class Returns(Stores):
+    def backward(self, dout):
+        return dout @ self.W.T, self.slip * self.x.T @ dout, dout.sum(axis=0)
+
+
+@pytest.mark.parametrize("kind", [Stores, AddsUpAndLearns, Returns])
+@pytest.mark.parametrize(("slip", "status"), [(1, "pass"), (2, "fail")])
+def test_the_weights_that_a_layer_holds_are_checked(kind, slip, status):
+    layer = kind(slip)
+    report = check_subject(Subject.from_class(layer, [X]))
+    assert statuses(report) == passing("x", "self.b") | {"self.W": status}
+    assert np.array_equal(layer.W, W)
+    assert statuses(check_subject(Subject.from_class(layer, [X], "b"))) == passing("self.b")
+
+
+def test_what_an_earlier_call_left_behind_is_no_weight():
+    layer = Stores(1)
+    layer.backward(layer.forward(X))
+    report = check_subject(Subject.from_class(layer, [X]))
+    assert statuses(report) == passing("x", "self.W", "self.b")
+
+
+def test_a_spacing_called_dx_is_no_gradient():
+    class Integral:
+        def __init__(self):
+            self.x, self.dx, self.gain = np.linspace(0, 1, 3), 0.5, 1.5
+
+        def forward(self, u):
+            self.area = np.sum(u * self.x) * self.dx
+            return self.gain * self.area
+
+        def backward(self, dout):
+            self.dgain = self.area * dout
+            return self.gain * self.x * self.dx * dout
+
+    report = check_subject(Subject.from_class(Integral, [V]))
+    assert statuses(report) == passing("u", "self.gain")
 
 
 @pytest.mark.parametrize(("factor", "status"), [(3, "pass"), (2, "fail")])

@@ -115,6 +115,13 @@ def test_one_wrong_entry_in_a_large_input_is_named(f, grad, x, status, change):
     assert (wrong.status, wrong.worst) == ("fail", index)
 
 
+def test_one_wrong_entry_in_a_large_float32_sum_is_named():
+    x = np.resize(GRID, (1000, 100)).astype(np.float32)
+    found = check(lambda x: np.sin(x).sum(), with_entry((7, 7), lambda g: 1.01 * g, np.cos), x)
+    assert (found.status, found.worst) == ("fail", (7, 7))
+    assert check(lambda x: np.sin(x).sum(), np.cos, x).status == "pass"
+
+
 def test_a_large_input_costs_few_calls():
     calls = []
     wrong = with_entry((7, 7), lambda g: 1.01 * g, np.cos)

@@ -7,8 +7,7 @@ report = check_subject(subject)
 
 from gradcli.blackbox.check import check_subject
 from gradcli.blackbox.loading import load_target
-from gradcli.blackbox.points import accepted_names, subject_at
+from gradcli.blackbox.points import subject_at
 from gradcli.blackbox.subject import Subject
-from gradcli.blackbox.targets import Target
 
-__all__ = ["Subject", "Target", "accepted_names", "check_subject", "load_target", "subject_at"]
+__all__ = ["Subject", "check_subject", "load_target", "subject_at"]

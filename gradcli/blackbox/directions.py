@@ -41,6 +41,15 @@ class DirectionSearch:
             yield culprit or self._settled(finding)
             if culprit:
                 return
+        yield from self._hidden_by_float32(group)
+
+    def _hidden_by_float32(self, group: Array) -> Iterator[Finding]:
+        """One entry's error drowns in float32's noise, so a search in float64 names suspects."""
+        if site := self.judge.in_float64:
+            search = DirectionSearch(Judge(site), self.name, self.random)
+            found = search._test(group)
+            if found.status == "fail" and (suspect := search._culprit(found)):
+                yield self._test(suspect.probe.indices)
 
     def _culprit(self, finding: Finding) -> Finding | None:
         """Follow the larger half of a mismatch down to one entry, with quick estimates."""

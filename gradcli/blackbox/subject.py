@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.blackbox.held import HELD
 from gradcli.blackbox.matching import Matcher, Matches
 from gradcli.blackbox.targets import (
     Arguments,
@@ -67,6 +68,10 @@ class Subject:
     seed: int = 0  # for the upstream gradient
     drawn: list[str] = field(default_factory=list)  # the arguments that nobody gave
 
+    def __post_init__(self) -> None:
+        if self.target.held:
+            self.arguments = self.arguments | {HELD: self.target.held}
+
     @classmethod
     def of(cls, target: Target, args: Sequence[Any], wrt: Wrt = None, seed: int = 0) -> "Subject":
         try:
@@ -115,7 +120,7 @@ class Subject:
     @property
     def unchecked(self) -> dict[str, str]:
         """Why each other argument is not checked."""
-        reasons = dict.fromkeys(self.target.state, "held by the object, not passed to forward")
+        reasons = {}
         for path, leaf in leaves(self.arguments):
             if path in self._paths.values() or path[0] == self.target.upstream_parameter:
                 continue

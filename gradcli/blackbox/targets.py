@@ -1,18 +1,18 @@
 """The calling conventions of hand-written gradients, each reduced to one `Target`."""
 
-import copy
 import inspect
 import io
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import Parameter
 from typing import Any
 
 import numpy as np
 
+from gradcli.blackbox.held import HELD, Held
 from gradcli.blackbox.trees import kind, map_leaves, plain
 from gradcli.errors import GradError
 
@@ -35,7 +35,8 @@ class Target:
     takes_upstream: bool
     upstream_parameter: str = ""  # the input that is the upstream gradient, if one is
     by_position: bool = False  # a gradient per input, in order, whatever their names
-    state: tuple[str, ...] = ()  # real arrays that an object holds, which are not inputs
+    # An object's weights. If it has any, its pullback gives (as returned, as stored by name).
+    held: Arguments = field(default_factory=dict)
     settings: tuple[str, ...] = ()  # the named values that a constructor took
 
 
@@ -203,17 +204,26 @@ def class_target(layer: Any, settings: Mapping[str, Any] | None = None) -> Targe
     parameters, backward_parameters = parameters_of(layer.forward), parameters_of(layer.backward)
     has_cache = any(p.name == "cache" for p in backward_parameters)
     slots = _upstream_slots(backward_parameters) - has_cache
+    held = Held(layer, [p.name for p in parameters])
 
     def run(arguments: Arguments) -> tuple[Any, Pullback]:
-        fresh = copy.deepcopy(layer)
-        result = _call(fresh.forward, parameters, arguments)
-        if has_cache:
-            return _backward_through_cache(result, fresh.backward, f"{name}.forward")
-        return result, lambda upstream: fresh.backward(*_spread(upstream, slots))
+        inputs = dict(arguments)
+        weights = inputs.pop(HELD, {})
+        fresh = held.layer_with(weights)
+        result = _call(fresh.forward, parameters, inputs)
 
-    held = getattr(layer, "__dict__", {}).items()
-    state = tuple(f"self.{key}" for key, value in held if kind(value) == "f" and np.any(value))
-    return Target(name, layer.forward, layer.backward, parameters, run, slots > 0, state=state)
+        def passes(layer: Any) -> tuple[Any, Pullback]:
+            if has_cache:
+                return _backward_through_cache(result, layer.backward, f"{name}.forward")
+            return result, lambda upstream: layer.backward(*_spread(upstream, slots))
+
+        def pull(upstream: list[Any]) -> Any:
+            return held.backward(fresh, weights, lambda layer: passes(layer)[1](upstream))
+
+        return (passes(fresh)[0], pull) if weights else passes(fresh)
+
+    forward, backward = layer.forward, layer.backward
+    return Target(name, forward, backward, parameters, run, slots > 0, held=held.weights)
 
 
 def torch_target(function: Any) -> Target:

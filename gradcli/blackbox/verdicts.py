@@ -164,8 +164,9 @@ class Judge:
         finding = compare(probe, probe.slope(thorough, tolerance))
         if finding.status in ("pass", "kink") or not math.isfinite(finding.gap + finding.bound):
             return finding
-        if self._in_float64:
-            precise = compare(probe.at(self._in_float64), probe.at(self._in_float64).slope())
+        if self.in_float64:
+            there = probe.at(self.in_float64)
+            precise = compare(there, there.slope())
             if precise.status != "undecided":
                 return self._beside_float64(finding, precise)
         return self._beside_other_points(finding)
@@ -214,7 +215,7 @@ class Judge:
         return max((size for size in sizes if math.isfinite(size)), default=0.0)
 
     @cached_property
-    def _in_float64(self) -> Site | None:
+    def in_float64(self) -> Site | None:
         """The same point in float64, if it is not already and the code keeps that precision."""
         if all(epsilon_of(value) == EPSILON for value in self.site.point.values()):
             return None
