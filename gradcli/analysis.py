@@ -45,6 +45,7 @@ class Analysis:
             self.rounding.exact_gradient,
             lambda node: self.rounding.own_terms[node],
             self.rounding.spoiled,
+            self.rounding.slack,
         )
         self.beyond_reach = ""
         try:
@@ -69,7 +70,8 @@ class Analysis:
 
     def judged(self, claim: Claim) -> dict[Node, GradientCheck]:
         if not self.beyond_reach:
-            return self.judge.checks(claim)
+            with np.errstate(all="ignore"):
+                return self.judge.checks(claim)
         return {
             node: GradientCheck(
                 "undecided", floats, None, None, np.nan, "entries", self.beyond_reach

@@ -16,10 +16,6 @@ BEST_TO_WORST = ("pass", "rounded", "kink", "undecided", "fail", "error")
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "error": 2, "undecided": 3}
 
 
-def worst_status(statuses: Iterable[Status]) -> Status:
-    return max(statuses, key=BEST_TO_WORST.index, default="pass")
-
-
 def overall(statuses: Iterable[Status | Verdict]) -> Verdict:
     verdicts: list[Verdict] = ["pass" if s == "rounded" or s == "kink" else s for s in statuses]
     return max(verdicts, key=BEST_TO_WORST.index) if verdicts else "error"

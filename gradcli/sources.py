@@ -16,9 +16,9 @@ from gradcli.point import Point
 from gradcli.report import BEST_TO_WORST, Array, GradientCheck, overall
 from gradcli.verify.arithmetic import Double, Precise
 from gradcli.verify.domain import move_inputs
-from gradcli.verify.evaluation import Evaluation
+from gradcli.verify.evaluation import Evaluation, Values
 from gradcli.verify.lowering import Lowered
-from gradcli.verify.precise import mp
+from gradcli.verify.precise import BLURRED_BITS, blurred, mp, spread
 from gradcli.verify.verdicts import PASSES, Claim
 
 _SUSPECTS = 3  # entries of a large gradient that get a verdict of their own
@@ -138,14 +138,29 @@ class _UsersPass:
         return np.asarray(self._floats[self._lowered.of[node]])
 
     @cached_property
-    def _exact(self) -> dict[Node, Array]:
+    def _exact(self) -> Values:
         with mp.workprec(self._analysis.references.precise_bits()), np.errstate(all="ignore"):
-            values = Evaluation(self._lowered.nodes, Precise()).values
-        return {line.node: np.asarray(values[self._lowered.of[line.node]]) for line in self._lines}
+            return Evaluation(self._lowered.nodes, Precise()).values
+
+    @cached_property
+    def _blurred(self) -> Values:
+        bits = self._analysis.references.precise_bits() - BLURRED_BITS
+        with mp.workprec(bits), np.errstate(all="ignore"):
+            rough = Evaluation(self._lowered.nodes, Precise())
+            literals = {n: blurred(n.value) for n in rough.nodes if n.fixed and not n.operands}
+            return rough.values | rough.moved(literals)
+
+    def _exact_value(self, node: Node) -> Array:
+        return np.asarray(self._exact[self._lowered.of[node]])
+
+    def _slack(self, node: Node) -> Array:
+        """Folding 0.1 * 3 into 0.3 is right, though no two of those floats say so exactly."""
+        own = self._lowered.of[self._results[node]]
+        return spread(self._exact[own], self._blurred[own]) + self._analysis.claim.slack(node)
 
     def _spoiled(self) -> str:
         for line in self._lines:
-            exact = self._exact[line.node].astype(float)
+            exact = self._exact_value(line.node).astype(float)
             if not np.allclose(self.value(line.node), exact, rtol=1e-6, atol=0):
                 return f"float64 spoils {line.name} on line {line.line}"
         return "the formula has no value here"
@@ -155,11 +170,10 @@ class _UsersPass:
         shaped = {node: value for node, value in claimed.items() if value.shape == node.shape}
         claim = Claim(
             shaped,
-            lambda node: self._exact[self._results[node]],
+            lambda node: self._exact_value(self._results[node]),
             self._analysis.claim.own_terms,
             self._spoiled,
-            # Folding 0.1 * 3 into 0.3 is right, though no two of those floats say so exactly.
-            1e-15 if any(map(_is_rounded_literal, self._lowered.nodes)) else Claim.slack,
+            self._slack,
             is_users=True,
         )
         checks = self._analysis.judged(claim)
@@ -193,10 +207,6 @@ class _UsersPass:
                 check.note = "; ".join(filter(None, (true, found.note)))
             if found.status == "fail":
                 return
-
-
-def _is_rounded_literal(node: Node) -> bool:
-    return node.fixed and not node.operands and bool(np.any(np.asarray(node.value) * 1024 % 1))
 
 
 def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:

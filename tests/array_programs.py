@@ -12,6 +12,8 @@ FORMS = [
     *["1 / (1 + np.exp(-{a}))", "np.log(1 + np.exp({a}))", "np.sqrt(1 + {a}**2)"],
     *["np.maximum({a}, {b})", "np.abs({a})", "({a} > 0) * {b}", "np.clip({a}, -0.5, 0.7)"],
     *["np.where({a} > 0, np.log({a}), {b})", "np.where({a} > {b}, {a}, 2.0)"],
+    *["{c} * {a}", "{a} * {c}", "{c} - {a}", "{a}**{p}", "{c} / (1 + {a}**2)", "{a} / -1"],
+    *["np.maximum({c}, {a})", "np.where({a} > 0, {c}, {b})", "2**{a}"],
     *["np.dot({a}, {b})", "np.outer({a}, {b})", "{a}.T", "{a}.ravel()", "{a}.reshape(-1, 1)"],
     *["{a}.reshape({a}.shape[0], -1)", "np.transpose({a}, (1, 2, 0))", "{a}.swapaxes(-1, -2)"],
     *["{a}.sum({r})", "np.mean({a}, {r})", "{a}.var({r})", "np.max({a}, {r})", "{a}.min({r})"] * 2,
@@ -33,8 +35,8 @@ FORMS = [
 REDUCTIONS = ["axis=None", "axis=0", "axis=-1", "axis=(0, 1)", "axis=1", "axis=(-1, 0)"]
 
 
-def numpy_value(lines, point):
-    scope = {"np": np, **{name: np.asarray(value)[()] for name, value in point.items()}}
+def numpy_value(lines, point, real=float):
+    scope = {"np": np} | {n: np.asarray(v, int if n == "i" else real)[()] for n, v in point.items()}
     with np.errstate(all="ignore"):
         exec("\n".join(lines), scope)
     return np.asarray(scope[lines[-1].partition(" ")[0]])
@@ -56,7 +58,8 @@ def random_program(random, generator):
         a, b = (b, a) if lines and random.random() < 0.2 else (a, b)
         reduction = random.choice(REDUCTIONS) + random.choice(["", ", keepdims=True"])
         form = random.choice(FORMS)
-        line = f"t{len(lines)} = " + form.format(a=a, b=b, r=reduction, x=random.choice([0, -1, 1]))
+        x, c, p = map(random.choice, ([0, -1, 1], [0, 1, -1, 0.1], [0, 1, 3]))
+        line = f"t{len(lines)} = " + form.format(a=a, b=b, r=reduction, x=x, c=c, p=p)
         try:
             value = numpy_value([*lines, line], point)
         except (ValueError, IndexError, TypeError):
@@ -72,7 +75,10 @@ def random_program(random, generator):
 def _agrees_with_numpy(lines, point, upstream, value, gradients, generator):
     expected = numpy_value(lines, point)
     assert np.shape(value) == expected.shape
-    assert np.allclose(value, expected, rtol=1e-7, atol=1e-7)
+    if not np.allclose(value, expected, rtol=1e-7, atol=1e-7):
+        # As typed, log(1 - sigmoid(z)) loses digits in float64 that the fused gate keeps.
+        wider = numpy_value(lines, point, np.longdouble)
+        assert np.allclose(value, wider, rtol=1e-7, atol=1e-7)
     for name, gradient in gradients.items():
         assert np.shape(gradient) == point[name].shape, name
         along = generator.standard_normal(point[name].shape)

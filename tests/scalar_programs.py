@@ -62,7 +62,7 @@ ARITHMETIC = list(SMOOTH)[:4]
 
 def random_tree(random, depth, forms):
     if depth == 0 or random.random() < 0.12:
-        return random.choice([*NAMES, *NAMES, *NAMES, 0.5, 1, 2, 3])
+        return random.choice([*NAMES, *NAMES, *NAMES, *NAMES, 0, 0.5, 1, 2, 3])
     form = random.choice(ARITHMETIC if random.random() < 0.4 else forms)
     count = 2 if "{0}" in form else form.count("{}")
     return form, [random_tree(random, depth - 1, forms) for _ in range(count)]
@@ -116,6 +116,17 @@ def true_slopes(tree, point, name):
         return slopes
 
 
+def _fits_float64(tree, point):
+    """Whether every part has a value, with the whole and its slopes in float64's range."""
+    try:
+        with mpmath.workprec(6000):
+            value = float(precise_value(tree, point))
+    except (ArithmeticError, ValueError):
+        return False
+    slopes = [slope for name in point for slope in true_slopes(tree, point, name)]
+    return all(map(mpmath.isfinite, [value, *slopes]))
+
+
 def harsh_point(random, names):
     """Extreme scales, zeros, ties and the edges of domains."""
     kind, shared = random.random(), random.choice(EDGES)
@@ -138,7 +149,8 @@ def try_scalar_program(random):
     text, point = as_text(tree), harsh_point(random, names_in(tree))
     try:
         report = gradcli.differentiate(text, point, fuse=random.random() < 0.8)
-    except gradcli.GradError:
+    except gradcli.GradError as error:
+        assert not point or not _fits_float64(tree, point), f"{text} at {point}: {error}"
         return ["error"]
     for name, check in report.checks.items():
         if check.status == "undecided" or not (slopes := true_slopes(tree, point, name)):

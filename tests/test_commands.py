@@ -250,3 +250,10 @@ def test_colour_is_for_terminals_that_want_it(monkeypatch):
     assert "\x1b[32m" in run("grad", "x").output
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b[32m" not in run("grad", "x").output
+
+
+def test_a_fault_of_our_own_does_not_exit_as_a_wrong_gradient(monkeypatch):
+    monkeypatch.setattr("gradcli.reporting.load", lambda *_: [][0])
+    code, report = as_json("grad", "x")
+    assert (code, report["status"]) == (2, "error")
+    assert "IndexError" in report["message"]

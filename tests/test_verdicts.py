@@ -45,12 +45,15 @@ from gradcli.sources import check_source
         ("relu(x)", 0, "kink", 0.5),
         ("hypot(x, 0)", 0, "kink", 0),
         ("abs(log(exp(x)) - 0.3)", 0.3, "kink", 0),
+        ("std(max(2, x*ones(3))) + sigmoid(40*x)", 1, "rounded", 40 * math.exp(-40)),
+        ("x*x**-1", 1.4479765806587874e-190, "undecided", 0),
         ("sqrt(x)", 0, "undecided", math.inf),
         ("sin(x)/x", 1e-9, "undecided", -1e-9 / 3),
         ("((x + 1e16) - 1e16)**2", 1.5, "undecided", 3),
         ("x*((x + 1e100) - 1e100 + 1)", 1, "undecided", 3),
         ("log(cosh(x))", 800, "undecided", 1),
         ("relu(x) - relu(-x)", 0, "fail", 1),
+        ("x*(log(exp(3*x)/exp(3*x)) > 0) + x", 0.7, "pass", 1),
     ],
 )
 def test_status_and_true_slope(source, x, status, slope):
@@ -72,6 +75,47 @@ def test_status_and_true_slope(source, x, status, slope):
 )
 def test_notes_say_what_and_where(source, x, words):
     assert words in differentiate(source, {"x": x}).checks["x"].note
+
+
+def test_code_that_mpmath_cannot_follow_either_does_not_fail():
+    source = "atan(x)/log(1 - sigmoid(y))"
+    check = differentiate(source, {"x": 1, "y": 30_000}, fuse=False).checks["x"]
+    assert check.status == "undecided"
+    assert check.symbolic == pytest.approx(-0.5 / 30_000)
+
+
+def test_terms_that_cancel_inside_one_line_count_as_terms():
+    report = differentiate("mean(exp(x)/exp(x).sum(axis=1))", {"x": [[1.41, 0.53, 0]]})
+    assert report.status == "pass"
+
+
+@pytest.mark.parametrize("source", ["3 + (0.5 - 0.5)**-1/x", "x + (-2)**(1/0)"])
+def test_a_constant_outside_the_domain_is_an_error(source):
+    with pytest.raises(GradError, match="outside the domain"):
+        differentiate(source, {"x": 1})
+
+
+def test_einsum_broadcasts_a_diagonal_of_one_entry():
+    report = differentiate("einsum('ii,i->', A, b)", {"A": [[2]], "b": [1, 2, 3]})
+    assert (report.status, report.value, report.gradients["A"]) == ("pass", 12, 6)
+
+
+def test_the_spread_of_equal_entries_has_no_slope_however_their_mean_rounds():
+    report = differentiate("std(x*ones(3))", {"x": 0.1})
+    assert (report.status, report.gradients["x"]) == ("pass", 0)
+
+
+@pytest.mark.parametrize("source", ["x*randn(True, 4)", "sum(x*ones((2, 2)), axis=True)"])
+def test_true_is_no_size_or_axis(source):
+    with pytest.raises(GradError, match="True"):
+        differentiate(source)
+
+
+@pytest.mark.parametrize("part", ["0*diag(A)", "0*(A @ A)", "(A @ A)**0"])
+def test_a_factor_of_zero_leaves_a_gradient_its_shape(part):
+    report = differentiate(f"sum(sin({part})) + sum(A)", shapes={"A": (2, 2)})
+    assert report.status == "pass"
+    assert np.array_equal(report.gradients["A"], np.ones((2, 2)))
 
 
 def test_sizes_have_no_closed_form():
@@ -160,7 +204,12 @@ def test_up_to_200_entries_are_all_compared_however_much_data_there_is():
         ("x = 3; f = 1e30 + x**2", "dx = 2.001*x", "fail"),
         ("x = 40; f = sigmoid(x)", "dx = f*(1 - f)", "rounded"),
         ("x = 40; f = sigmoid(x)", "dx = -f*(1 - f)", "fail"),
+        ("x = 40; s = sigmoid(x); f = 0.1*s", "dx = -0.1*s*(1 - s)", "fail"),
+        ("x = 200; f = sigmoid(x)", "dx = f*(1 - f)", "rounded"),
+        ("x = 200; f = sigmoid(x)", "dx = -f*(1 - f)", "fail"),
+        ("x = 1e8; f = 1e100*sigmoid(x)", "dx = 0.001", "fail"),
         ("x = 3; f = (0.1*x - 0.3)**2", "dx = 0.02*x - 0.06", "rounded"),
+        ("x = 3; f = 0.1*x + 0.2*x - 0.3*x", "dx = 0", "rounded"),
         ("x = 0; f = abs(x)", "dx = 1", "kink"),
         ("x = 0; f = abs(x)", "dx = 2", "fail"),
         ("x = -1; f = x**2", "dx = 2*sqrt(x)**2", "fail"),

@@ -78,9 +78,9 @@ class Forward:
         return self.fill(self.pattern(template, node, tidy=False), node)
 
     def _reserved(self, nodes: Sequence[Node], inputs: Sequence[Node]) -> set[str]:
-        """Names that the code may need. An input gives up its own only if the code does need it."""
+        """Names that the code may need. The user gives one up only if the code does need it."""
         reserved = {self.library, *HELPERS[self.library], *_BUILTINS}
-        contested = {node.name for node in inputs} & reserved
+        contested = {node.name for node in (*inputs, *nodes)} & reserved
         if contested:
             contested -= {self.library, "as_arrays", "expect_shape", "unbroadcast"}
             for node in nodes:

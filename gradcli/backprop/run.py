@@ -52,8 +52,8 @@ class Run:
 
     def evaluate(self, code: str) -> Any:
         """The value of one of our own expressions over the variables; NaN if it has none."""
-        if code in self.variables:
-            return self.variables[code]
+        if code.isidentifier():  # one that was never set must not find a builtin, such as pow
+            return self.variables.get(code, np.nan)
         try:
             with np.errstate(all="ignore"):
                 return eval(code, self.variables)

@@ -61,6 +61,10 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("interrupted", err=True)
             sys.exit(130)
+        except click.exceptions.Exit:
+            raise
+        except Exception as error:  # Python would exit with 1, which here means a wrong gradient
+            _report(GradError(f"a fault in gradcli stopped this run: {error!r}"), wants_json)
         sys.exit(2)
 
 

@@ -58,6 +58,10 @@ def normal_cdf(z):
     "nonzero": """\
 def nonzero(length):
     return np.where(length == 0, 1.0, length)  # at the tip of a cone, the slope is taken as 0""",
+    "minus_mean": """\
+def minus_mean(z, axis):
+    z = z - z.mean(axis=axis, keepdims=True)
+    return z - z.mean(axis=axis, keepdims=True)  # again, so that equal entries give exactly 0""",
     "share": """\
 def share(winners, axis):
     return winners / winners.sum(axis=axis, keepdims=True)  # ties split the gradient evenly""",

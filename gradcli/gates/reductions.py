@@ -139,8 +139,8 @@ GATES = [
          lambda use, _: f"2 * {_centred(use)} / {_count(use)} * {restored('d', use)}",
          "var", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape),
     Gate("std", Composite("sqrt(var(a, axis=axis, keepdims=keepdims, ddof=ddof))"), _method("std"),
-         lambda use, _: f"{_centred(use)} / ({_count(use)} * nonzero({restored('out', use)}))"
-                        f" * {restored('d', use)}",
+         lambda use, _: f"{_along('minus_mean', use)} / ({_count(use)} * "
+                        f"nonzero({restored('out', use)})) * {restored('d', use)}",
          "std", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape),
     Gate("norm", Composite("sqrt(sum(a**2, axis=axis, keepdims=keepdims))"), _norm,
          lambda use, _: f"a / nonzero({restored('out', use)}) * {restored('d', use)}",

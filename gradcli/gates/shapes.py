@@ -29,7 +29,7 @@ def axes_of(axis: Any, rank: int) -> tuple[int, ...]:
         return tuple(range(rank))
     given = axis if isinstance(axis, tuple) else (axis,)
     for one in given:
-        if not isinstance(one, int) or not -rank <= one < rank:
+        if type(one) is bool or not isinstance(one, int) or not -rank <= one < rank:
             raise ShapeError(f"there is no axis {one} in an array with {rank} axes")
     axes = tuple(one % rank for one in given)
     if not axes or len(set(axes)) < len(axes):

@@ -30,7 +30,7 @@ def _transpose_backward(use: Use, _: int) -> str:
 
 def _sizes(shape: tuple[Any, ...]) -> Shape:
     sizes = concrete(shape)
-    if not all(isinstance(size, int) and size > 0 for size in sizes):
+    if not all(isinstance(size, int) and size is not True and size > 0 for size in sizes):
         raise ShapeError(f"sizes must be positive whole numbers, not {sizes}")
     return tuple(ONE if typed == 1 else size for typed, size in zip(shape, sizes, strict=True))
 

@@ -69,14 +69,12 @@ def _negated(node: ast.expr) -> ast.expr:
 class _Writer(ast.NodeTransformer):
     def __init__(self, library: Library, fixed: dict[str, str], tidy: bool) -> None:
         self.library, self.fixed, self.tidy = library, fixed, tidy
-        self.used: set[str] = set()
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         name = node.id
         if name in self.fixed:
             return ast.parse(self.fixed[name], mode="eval").body
         if _PLACEHOLDER.fullmatch(name):
-            self.used.add(name)
             return ast.Name(f"{{{name}}}")
         if name in HELPERS[self.library] or name in ("np", "len"):
             return node
@@ -157,7 +155,7 @@ def pattern(
     writer = _Writer(library, dict(fixed), tidy)
     statement = writer.visit(ast.parse(template)).body[0]
     text = ast.unparse(statement).replace(" ** ", "**").replace("'", '"')
-    return Pattern(text, frozenset(writer.used), _is_view(statement.value))
+    return Pattern(text, frozenset(re.findall(r"{(\w+)}", text)), _is_view(statement.value))
 
 
 def _is_view(node: ast.expr) -> bool:

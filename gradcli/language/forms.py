@@ -111,8 +111,8 @@ def _einsum(ops: Operations, subscripts: Any, *arrays: Any, optimize: Any = None
     long = {x for term, a in terms for x, size in zip(term, a.shape, strict=False) if size > 1}
     for at, (term, a) in enumerate(terms):  # an axis of size 1 broadcasts, as if it were not there
         axes = tuple(i for i, x in enumerate(term[: len(a.shape)]) if x in long and a.shape[i] == 1)
-        if axes and len(set(term)) == len(term):
-            kept = "".join(x for i, x in enumerate(term) if i not in axes)
+        kept = "".join(x for i, x in enumerate(term) if i not in axes)
+        if axes and {term[i] for i in axes}.isdisjoint(kept):
             terms[at] = kept, ops.apply("squeeze", a, axis=axes)
     explicit = f"{','.join(term for term, _ in terms)}->{output}"
     return ops.apply("einsum", *(a for _, a in terms), subscripts=explicit)

@@ -173,8 +173,9 @@ class Operations:
 
     def _refuse_overflow(self, node: Node) -> None:
         operands = [evaluate(operand) for operand in node.operands]
-        inside = node.gate.domain is None or node.gate.domain.holds(*np.array(operands, float))
-        if np.isinf(evaluate(node)) and inside and np.isfinite(operands).all():
+        if not (np.isinf(evaluate(node)) and np.isfinite(operands).all()):
+            return
+        if node.gate.domain is None or node.gate.domain.holds(*np.array(operands, float)):
             raise self.error(f"{sketch(node)} is too large for float64")
 
     def _shape_error(

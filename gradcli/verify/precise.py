@@ -3,7 +3,9 @@
 Anything that has no real value is NaN, as in float64, so that a branch can discard it.
 """
 
+import math
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import Any
 
 import mpmath
@@ -17,6 +19,8 @@ NAN, INF, ZERO, ONE = mp.nan, mp.inf, mp.zero, mp.one
 # Past these binary magnitudes mpmath would work for ever, on a result that no float can hold.
 _HUGE = 1100
 _NOISY_BITS = 24
+# A second run, with fewer bits and its constants moved, shows how far the first can be trusted.
+BLURRED_BITS, _BLUR = 32, 1e-12
 _WIDEST_FIXED_POINT = 40_000
 
 
@@ -31,6 +35,21 @@ def each(function: Callable[..., Any], *arguments: Any) -> Any:
 def lift(value: Any) -> Any:
     array = np.asarray(value)
     return each(mp.mpf, array.astype(object) if array.ndim else array.item())
+
+
+def blurred(literal: Any) -> Any:
+    """Lifted, and moved a little if float64 has had to round it, as it does 0.1."""
+
+    def blur(number: float) -> Any:
+        is_rounded = math.isfinite(number) and number % 2**-10
+        return mp.mpf(number) * (1 + _BLUR * Random(number).uniform(1, 9) if is_rounded else 1)
+
+    return each(blur, np.asarray(literal, float)[()])
+
+
+def spread(exact: Any, blurred: Any) -> Array:
+    with np.errstate(all="ignore"):
+        return np.asarray(np.nan_to_num(np.asarray(2 * abs(blurred - exact), float), posinf=0))
 
 
 def is_nan(value: Any) -> bool:

@@ -31,7 +31,13 @@ class _Lifted(ast.NodeTransformer):
         return node
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        return _call("__lift__", node) if isinstance(node.value, float) else node
+        return _call("__literal__", node) if isinstance(node.value, float) else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        if node.attr in ("mean", "var", "std"):  # the entries may all be Python's whole numbers
+            node.value = _call("__lift__", node.value)
+        return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         self.generic_visit(node)
@@ -97,6 +103,12 @@ class _Sizes(ast.NodeTransformer):
     def __init__(self, gradients: set[str]) -> None:
         self._gradients = gradients
 
+    def visit_Assign(self, node: ast.Assign | ast.AugAssign) -> ast.stmt:
+        node.value = _call("__size__", self.visit(node.value))
+        return node
+
+    visit_AugAssign = visit_Assign
+
     def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
         left = self.visit(node.left)
         right = node.right if isinstance(node.op, ast.Div | ast.Pow) else self.visit(node.right)
@@ -110,7 +122,7 @@ class _Sizes(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         if isinstance(node.func, ast.Attribute):
-            node.func.value = self._if_carrying(node.func.value)
+            node.func.value = self.visit(node.func.value)
         node.args = list(map(self._if_carrying, node.args))
         return node
 
@@ -132,15 +144,34 @@ class Rounding:
     @cached_property
     def exact(self) -> Run:
         """The same text, run in mpmath."""
+        return self._in_mpmath(lift, self._bits())
+
+    @cached_property
+    def _blurred(self) -> Run:
+        return self._in_mpmath(precise.blurred, self._bits() - precise.BLURRED_BITS)
+
+    def slack(self, node: Node) -> Array:
+        return precise.spread(self.exact.gradient(node), self._blurred.gradient(node))
+
+    def _in_mpmath(self, literal: Callable[[float], Any], bits: int) -> Run:
         runner = Runner(
             self._plan, self._module, lambda tree: ast.fix_missing_locations(_Lifted().visit(tree))
         )
         inputs = zip(self._plan.program.inputs, arguments(self._plan), strict=True)
-        with mp.workprec(self._bits()):
+        with mp.workprec(bits):
             values = [value if node.kind == "integer" else lift(value) for node, value in inputs]
-            return runner.run(values, lift(upstream(self._plan)), _stand_ins())
+            stand_ins = _stand_ins() | {"__literal__": literal}
+            return runner.run(values, lift(upstream(self._plan)), stand_ins)
+
+    @cached_property
+    def _is_spoiled_in_mpmath(self) -> bool:
+        """As log(1 - sigmoid(z)) is, unfused, once z is in the thousands."""
+        values = map(self.exact.value, self._plan.forward.stages)
+        return not all(precise.is_finite(value).all() for value in values)
 
     def exact_gradient(self, node: Node) -> Array:
+        if self._is_spoiled_in_mpmath:
+            return np.full(node.shape, precise.NAN)
         return np.asarray(self.exact.gradient(node))
 
     @cached_property

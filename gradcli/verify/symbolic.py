@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.gates import GATES
 from gradcli.gates.record import Linear, Product, Smooth
 from gradcli.language.graph import Node
 from gradcli.verify.evaluation import COMPARISONS, EXTREMES, Evaluation, Values, choose, differs
@@ -91,7 +92,8 @@ class Symbolic:
                     self._slopes[node, position] = found
             result.steep = result.steep or (node if found[1] else None)
             terms.append(arithmetic.scale(found[0], part))
-        return reduce(add, terms)
+        # As a stage would add them, so that terms that cancel leave a true zero.
+        return arithmetic.smooth(GATES["add"], terms) if terms[1:] else terms[0]
 
     def _decide(
         self, node: Node, operands: list[Any], moving: list[Any], value: Any, result: Tangent

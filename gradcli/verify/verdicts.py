@@ -36,7 +36,7 @@ class Claim:
     exact: Callable[[Node], Array]  # what the same formula gives in mpmath
     own_terms: Callable[[Node], Array]
     spoiled: Callable[[], str]  # where float64 went astray
-    slack: float = 1e-50  # how far, beside its own terms, a right formula may be off in mpmath
+    slack: Callable[[Node], Array]  # how far a right formula may be off even in mpmath
     is_users: bool = False  # then a formula that has no value where the slope has one is wrong
 
 
@@ -224,11 +224,13 @@ class Judge:
         underflows = gap <= SMALLEST_NORMAL * float(_along(magnitudes, lambda n: np.ones(n.shape)))
         harmless = gap <= BESIDE_OWN_TERMS * terms or underflows
         if precise:
-            with mp.workprec(self.references.precise_bits()):
+            with mp.workprec(bits := self.references.precise_bits()):
                 exact = float(
                     _along({n: np.asarray(lift(v)) for n, v in direction.items()}, claim.exact)
                 )
-            wrong = SAME_FORMULA * size + claim.slack * terms < _distance(exact, truth) < math.inf
+            beyond = _distance(exact, truth) - SAME_FORMULA * size
+            beyond -= math.ldexp(terms, -2 * bits // 3)
+            wrong = 0 < beyond < math.inf and beyond > _along(magnitudes, claim.slack)
             wrong |= claim.is_users and not math.isfinite(exact) and not truth.note
             harmless |= gap <= FEW_DIGITS_LOST * size
         else:  # both references must contradict it

@@ -9,7 +9,7 @@ from rich.text import Text
 from gradcli.report import TargetReport, overall
 from gradcli.views.check_text import got_and_expected, printable, summary, unchecked_notes
 from gradcli.views.console import STATUS_STYLES, make_console
-from gradcli.views.table import check_table
+from gradcli.views.table import CheckTable
 
 
 def print_reports(reports: Sequence[TargetReport]) -> None:
@@ -54,7 +54,7 @@ def _parts(report: TargetReport) -> Iterator[RenderableType]:
     if report.problem:
         yield Text(printable(report.problem))
     elif report.checks:
-        yield check_table(report.checks)
+        yield CheckTable(report.checks)
     yield from _unchecked(report)
     if wrong := report.wrong_line:
         yield Text()

@@ -117,7 +117,3 @@ class CheckTable:
             about = "" if note.startswith(f"{names[0]}[") else f"{', '.join(names)}: "
             yield Text(about + note, STATUS_STYLES[shown[names[0]].status])
         yield from (Text(note, "dim") for note in coverage(self._checks))
-
-
-def check_table(checks: Mapping[str, GradientCheck]) -> CheckTable:
-    return CheckTable(checks)

@@ -14,7 +14,7 @@ from gradcli.language.from_sympy import SourcePrinter
 from gradcli.report import Array, GradReport, InputReport
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
 from gradcli.views.numbers import number, shape_text, summary
-from gradcli.views.table import check_table, plain_table
+from gradcli.views.table import CheckTable, plain_table
 
 MOST_STAGES = 40
 MOST_CODE_LINES = 110
@@ -142,7 +142,7 @@ def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterato
     for name, matrix in report.jacobians.items():
         yield from _jacobian(name, matrix)
     yield heading("Check")
-    yield check_table(report.checks)
+    yield CheckTable(report.checks)
     if report.note:
         yield Text(report.note, "yellow")
     yield Text(closing_line(report), STATUS_STYLES[report.status])

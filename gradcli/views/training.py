@@ -10,7 +10,7 @@ from gradcli.report import TrainingReport
 from gradcli.views.console import STATUS_STYLES, VALUE, make_console
 from gradcli.views.json import SCHEMA, checks_json, dumps
 from gradcli.views.numbers import number, summary
-from gradcli.views.table import check_table
+from gradcli.views.table import CheckTable
 
 _HEIGHT, _WIDEST = 10, 60
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -55,7 +55,7 @@ def loss_curve(losses: Sequence[float], width: int, blocks: str = _BLOCKS) -> li
 def print_training(report: TrainingReport, saved: str | None) -> None:
     console, style = make_console(), STATUS_STYLES[report.status]
     if not report.losses:
-        console.print(check_table(report.checks))
+        console.print(CheckTable(report.checks))
         console.print(Text(f"{report.status}: not training; start from another point", style))
         return
     size = f"{report.parameters:,} parameter{'s' * (report.parameters > 1)}"
