@@ -1,5 +1,7 @@
 """Seeded random array programs, written so that plain NumPy can run the same text."""
 
+import warnings
+
 import numpy as np
 from planting import plant_gradients
 
@@ -31,13 +33,49 @@ FORMS = [
     "np.linalg.inv({a} @ {a}.T + np.eye(len({a})))",
     "np.linalg.solve({a} @ {a}.T + np.eye(len({a})), {b})",
     "np.log(np.linalg.det({a} @ {a}.T + np.eye(len({a}))))",
+    *["softmax({a}, axis={x})", "log_softmax({a}, axis={x})", "logsumexp({a}, {r})", "relu({a})"],
+    *["cross_entropy({a}, i)", "bce(sigmoid({a}), {b})", "leaky_relu({a}, {b})", "elu({a}, {b})"],
+    *["np.logaddexp({a}, {b})", "np.hypot({a}, {b})", "(1 + {a}**2)**{b}", "np.sign({a}) * {b}"],
+    *["np.vstack([{a}, {b}])", "np.hstack([{a}, {b}])", "np.zeros_like({a}) + {b}"],
+    *["np.where(({a} > 0) & ~({b} > 0), np.sqrt({a}), {b})", "{a}.std({r}, ddof=1)"],
 ]
+LARGEST = 30  # beyond this, NumPy's log(1 + exp(-z)) is no oracle
 REDUCTIONS = ["axis=None", "axis=0", "axis=-1", "axis=(0, 1)", "axis=1", "axis=(-1, 0)"]
 
 
+def _logsumexp(z, **options):
+    shifted = z - np.max(z, axis=options["axis"], keepdims=True)
+    return np.max(z, **options) + np.log(np.sum(np.exp(shifted), **options))
+
+
+def _log_softmax(z, axis):
+    return z - _logsumexp(z, axis=axis, keepdims=True)
+
+
+def _cross_entropy(scores, labels):
+    if scores.shape[:-1] != labels.shape or scores.ndim != 2:
+        raise ValueError
+    return -_log_softmax(scores, -1)[np.arange(len(labels)), labels].mean()
+
+
+FUNCTIONS = {
+    "np": np,
+    "logsumexp": _logsumexp,
+    "log_softmax": _log_softmax,
+    "cross_entropy": _cross_entropy,
+    "softmax": lambda z, axis: np.exp(_log_softmax(z, axis)),
+    "sigmoid": lambda z: 1 / (1 + np.exp(-z)),
+    "bce": lambda p, y: -np.mean(y * np.log(p) + (1 - y) * np.log(1 - p)),
+    "relu": lambda z: np.maximum(z, 0),
+    "leaky_relu": lambda z, slope: np.where(z > 0, z, slope * z),
+    "elu": lambda z, scale: np.where(z > 0, z, scale * np.expm1(z)),
+}
+
+
 def numpy_value(lines, point, real=float):
-    scope = {"np": np} | {n: np.asarray(v, int if n == "i" else real)[()] for n, v in point.items()}
-    with np.errstate(all="ignore"):
+    scope = FUNCTIONS | {n: np.asarray(v, int if n == "i" else real)[()] for n, v in point.items()}
+    with np.errstate(all="ignore"), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         exec("\n".join(lines), scope)
     return np.asarray(scope[lines[-1].partition(" ")[0]])
 
@@ -64,7 +102,7 @@ def random_program(random, generator):
             value = numpy_value([*lines, line], point)
         except (ValueError, IndexError, TypeError):
             continue
-        if value.size <= 40 and value.ndim <= 4 and np.all(abs(value) < 30):
+        if value.size <= 40 and value.ndim <= 4 and np.all(abs(value) < LARGEST):
             lines.append(line)
             names.append(line.partition(" ")[0])
     if random.random() < 0.5:
@@ -117,7 +155,7 @@ def try_array_program(random):
     lines, axes, sizes, point = random_program(random, generator)
     text, style = "\n".join(lines), random.choice(["function", "layer"])
     used = [name for name in "ABCD" if name in text]
-    given = [*used, *["i"] * ("i]" in text)]
+    given = [*used, *["i"] * ("i]" in text or ", i)" in text)]
     wrt = random.sample(used, random.randint(1, len(used)))
     is_harsh = random.random() < 0.25
     if is_harsh:  # ties, zeros and extreme scales
@@ -126,15 +164,19 @@ def try_array_program(random):
     case = f"{text!r} at { ({name: point[name].tolist() for name in given}) }, wrt={wrt}, {style}"
     try:
         try:
-            report = gradcli.differentiate(text, {n: point[n] for n in given}, wrt, style=style)
+            at = {name: point[name] for name in given}
+            report = gradcli.differentiate(text, at, wrt, style=style, fuse=random.random() < 0.8)
         except gradcli.GradError as error:
             assert is_harsh or "needs an array" in error.message, error
             return ["error"]
         for check in report.checks.values():
             assert check.status != "fail" or "kink" in check.note
-            assert is_harsh or check.status != "undecided" or "det(" in text, check.note
+            may_lose_digits = (
+                is_harsh or "det(" in text or ("**2)**" in text and "spoils" in check.note)
+            )
+            assert may_lose_digits or check.status != "undecided", check.note
         if random.random() < 0.3:
-            plant_gradients(text, {name: point[name] for name in given}, report, random)
+            plant_gradients(text, at, report, random)
         if not is_harsh:
             _compare_at_all_sizes(report, style, lines, axes, sizes, point, random, generator)
     except Exception as error:
@@ -152,7 +194,8 @@ def _compare_at_all_sizes(report, style, lines, axes, sizes, point, random, gene
             expected = numpy_value(lines, each)
         except (ValueError, IndexError):
             continue
-        if not np.all(abs(expected) < 1e3):
+        stages = (numpy_value(lines[:count], each) for count in range(1, len(lines) + 1))
+        if not all(np.all(abs(stage) < LARGEST) for stage in stages):
             continue
         upstream = generator.standard_normal(expected.shape) if expected.ndim else np.array(1.0)
         try:

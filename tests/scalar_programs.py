@@ -148,7 +148,8 @@ def try_scalar_program(random):
     tree = random_tree(random, random.randint(1, 4), [*SMOOTH, *KINKED, *KINKED])
     text, point = as_text(tree), harsh_point(random, names_in(tree))
     try:
-        report = gradcli.differentiate(text, point, fuse=random.random() < 0.8)
+        style = random.choice(["function", "layer", "gate"])
+        report = gradcli.differentiate(text, point, style=style, fuse=random.random() < 0.8)
     except gradcli.GradError as error:
         assert not point or not _fits_float64(tree, point), f"{text} at {point}: {error}"
         return ["error"]

@@ -29,6 +29,7 @@ from gradcli.sources import check_source
         ("1/(1 + exp(-x))", -800, "pass", 0),
         ("log(1 - 1/(1 + exp(-x)))", 2000, "pass", -1),
         ("log(exp(x) + exp(2*x))", 900, "pass", 2),
+        ("x if logaddexp(x, 0) > 0 else 2*x", -500, "pass", 1),
         ("exp(x)/(exp(x) + exp(2000 - x))", 1000, "pass", 0.5),
         ("max(x, 0) + log(1 + exp(-abs(x)))", 0, "pass", 0.5),
         ("sin(x)/x if x != 0 else 1", 0, "pass", 0),
@@ -116,6 +117,18 @@ def test_a_factor_of_zero_leaves_a_gradient_its_shape(part):
     report = differentiate(f"sum(sin({part})) + sum(A)", shapes={"A": (2, 2)})
     assert report.status == "pass"
     assert np.array_equal(report.gradients["A"], np.ones((2, 2)))
+
+
+@pytest.mark.parametrize("style", ["function", "layer", "gate"])
+def test_a_branch_not_taken_keeps_the_other_shares(style):
+    report = differentiate("(x if x > 5 else 2) + x", {"x": 1}, style=style)
+    assert (report.status, report.gradients["x"]) == ("pass", 1)
+
+
+@pytest.mark.parametrize(("p", "slope"), [([0.5, 0], [4, 0]), (-1, 0)])
+def test_a_branch_not_taken_may_be_smaller_than_its_condition(p, slope):
+    report = differentiate("sum(where(p*ones((2, 2)) > 0, log(p), 0))", {"p": p})
+    assert np.array_equal(report.gradients["p"], slope)
 
 
 def test_sizes_have_no_closed_form():

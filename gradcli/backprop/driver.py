@@ -8,7 +8,7 @@ from typing import Literal
 from gradcli.backprop.broadcasting import Broadcasting
 from gradcli.backprop.forward import Forward, Line, words
 from gradcli.gates import INPUT
-from gradcli.gates.record import placeholder
+from gradcli.gates.record import Smooth, placeholder
 from gradcli.gates.templates import Pattern
 from gradcli.language.graph import Node
 
@@ -145,9 +145,7 @@ class Backward:
             self._write(operand, f"{name} = {code}", stage)
         elif self.gradients[operand].shares:
             self.gradients[operand].shares = ""
-            self._write(
-                operand, f"{name} = {name} + {code}".replace("+ -", "- ", code[0] == "-"), stage
-            )
+            self._write(operand, f"{name} = {name} {_as_term(code)}", stage)
         else:
             self._write(operand, f"{name} += {code}", stage)
 
@@ -180,8 +178,12 @@ class Backward:
 
     def _shared(self, filled: Pattern, stage: Node, mentioned: list[Node]) -> str:
         arriving = self.gradients[stage]
-        if self.forward.library == "math":  # a caller's number may be a 0-d array
-            is_given = any(node.gate is INPUT for node in mentioned) or arriving.shares
+        if (
+            self.forward.library == "math"
+        ):  # a caller's number may be a 0-d array, which max hands on
+            is_given = arriving.shares or any(
+                not isinstance(node.gate.definition, Smooth) for node in mentioned
+            )
             return FORWARD if filled.is_view and is_given else ""
         if arriving.inline:  # what is left is a forward value, or may hold whole numbers
             is_float = any(
@@ -209,6 +211,12 @@ class Backward:
 
 def _as_float(code: str) -> str:
     return f"{code}.0" if code.lstrip("-").isdigit() else code
+
+
+def _as_term(code: str) -> str:
+    if " if " in code:  # a conditional binds more loosely than a sum
+        return f"+ ({code})"
+    return f"- {code[1:]}" if code[0] == "-" else f"+ {code}"
 
 
 def _varied(nodes: Sequence[Node], wrt: Sequence[Node]) -> tuple[set[Node], Counter[Node]]:

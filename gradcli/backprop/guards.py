@@ -44,13 +44,10 @@ def _simplified(cases: set[frozenset[Test]]) -> Need:
     return kept if len(kept) <= _MOST_CASES else frozenset([frozenset.intersection(*kept)])
 
 
-def _fits(condition: Node, user: Node, operand: Node) -> bool:
-    """Whether a condition speaks of single entries of the operand."""
-    if not condition.shape:
-        return True
-    pairs = zip(condition.shape[::-1], operand.shape[::-1], strict=False)
-    within = len(condition.shape) <= len(operand.shape) and all(a in (1, b) for a, b in pairs)
-    return user.gate.elementwise and within
+def _is_within(condition: Node, stage: Node) -> bool:
+    """Whether a condition speaks of single entries of a stage, and not of copies of them."""
+    pairs = zip(condition.shape[::-1], stage.shape[::-1], strict=False)
+    return len(condition.shape) <= len(stage.shape) and all(a in (1, b) for a, b in pairs)
 
 
 def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
@@ -66,7 +63,7 @@ def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
                     case = (case if len(case) < _MOST_TESTS else frozenset()) | {
                         (user.operands[0], outcome)
                     }
-                cases.add(frozenset(test for test in case if _fits(test[0], user, operand)))
+                cases.add(frozenset(t for t in case if user.gate.elementwise or not t[0].shape))
             needs[operand] = _simplified(cases)
     return needs
 
@@ -89,11 +86,10 @@ class Guard(Rewrite):
         self._waiting.pop()
         if not all(cases):
             return None
-        add, taken, outcome = self.graph.add, self.new[cases[0][0][0]], cases[0][0][1]
-        if sum(map(len, cases)) > 1:
-            taken, outcome = self._any_of(cases), True
+        add = self.graph.add
         for position, value in enumerate(stand_ins):
             if value is not None:
+                taken, outcome = self._taken(cases, node, operands[position])
                 choice = [operands[position], self._stand_in(node, operands[position], value)]
                 operands[position] = add("where", taken, *choice[:: 1 if outcome else -1])
                 operands[position].options = {"guard": node.operands[position].name}
@@ -115,14 +111,19 @@ class Guard(Rewrite):
                 self.visit(node)
         return True
 
-    def _any_of(self, cases: list[list[Test]]) -> Node:
+    def _taken(self, cases: list[list[Test]], stage: Node, operand: Node) -> Test:
+        """Where the stage needs its operand."""
         add = self.graph.add
+        condition, outcome = cases[0][0]
+        if sum(map(len, cases)) == 1 and _is_within(condition, stage):
+            return self.new[condition], outcome
 
         def all_of(case: list[Test]) -> Node:
             tests = [self.new[c] if o else add("logical_not", self.new[c]) for c, o in case]
-            return reduce(lambda a, b: add("logical_and", a, b), tests)
+            mask = reduce(lambda a, b: add("logical_and", a, b), tests)
+            return mask if _is_within(mask, stage) else add("anywhere", mask, operand)
 
-        return reduce(lambda a, b: add("logical_or", a, b), map(all_of, cases))
+        return reduce(lambda a, b: add("logical_or", a, b), map(all_of, cases)), True
 
 
 def has_branches(nodes: Sequence[Node]) -> bool:

@@ -246,6 +246,9 @@ GATES = [
          stem="part", takes_uniform=True),
     Gate("put", Linear(_put), _put_forward, _put_backward, shape=_put_shape, stem="changed",
          stretches=True),
+    # Only guards make this: for each entry of b, whether a holds at any of its broadcast copies.
+    Gate("anywhere", None, "unbroadcast(a * np.ones(np.shape(b)), np.shape(b)) > 0",
+         shape=lambda shapes: shapes[1], result="mask", stem="needed"),
     Gate("size", None,
          lambda use: "a.size" if use.options["axis"] is None else f"a.shape[{use.options['axis']}]",
          shape=lambda shapes, axis: (), result="integer", stem="n"),

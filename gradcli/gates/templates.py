@@ -161,6 +161,8 @@ def pattern(
 def _is_view(node: ast.expr) -> bool:
     if isinstance(node, ast.Attribute | ast.Subscript):
         return _is_view(node.value)
+    if isinstance(node, ast.IfExp):
+        return _is_view(node.body) or _is_view(node.orelse)
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.Name)
     owner, _, name = ast.unparse(node.func).rpartition(".")

@@ -86,6 +86,8 @@ class _Compiler:
             return self._apply(self.power, *expr.args)
         if expr.func is sympy.log and sympy.S.One in sympy.Add.make_args(expr.args[0]):
             return self._apply(self.functions["log1p"], expr.args[0] - 1)
+        if expr.func is sympy.log and expr.args[0] == sum(map(sympy.exp, SYMBOLS)):
+            return self._apply(self.functions["logaddexp"], *SYMBOLS)
         return self._apply(self.functions[expr.func.__name__], *expr.args)
 
     def _sum(self, expr: Any) -> Function:

@@ -101,6 +101,11 @@ def power(a: Any, b: Any) -> Any:
     return result if type(result) is mp.mpf else NAN
 
 
+def _logaddexp(a: Any, b: Any) -> Any:
+    high, low = (a, b) if a > b else (b, a)
+    return high + mp.log1p(FUNCTIONS["exp"](low - high))
+
+
 def _erfc(a: Any) -> Any:
     far = a > 2**64  # where the first term of the expansion is all there is to see
     return FUNCTIONS["exp"](-a * a) / (a * mp.sqrt(mp.pi)) if far else mp.erfc(a)
@@ -110,6 +115,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _real(getattr(mp, name)) for name in ("log", "log1p", "sqrt", "atan", "atan2")},
     **{name: _real(_bounded(getattr(mp, name), NAN, NAN)) for name in ("asin", "acos", "atanh")},
     **{name: _bounded(getattr(mp, name), NAN, NAN) for name in ("sin", "cos", "tan")},
+    "logaddexp": _logaddexp,
     "asinh": _real(mp.asinh),
     "acosh": _real(mp.acosh),
     "exp": _bounded(mp.exp, ZERO, INF),

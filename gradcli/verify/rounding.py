@@ -65,7 +65,6 @@ def _stand_ins() -> dict[str, Any]:
         "hypot": mp.hypot,
         "log2": lambda a: log(a) / mp.ln2,
         "log10": lambda a: log(a) / mp.ln10,
-        "logaddexp": lambda a, b: max(a, b) + mp.log1p(exp(-abs(a - b))),
         "cbrt": lambda a: mp.sign(a) * mp.cbrt(abs(a)),
         "copysign": lambda a, b: -abs(a) if b < 0 else abs(a),
         "sign": mp.sign,
