@@ -113,16 +113,16 @@ def random_program(random, generator):
 def _agrees_with_numpy(lines, point, upstream, value, gradients, generator):
     expected = numpy_value(lines, point)
     assert np.shape(value) == expected.shape
-    if not np.allclose(value, expected, rtol=1e-7, atol=1e-7):
-        # As typed, log(1 - sigmoid(z)) loses digits in float64 that the fused gate keeps.
-        wider = numpy_value(lines, point, np.longdouble)
-        assert np.allclose(value, wider, rtol=1e-7, atol=1e-7)
+    # As typed, log(1 - sigmoid(z)) loses digits in float64 that the fused gate keeps.
+    real = float if np.allclose(value, expected, rtol=1e-7, atol=1e-7) else np.longdouble
+    assert np.allclose(value, numpy_value(lines, point, real), rtol=1e-7, atol=1e-7)
     for name, gradient in gradients.items():
         assert np.shape(gradient) == point[name].shape, name
         along = generator.standard_normal(point[name].shape)
 
         def loss(step, name=name, along=along):
-            return np.sum(numpy_value(lines, point | {name: point[name] + step * along}) * upstream)
+            moved = point | {name: point[name] + step * along}
+            return np.sum(numpy_value(lines, moved, real) * upstream)
 
         coarse, fine = ((loss(step) - loss(-step)) / (2 * step) for step in (1e-5, 1e-6))
         if abs(coarse - fine) < 1e-6 * (1 + abs(fine)):  # no kink lies within the steps
