@@ -63,8 +63,8 @@ def minus_mean(z, axis):
     z = z - z.mean(axis=axis, keepdims=True)
     return z - z.mean(axis=axis, keepdims=True)  # again, so that equal entries give exactly 0""",
     "share": """\
-def share(winners, axis):
-    return winners / winners.sum(axis=axis, keepdims=True)  # ties split the gradient evenly""",
+def share(grad, winners, axis):
+    return winners * (grad / winners.sum(axis=axis, keepdims=True))  # ties split it evenly""",
     "softmax": """\
 def softmax(z, axis):
     e = np.exp(z - z.max(axis=axis, keepdims=True))

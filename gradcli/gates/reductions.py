@@ -63,7 +63,7 @@ def _centred(use: Use) -> str:
 def _extreme(name: str) -> Gate:
     def backward(use: Use, _: int) -> str:
         winners = f"a == {restored('out', use)}"
-        return f"share({winners}, {use.options['axis']}) * {restored('d', use)}"
+        return f"share({restored('d', use)}, {winners}, axis={use.options['axis']})"
 
     stem = "largest" if name == "max" else "smallest"
     return Gate(f"a{name}", None, _method(name), backward, f"a{name}", REDUCES, reduced, stem=stem)

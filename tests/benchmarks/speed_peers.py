@@ -29,7 +29,8 @@ print(autograd.grad(f, (0, 1))(3.0, -4.0), autograd.test_util.check_grads(f, ord
 """,
 }
 CHAIN = """
-import sympy
+import sys, sympy
+sys.setrecursionlimit(10000)
 inputs = sympy.symbols("h x:40")
 h = inputs[0]
 for x in inputs[1:]:
