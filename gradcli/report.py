@@ -143,6 +143,7 @@ class TargetReport:
     target: str
     checks: dict[str, GradientCheck] = field(default_factory=dict)
     unchecked: dict[str, str] = field(default_factory=dict)  # input name -> why not
+    notes: list[str] = field(default_factory=list)  # what gradcli chose, or could not reach
     problem: str = ""  # why the target could not be checked; its status is then `error`
     wrong_line: WrongLine | None = None
     hint: str = ""
