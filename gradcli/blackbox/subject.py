@@ -1,5 +1,6 @@
 """A target at a point: the one form in which every calling convention is checked."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -136,10 +137,16 @@ class Subject:
         if self.target.upstream_parameter:
             return [np.asarray(self._runnable[self.target.upstream_parameter], dtype=float)]
         outputs = real_outputs(self._forward_pass(self._runnable)[0], self.target)
-        if not (self.target.takes_upstream or self._returns_jacobians):
+        if not (self.target.takes_upstream or self.returns_jacobians):
             return [np.ones(output.shape) for output in outputs]
         random = np.random.default_rng([self.seed, 1])
         return [draw_upstream(random, output.shape) for output in outputs]
+
+    def reweighted(self, upstream: list[Array]) -> "Subject":
+        """The same subject with other weights on its outputs, such as one row of a Jacobian."""
+        other = copy.copy(self)
+        other.upstream = upstream
+        return other
 
     def outputs(self, point: Point | None = None) -> list[Array]:
         """The real arrays that the forward pass returns, with some inputs replaced."""
@@ -159,7 +166,7 @@ class Subject:
         found = {
             name: gradient_at(returned, self._matches[p], name) for name, p in self._paths.items()
         }
-        if self._returns_jacobians:
+        if self.returns_jacobians:
             weights = self.upstream[0]
             return {name: np.tensordot(weights, each, weights.ndim) for name, each in found.items()}
         return found
@@ -301,7 +308,7 @@ class Subject:
         return {path_name(path): path for path in paths}
 
     @cached_property
-    def _returns_jacobians(self) -> bool:
+    def returns_jacobians(self) -> bool:
         if self.target.takes_upstream:
             return False
         output, *others = self.outputs()
