@@ -4,6 +4,7 @@ import ast
 import difflib
 import inspect
 from functools import cache
+from inspect import Parameter
 from typing import Any
 
 import numpy as np
@@ -45,8 +46,8 @@ def is_whole_literal(value: Any) -> bool:
 
 
 def call(ops: Operations, name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    keywords = {_OTHER_KEYWORDS.get(key, key): value for key, value in keywords.items()}
-    given = _bind(ops, name, arguments, keywords)
+    keywords = renamed(ops, keywords, _OTHER_KEYWORDS)
+    given = bind(ops, name, signature_of(name), arguments, keywords)
     if name in FORMS:
         return FORMS[name](ops, *arguments, **keywords)
     record = SPELLINGS[name]
@@ -66,34 +67,51 @@ def nearest_function(name: str, helpers: list[str]) -> str | None:
 @cache
 def signature_of(name: str) -> inspect.Signature:
     if name not in FORMS:
-        return _record_signature(SPELLINGS[name].signature)
+        return parsed_signature(SPELLINGS[name].signature)
     parameters = list(inspect.signature(FORMS[name]).parameters.values())[1:]
     return inspect.Signature([p.replace(annotation=p.empty) for p in parameters])
 
 
-def _record_signature(text: str) -> inspect.Signature:
-    parameters = []
-    kind: Any = inspect.Parameter.POSITIONAL_OR_KEYWORD
-    for part in text.split(", "):
+@cache
+def parsed_signature(text: str) -> inspect.Signature:
+    """A Python parameter list, whose defaults are literals."""
+    parameters: list[Parameter] = []
+    kind: Any = Parameter.POSITIONAL_OR_KEYWORD
+    for part in filter(None, text.split(", ")):
         name, _, default = part.partition("=")
-        if name == "*":
-            kind = inspect.Parameter.KEYWORD_ONLY
+        if name == "/":
+            parameters = [p.replace(kind=Parameter.POSITIONAL_ONLY) for p in parameters]
+        elif name.startswith("*"):
+            if name != "*":
+                parameters.append(Parameter(name[1:], Parameter.VAR_POSITIONAL))
+            kind = Parameter.KEYWORD_ONLY
         else:
-            value = ast.literal_eval(default) if default else inspect.Parameter.empty
-            parameters.append(inspect.Parameter(name, kind, default=value))
+            value = ast.literal_eval(default) if default else Parameter.empty
+            parameters.append(Parameter(name, kind, default=value))
     return inspect.Signature(parameters)
 
 
-def _bind(
-    ops: Operations, name: str, arguments: list[Any], keywords: dict[str, Any]
+def bind(
+    ops: Operations,
+    name: str,
+    signature: inspect.Signature,
+    arguments: list[Any],
+    keywords: dict[str, Any],
 ) -> dict[str, Any]:
-    signature = signature_of(name)
     try:
         bound = signature.bind(*arguments, **keywords)
     except TypeError as error:
         raise ops.error(f"{error}: it is {name}{signature}") from None
     bound.apply_defaults()
     return dict(bound.arguments)
+
+
+def renamed(ops: Operations, keywords: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    """Keywords under their main names."""
+    result = {names.get(key, key): value for key, value in keywords.items()}
+    if len(result) < len(keywords):
+        raise ops.error("this call gives one argument under both its names")
+    return result
 
 
 def indices(ops: Operations, array: Node, key: Any) -> tuple[Any, ...]:

@@ -1,0 +1,100 @@
+"""Steps that the tables of several libraries share."""
+
+import math
+from typing import Any
+
+from gradcli.gates.record import ShapeError
+from gradcli.gates.shapes import axes_of, describe
+from gradcli.language import calls
+from gradcli.language.graph import Node
+from gradcli.language.libraries.rows import step
+from gradcli.language.operations import Operations
+
+
+@step
+def infinity(ops: Operations) -> Node:
+    return ops.node(math.inf)
+
+
+@step
+def rank(ops: Operations, a: Any) -> Node:
+    return ops.node(len(ops.node(a).shape))
+
+
+@step
+def with_rank(ops: Operations, a: Any, *ranks: int) -> Node:
+    """An argument for which the library has another meaning, or none, at other ranks."""
+    node = ops.node(a)
+    if len(node.shape) not in ranks:
+        counts = " or ".join(map(str, ranks))
+        raise ops.error(f"this is read only for {counts} axes, not for {describe(node.shape)}")
+    return node
+
+
+@step
+def real(ops: Operations, a: Any) -> Node:
+    """An argument for which the library has another meaning if it holds whole numbers."""
+    node = ops.node(a)
+    if node.kind != "real":
+        raise ops.error("this is read only for floats; cast its argument first")
+    return node
+
+
+@step
+def either(ops: Operations, first: Any, second: Any, default: Any = None) -> Any:
+    """An argument that has two names."""
+    if first is not None and second is not None:
+        raise ops.error("this call gives one argument under both its names")
+    return next((value for value in (first, second) if value is not None), default)
+
+
+@step
+def chosen(ops: Operations, word: Any, *known: str) -> bool:
+    """Whether a setting is the first of the words that it may be."""
+    if word not in known:
+        raise ops.error(f"this setting must be one of {', '.join(map(repr, known))}")
+    return bool(word == known[0])
+
+
+def axis_number(ops: Operations, a: Any, axis: Any) -> int:
+    """One axis, counted from 0."""
+    axis = ops.settled(axis)
+    if not isinstance(axis, int):
+        raise ops.error("one axis is needed here")
+    try:
+        return axes_of(axis, len(ops.node(a).shape))[0]
+    except ShapeError as error:
+        raise ops.error(str(error)) from None
+
+
+@step
+def length(ops: Operations, a: Any, axis: Any) -> Node:
+    return ops.apply("size", a, axis=axis_number(ops, a, axis))
+
+
+@step
+def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -> Any:
+    """The norm of entries taken as one vector, however many axes they lie along."""
+    order = ops.settled(order)
+    if order == 1:
+        return calls.call(ops, "sum", [ops.apply("abs", a), axis, keepdims], {})
+    return calls.call(ops, "norm", [a, None if order == 2 else order, axis, keepdims], {})
+
+
+@step
+def stretched(ops: Operations, draw: str, size: Any, shift: Any, scale: Any) -> Node:
+    """A draw, scaled and shifted. With no size, there is one for each shift and scale."""
+    shift, scale = ops.node(shift), ops.node(scale)
+    if size is None:
+        size = ops.apply("add", shift, scale).shape
+    result = ops.draw(draw, size if isinstance(size, tuple) else (size,))
+    result = result if scale.is_literal(1) else ops.apply("multiply", scale, result)
+    return result if shift.is_literal(0) else ops.apply("add", shift, result)
+
+
+@step
+def range_of(ops: Operations, start: Any, stop: Any, stride: Any) -> Node:
+    bounds = (start,) if stop is None else (start, stop)
+    if not ops.node(stride).is_literal(1):
+        bounds = (0, start, stride) if stop is None else (start, stop, stride)
+    return ops.apply("arange", bounds=bounds)
