@@ -7,10 +7,17 @@ from gradcli.errors import GradError
 
 if TYPE_CHECKING:
     from gradcli.api import differentiate
-    from gradcli.checking import assert_gradient, check_gradient, check_layer
+    from gradcli.checking import assert_gradient, assert_layer, check_gradient, check_layer
 
 __version__ = "0.1.0"
-__all__ = ["GradError", "assert_gradient", "check_gradient", "check_layer", "differentiate"]
+__all__ = [
+    "GradError",
+    "assert_gradient",
+    "assert_layer",
+    "check_gradient",
+    "check_layer",
+    "differentiate",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -23,6 +23,9 @@ class Report(Displayed, GradReport):
 
         return report_view(self)
 
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
     def markdown(self, explain: bool = False) -> str:
         """The report with LaTeX formulas; `explain` adds the chain rule, a stage at a time."""
         from gradcli.views.grad_markdown import report_markdown
@@ -48,7 +51,7 @@ def differentiate(
 
     `source` is text in the language or a SymPy expression. `at` maps names or symbols to numbers,
     arrays, or text such as "randn(3)"; other inputs are drawn from `seed`. The report has `status`,
-    `value`, `gradients` and `code`. Bad input raises `GradError`.
+    `value`, `gradients` and `code`, and is true only if it passes. Bad input raises `GradError`.
     """
     if style not in ("function", "layer", "gate"):
         raise GradError(f"style must be function, layer or gate, not {style!r}")

@@ -22,6 +22,7 @@ from gradcli.errors import GradError
 from gradcli.files import read_text
 from gradcli.jobs import Job
 from gradcli.point import Point
+from gradcli.processes import Lost
 from gradcli.report import BEST_TO_WORST, TargetReport
 from gradcli.views.check_terminal import report_view
 from gradcli.views.display import Displayed
@@ -38,15 +39,19 @@ class CheckReport(Displayed, TargetReport):
     def __rich__(self) -> Any:
         return report_view(self)
 
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
 
 def check_gradient(
     f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
 ) -> CheckReport:
     """Check `grad(*args)` against `f`. With `grad=None`, `f` returns `(value, gradients)`.
 
-    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error.
+    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
+    and the report is true only if it passes.
     """
-    return CheckReport(**vars(_checked(Subject.from_function(f, grad, args, wrt, seed))))
+    return _report_on(Subject.from_function(f, grad, args, wrt, seed))
 
 
 def check_layer(
@@ -60,7 +65,7 @@ def check_layer(
         subject = Subject.from_class(forward, args, wrt, seed)
     else:
         subject = Subject.from_layer(forward, backward, args, wrt, seed)
-    return CheckReport(**vars(_checked(subject)))
+    return _report_on(subject)
 
 
 def assert_gradient(
@@ -68,14 +73,33 @@ def assert_gradient(
 ) -> CheckReport:
     """As `check_gradient`, but raise `AssertionError` with the report unless it passes."""
     __tracebackhide__ = True  # pytest then points at the caller
-    report = check_gradient(f, grad, *args, wrt=wrt, seed=seed)
-    if report.status != "pass":
+    return _passed(check_gradient(f, grad, *args, wrt=wrt, seed=seed))
+
+
+def assert_layer(
+    forward: Any, backward: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """As `check_layer`, but raise `AssertionError` with the report unless it passes."""
+    __tracebackhide__ = True
+    return _passed(check_layer(forward, backward, *args, wrt=wrt, seed=seed))
+
+
+def _report_on(subject: Subject) -> CheckReport:
+    report = _checked(subject)
+    _shorten_paths(report, Path.cwd())
+    return CheckReport(**vars(report))
+
+
+def _passed(report: CheckReport) -> CheckReport:
+    __tracebackhide__ = True
+    if not report:
         raise AssertionError(f"gradient check: {report.status}\n{report}")
     return report
 
 
 def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
     """The report on one target of the command. Bad input is reported there, and not raised."""
+    folder = Path.cwd()  # before the target can move
     try:
         report, job = _check_python(job, progress) if job.is_python else (_check_file(job), job)
     except GradError as error:
@@ -86,9 +110,18 @@ def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
         _log.debug("no check", exc_info=True)
         report = TargetReport(job.target, problem=f"gradcli could not check this: {error!r}")
     if raised_at := re.search(r"\(([^()\n]+\.py), line (\d+)\)", report.problem):
-        report.file, report.line = _shortest(raised_at[1]), int(raised_at[2])
+        report.file, report.line = raised_at[1], int(raised_at[2])
+    _shorten_paths(report, folder)
     report.replay = "" if report.status == "pass" else job.command()
     return report
+
+
+def lost_report(job: Job, lost: Lost) -> TargetReport:
+    problem = f"the process that ran this target {lost.cause} before the check was done"
+    file = job.target.rpartition(":")[0]
+    return TargetReport(
+        job.target, problem=problem, file=file if os.path.isfile(file) else "", replay=job.command()
+    )
 
 
 def _check_file(job: Job) -> TargetReport:
@@ -141,9 +174,6 @@ def _checked(subject: Subject, progress: Progress | None = None) -> TargetReport
         if not finding.wrong_line:
             finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
         report.wrong_line, report.hint = finding
-    report.file = _shortest(report.file)
-    if report.wrong_line:
-        report.wrong_line.file = _shortest(report.wrong_line.file)
     return report
 
 
@@ -157,7 +187,7 @@ def _attempt(diagnose: Callable[[], Finding]) -> Finding:
         return Finding()
 
 
-def _shortest(file: str) -> str:
-    """Relative where possible: annotations are matched to files by their path in the checkout."""
-    path = Path(file)
-    return str(path.relative_to(Path.cwd())) if path.is_relative_to(Path.cwd()) else file
+def _shorten_paths(report: TargetReport, folder: Path) -> None:
+    for place in (report, report.wrong_line):
+        if place and Path(place.file).is_relative_to(folder):
+            place.file = str(Path(place.file).relative_to(folder))

@@ -26,11 +26,19 @@ def read_text(path: str | Path, most_bytes: int = -1) -> str:
     return decode(data, str(path))
 
 
-def write_whole(path: str | Path, data: bytes) -> None:
-    """Write through a temporary file, so that a failure leaves any old file as it was."""
+def refuse_unwritable(path: str | Path) -> None:
+    """Lets a command say so before it does the work."""
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():
         raise GradError(f"cannot write {path}: it is not a regular file")
+    if not os.access(target.parent, os.W_OK):
+        raise GradError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def write_whole(path: str | Path, data: bytes) -> None:
+    """Write through a temporary file, so that a failure leaves any old file as it was."""
+    refuse_unwritable(path)
+    target = Path(os.path.realpath(path))
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         try:

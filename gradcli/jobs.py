@@ -1,9 +1,10 @@
 """What `gradcli check` is to check: targets from the command line or from pyproject.toml."""
 
+import glob
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -66,11 +67,22 @@ class Job:
         return shlex.join(["gradcli", "check", *ordered])
 
 
-def find_jobs(targets: Iterable[str], options: Job) -> list[Job]:
-    """The jobs for these targets, or for the configured ones. `options` apply to them all."""
-    named = [replace(options, target=target) for target in dict.fromkeys(targets)]
-    jobs = named or [_overridden(job, options) for job in _configured_jobs()]
+def find_jobs(targets: Iterable[str], options: Job, typed: Collection[str] = ()) -> list[Job]:
+    """The jobs for these targets, or for the configured ones. `options` apply to them all.
+
+    `typed` says which of "seed" and "points" were given, since 0 overrides a setting too.
+    """
+    matches = (match for target in targets for match in _matches(target))
+    named = [replace(options, target=target) for target in dict.fromkeys(matches)]
+    jobs = named or [_overridden(job, options, typed) for job in _configured_jobs()]
     return [each for job in jobs for each in _expanded(job)]
+
+
+def _matches(target: str) -> list[str]:
+    """The shells of Windows leave `*.grad` for the program to expand."""
+    if os.path.exists(target):
+        return [target]
+    return sorted(glob.glob(target, recursive=True)) or [target]
 
 
 def _expanded(job: Job) -> list[Job]:
@@ -85,7 +97,7 @@ def _grad_files(folder: str) -> Iterator[str]:
         yield from (str(Path(parent, name)) for name in names if name.endswith(".grad"))
 
 
-def _overridden(job: Job, options: Job) -> Job:
+def _overridden(job: Job, options: Job, typed: Collection[str]) -> Job:
     own, given = job.point, options.point
     point = Point(
         {name: text for name, text in own.values.items() if name not in given.shapes}
@@ -93,11 +105,12 @@ def _overridden(job: Job, options: Job) -> Job:
         {name: size for name, size in own.shapes.items() if name not in given.values}
         | given.shapes,
         given.wrt or own.wrt,
-        given.seed or own.seed,
+        given.seed if "seed" in typed else own.seed,
         own.data + given.data,
     )
     grad, backward = options.grad or job.grad, options.backward or job.backward
-    return Job(job.target, point, grad, backward, options.points or job.points)
+    points = options.points if "points" in typed else job.points
+    return Job(job.target, point, grad, backward, points)
 
 
 def _configured_jobs() -> list[Job]:

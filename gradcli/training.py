@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 import signal
 import time
 import zipfile
@@ -15,6 +16,7 @@ from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, load_module
 from gradcli.errors import GradError, located
 from gradcli.files import write_whole
+from gradcli.language.graph import Program
 from gradcli.language.inputs import load
 from gradcli.point import Point
 from gradcli.report import TrainingReport, overall
@@ -23,8 +25,13 @@ _SECONDS_BETWEEN_UPDATES = 0.1
 
 
 class Training:
-    def __init__(self, text: str, point: Point, origin: str = "") -> None:
+    def __init__(
+        self, text: str, point: Point, origin: str = "", save_to: str | None = None
+    ) -> None:
         self._program = program = load(text, point, origin)
+        _refuse_training_data(program, point)
+        if save_to:
+            _refuse_foreign_archive(save_to, program)
         with located(text, origin):
             if program.output.shape:
                 raise GradError(
@@ -97,3 +104,35 @@ class Training:
         final = dict(zip(self._program.inputs, self._values, strict=True))
         trained = {node.name: np.asarray(final[node]) for node in self._program.wrt}
         return TrainingReport(self.status, self._checks, self._losses, trained, self.interrupted)
+
+
+def _refuse_training_data(program: Program, point: Point) -> None:
+    """Nothing in a file tells weights from data. A source with one real input leaves no choice."""
+    if not point.data or program.wrt_is_chosen or len(program.wrt) == 1:
+        return
+    names = [node.name for node in program.wrt]
+    from_files = point.loaded_values().keys() - point.values.keys()
+    loaded = [name for name in names if name in from_files]
+    if loaded:
+        others = [name for name in names if name not in from_files]
+        example = f"as in --wrt {','.join(others)}" if others else "which takes any of them"
+        raise GradError(
+            f"training every input would also change {', '.join(loaded)} from --data; "
+            f"name the ones to train with --wrt, {example}"
+        )
+
+
+def _refuse_foreign_archive(path: str, program: Program) -> None:
+    """An earlier save holds every input and nothing else, which a data set does not."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            held = set(archive.namelist())
+    except (OSError, zipfile.BadZipFile):
+        held = set()
+    if held != {f"{node.name}.npy" for node in program.inputs}:
+        raise GradError(
+            f"{path} is not a save of this source's inputs, so --save will not replace it; "
+            "choose another name, or delete it first"
+        )

@@ -6,7 +6,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "gradcli"
 # A part may import those that come before it.
 ORDER = [
-    *("errors", "limits", "files", "report", "point", "gradient_names"),
+    *("errors", "limits", "files", "processes", "report", "point", "gradient_names"),
     *("gates", "language", "backprop", "verify", "blackbox"),
     *("analysis", "reporting", "sources", "training", "diagnose", "views"),
     *("jobs", "checking", "api", "__init__", "cli", "__main__"),

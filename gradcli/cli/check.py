@@ -2,17 +2,20 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
-from gradcli.cli.options import format_option, point_options, refuse_overwriting
-from gradcli.files import write_whole
+from gradcli.cli.options import format_option, point_options
+from gradcli.errors import GradError
+from gradcli.files import refuse_unwritable, write_whole
 from gradcli.jobs import Job, find_jobs
 from gradcli.point import Point
+from gradcli.processes import Lost, run_apart, use_one_blas_thread
 
 if TYPE_CHECKING:
     from gradcli.report import TargetReport
@@ -60,11 +63,15 @@ def check(
     x_backward, or a class with forward and backward. With no TARGET, those under [tool.gradcli]
     in pyproject.toml are checked.
 
-    Python targets are imported and run. A .grad file is never executed.
+    Python targets are imported and run, each in a process of its own.
+    A .grad file is never executed.
     """
-    jobs = find_jobs(targets, Job("", point, grad, backward, points))
-    for job in jobs if junit else ():
-        refuse_overwriting(str(junit), job.target, job.target.rpartition(":")[0], *job.point.data)
+    if junit:
+        refuse_unwritable(junit)
+        _refuse_foreign_file(junit)
+    source_of = click.get_current_context().get_parameter_source
+    typed = [name for name in ("seed", "points") if source_of(name) is not ParameterSource.DEFAULT]
+    jobs = find_jobs(targets, Job("", point, grad, backward, points), typed)
     reports = _run(jobs)
 
     from gradcli.report import EXIT_CODES, overall
@@ -83,25 +90,41 @@ def check(
 
 
 def _run(jobs: Sequence[Job]) -> list["TargetReport"]:
-    from gradcli.checking import check_job
-    from gradcli.views.check_progress import progress_bar
+    """Python targets run apart. A .grad file is never executed, so it needs no process."""
+    python = [job for job in jobs if job.is_python]
+    if python:
+        use_one_blas_thread()
 
-    reports, folder = [], os.getcwd()
-    with _stdout_to_stderr(), progress_bar(len(jobs)) as begin:
-        for job in jobs:
-            reports.append(check_job(job, begin(job.target)))
-            os.chdir(folder)  # in case the target moved
+    from gradcli.checking import check_job, lost_report
+    from gradcli.views.check_progress import ProgressBar
+
+    with closing(ProgressBar(len(jobs))) as bar:
+        results = iter(run_apart(check_job, python, lambda job, done: bar.show(job.target, done)))
+        reports, done = [], len(python)
+        with bar.kept_moving():
+            for job in jobs:
+                if job in python:
+                    result = next(results)
+                else:
+                    bar.show(job.target, done)
+                    result, done = check_job(job), done + 1
+                reports.append(lost_report(job, result) if isinstance(result, Lost) else result)
     return reports
 
 
-@contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Keep the report clean of what a target's C code or child process prints."""
-    saved = os.dup(1)
-    os.dup2(2, 1)
+def _refuse_foreign_file(path: str) -> None:
+    from xml.etree.ElementTree import ParseError, iterparse
+
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
     try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
+        with open(path, "rb") as file:
+            _, root = next(iterparse(file, ["start"]))
+        is_report = root.tag in ("testsuites", "testsuite")
+    except (OSError, ParseError, ValueError, LookupError):
+        is_report = False
+    if not is_report:
+        raise GradError(
+            f"{path} is not a JUnit report, so --junit will not replace it; "
+            "give the report a name of its own, as in --junit gradients.xml"
+        )

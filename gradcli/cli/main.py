@@ -10,6 +10,7 @@ import click
 
 import gradcli
 from gradcli.errors import GradError
+from gradcli.views.spelling import SPELL_OUT
 
 COMMANDS = ("grad", "check", "train", "draw")
 EXAMPLES = """\b
@@ -87,8 +88,9 @@ def run() -> None:
     # Importing SymPy makes very many objects and no garbage; collecting among them is wasted.
     gc.set_threshold(500_000)
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        stream.reconfigure(errors=SPELL_OUT)  # type: ignore[union-attr]
     try:
-        main(prog_name="gradcli")
+        # On Windows, Click would take the expression x*y for a pattern of file names.
+        main(prog_name="gradcli", windows_expand_args=False)
     finally:
         gc.freeze()

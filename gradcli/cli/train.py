@@ -14,6 +14,7 @@ from gradcli.cli.options import (
     refuse_overwriting,
 )
 from gradcli.errors import GradError
+from gradcli.files import refuse_unwritable
 from gradcli.point import Point
 
 EXAMPLES = """\b
@@ -46,7 +47,7 @@ def train(
     """Minimise SOURCE by gradient descent on the generated code.
 
     The gradient is checked once first. The inputs in --wrt or wrt(...) are trained; without
-    either, every real input is.
+    either, every real input is, unless --data gives some of them.
     """
     text, path = read_source(source)
     if not 0 < lr < math.inf:
@@ -57,14 +58,13 @@ def train(
             raise GradError(
                 f"--save writes an .npz file, so call it {os.path.splitext(save)[0]}.npz"
             )
-        if not os.access(os.path.dirname(save) or ".", os.W_OK):
-            raise GradError(f"cannot write {save}: its folder is missing or read-only")
+        refuse_unwritable(save)
 
     from gradcli.report import EXIT_CODES
     from gradcli.training import Training
     from gradcli.views import training as view
 
-    training = Training(text, point, path)
+    training = Training(text, point, path, save)
     if training.status == "pass":
         with view.progress_bar(steps) as show:
             training.descend(lr, steps, show)

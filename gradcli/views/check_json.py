@@ -28,6 +28,7 @@ def _result(report: TargetReport) -> dict[str, Any]:
         "hint": report.hint or None,
         "wrong_line": _wrong_line(wrong) if wrong else None,
         "unchecked": report.unchecked,
+        "notes": report.notes,
         "message": report.problem or None,
         "replay": report.replay or None,
     }

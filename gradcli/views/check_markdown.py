@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gradcli.report import TargetReport
-from gradcli.views.check_text import got_and_expected, summary, unchecked_notes
+from gradcli.views.check_text import got_and_expected, one_line, remarks, summary
 from gradcli.views.markdown import checks_markdown, escape, fenced
 
 
@@ -20,7 +20,7 @@ def _blocks(report: TargetReport) -> Iterator[str]:
         yield f"First wrong line, {escape(wrong.file)}:{wrong.line}:"
         yield fenced(wrong.text, "python")
         yield escape(got_and_expected(wrong))
-    notes = (report.problem, report.hint, *unchecked_notes(report))
+    notes = (report.problem, report.hint, *remarks(report))
     yield from (escape(note) for note in notes if note)
     if report.replay:
-        yield fenced(report.replay, "sh")
+        yield fenced(one_line(report.replay), "sh")

@@ -7,7 +7,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from gradcli.report import TargetReport, overall
-from gradcli.views.check_text import got_and_expected, printable, summary, unchecked_notes
+from gradcli.views.check_text import got_and_expected, one_line, remarks, summary
 from gradcli.views.console import STATUS_STYLES, make_console
 from gradcli.views.table import CheckTable
 
@@ -18,7 +18,7 @@ def print_reports(reports: Sequence[TargetReport]) -> None:
     brief = [report for report in reports if report.status == "pass" and len(reports) > 1]
     for report in brief:
         output.print(_title(report), soft_wrap=True)
-        for note in _unchecked(report):
+        for note in _remarks(report):
             output.print(Padding(note, (0, 0, 0, 6), expand=False))
     in_full = [report for report in reports if report.status != "pass" or not brief]
     for number, report in enumerate(in_full):
@@ -28,7 +28,7 @@ def print_reports(reports: Sequence[TargetReport]) -> None:
         console.print(report_view(report))
         if report.replay and (len(reports) > 1 or not report.problem):
             # Left for the terminal to wrap, so that it can be copied whole.
-            console.print(Text(f"Replay: {printable(report.replay)}", "dim"), soft_wrap=True)
+            console.print(Text(f"Replay: {one_line(report.replay)}", "dim"), soft_wrap=True)
     if len(reports) > 1:
         output.print()
         output.print(
@@ -42,24 +42,24 @@ def report_view(report: TargetReport) -> RenderableType:
 
 def _title(report: TargetReport) -> Text:
     status = report.status
-    return Text.assemble((status, STATUS_STYLES[status]), "  ", printable(report.target))
+    return Text.assemble((status, STATUS_STYLES[status]), "  ", one_line(report.target))
 
 
-def _unchecked(report: TargetReport) -> list[Text]:
-    return [Text(printable(note), "dim") for note in unchecked_notes(report)]
+def _remarks(report: TargetReport) -> list[Text]:
+    return [Text(one_line(note), "dim") for note in remarks(report)]
 
 
 def _parts(report: TargetReport) -> Iterator[RenderableType]:
     yield _title(report)
     if report.problem:
-        yield Text(printable(report.problem))
+        yield Text(one_line(report.problem))
     elif report.checks:
         yield CheckTable(report.checks)
-    yield from _unchecked(report)
+    yield from _remarks(report)
     if wrong := report.wrong_line:
         yield Text()
-        yield Text.assemble(("First wrong line: ", "bold"), f"{printable(wrong.file)}:{wrong.line}")
-        yield Text(f"    {printable(wrong.text)}", "red")
-        yield Text(printable(got_and_expected(wrong)))
+        yield Text.assemble(("First wrong line: ", "bold"), f"{one_line(wrong.file)}:{wrong.line}")
+        yield Text(f"    {one_line(wrong.text)}", "red")
+        yield Text(one_line(got_and_expected(wrong)))
     if report.hint:
-        yield Text.assemble(("Hint: ", "bold"), printable(report.hint))
+        yield Text.assemble(("Hint: ", "bold"), one_line(report.hint))

@@ -1,7 +1,9 @@
 """The plain words that every format of `gradcli check` shares."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -50,9 +52,20 @@ def got_and_expected(wrong: WrongLine) -> str:
 
 
 def location(report: TargetReport) -> tuple[str, int | None]:
-    """The wrong line, or failing that the target's own."""
+    """The wrong line, or failing that the target's own, as a CI service names it."""
     place = report.wrong_line or report
-    return place.file, place.line
+    return place.file and _in_repository(place.file), place.line
+
+
+def _in_repository(file: str) -> str:
+    path, workspace = Path(file).resolve(), os.environ.get("GITHUB_WORKSPACE")
+    roots = [folder for folder in path.parents if (folder / ".git").exists()]
+    if workspace:
+        roots.append(Path(workspace).resolve())
+    holding = [root for root in roots if path.is_relative_to(root)]
+    if not holding:
+        return Path(os.path.normpath(file)).as_posix()
+    return path.relative_to(max(holding, key=lambda root: len(root.parts))).as_posix()
 
 
 def headline(report: TargetReport) -> str:
@@ -77,24 +90,31 @@ def details(report: TargetReport) -> list[str]:
             lines.append(f"{name}: {check.status}{error}. {check.note}".strip())
     if wrong := report.wrong_line:
         lines += [f"{wrong.file}:{wrong.line}: {wrong.text}", got_and_expected(wrong)]
-    lines += [report.hint, *unchecked_notes(report), report.replay and f"Replay: {report.replay}"]
+    lines += [report.hint, *remarks(report), report.replay and f"Replay: {report.replay}"]
     return [line for line in lines if line]
 
 
-def unchecked_notes(report: TargetReport) -> list[str]:
-    """One line for each reason why inputs went unchecked."""
+def remarks(report: TargetReport) -> list[str]:
+    """What the verdict leaves out, a line for each reason, and then what gradcli chose."""
     names: dict[str, list[str]] = {}
     for name, reason in report.unchecked.items():
         names.setdefault(reason, []).append(name)
-    return [f"Not checked: {', '.join(group)} ({reason})" for reason, group in names.items()]
+    left_out = [f"Not checked: {', '.join(group)} ({reason})" for reason, group in names.items()]
+    return [*left_out, *report.notes]
 
 
 def summary(reports: Sequence[TargetReport]) -> str:
     counts = Counter[str](report.status for report in reports)
     parts = [f"{counts[status]} {word}" for status, word in _COUNTED.items() if counts[status]]
-    return f"{len(reports)} target{'s' * (len(reports) != 1)}: {', '.join(parts)}"
+    noun = "target" if len(reports) == 1 else "targets"
+    return f"{len(reports)} {noun}: {', '.join(parts)}"
 
 
 def printable(text: str) -> str:
     """The user's text with its control characters spelt out, so that it stays text."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+def one_line(text: str) -> str:
+    """A CI service obeys a line that starts as its commands do, so users' text starts none."""
+    return printable(text).replace("\n", "\\n")
