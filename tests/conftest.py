@@ -1,8 +1,27 @@
 import multiprocessing
+import re
+from pathlib import Path
 
 import pytest
 
 from gradcli import processes
+
+OPTIONAL_LIBRARY = re.compile("torch|jax", re.IGNORECASE)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--list-optional",
+        metavar="FILE",
+        help="list the tests skipped for want of PyTorch or JAX, for `pytest @FILE` to run",
+    )
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if path := config.getoption("--list-optional"):
+        skipped = terminalreporter.stats.get("skipped", [])
+        tests = [each.nodeid for each in skipped if OPTIONAL_LIBRARY.search(each.longrepr[2])]
+        Path(path).write_text("".join(f"{test}\n" for test in tests), "utf-8")
 
 
 @pytest.fixture(autouse=True, scope="session")

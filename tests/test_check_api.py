@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gradcli import assert_gradient, check_gradient, check_layer
+from gradcli import assert_gradient, assert_layer, check_gradient, check_layer, differentiate
 
 X = np.array([0.3, -1.2, 2.0])
 
@@ -77,3 +77,17 @@ def test_a_list_of_gradients_matches_a_nested_list():
     nested = [[[1.0, 2.0]], [[3.0, 4.0]], [[5.0, 6.0]]]
     report = check_gradient(lambda Ws: sum(np.sum(W * W) for W in Ws), grad, nested)
     assert report.status == "pass"
+
+
+def test_a_report_is_true_only_if_it_passes():
+    assert check_gradient(cubes, cubes_grad, X, 2.0)
+    assert not check_gradient(cubes, wrong_cubes_grad, X, 2.0)
+    assert not check_layer(lambda x: 1 // 0, lambda dout, cache: dout, X)
+    assert differentiate("sqrt(x)", {"x": 1})
+    assert not differentiate("sqrt(x)", {"x": 0})
+
+
+def test_assert_layer():
+    assert assert_layer(Square, None, X).status == "pass"
+    with pytest.raises(AssertionError, match="gradient check: fail"):
+        assert_layer(lambda x: (x * x, x), lambda dout, x: dout * x, X)

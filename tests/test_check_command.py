@@ -5,11 +5,13 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from gradcli.cli.check import check
 from gradcli.errors import GradError
+from gradcli.report import GradientCheck, TargetReport
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 WRONG_GRAD = (
@@ -184,3 +186,67 @@ def test_a_python_target_needs_no_sympy_and_cannot_spoil_the_json():
     done = subprocess.run([*command, "--format", "json"], capture_output=True, text=True)
     assert json.loads(done.stdout)["status"] == "pass"
     assert "sympy" not in done.stderr
+
+
+@pytest.mark.parametrize("text", ["x**2", "<project/>", "<?xml version='1.0' encoding='no'?><a/>"])
+def test_junit_replaces_only_a_report(text):
+    Path("mine").write_text(text)
+    with pytest.raises(GradError, match="not a JUnit report"):
+        run("--junit", "mine", "maths")
+    assert Path("mine").read_text() == text
+
+
+def test_junit_names_differ_and_an_old_report_is_replaced():
+    Path("out.xml").write_text("<testsuite/>")
+    Path("pyproject.toml").write_text(
+        "[tool.gradcli]\ntargets = ['wrong.grad', { target = 'wrong.grad', seed = 1 }]"
+    )
+    run("--junit", "out.xml")
+    cases = ElementTree.parse("out.xml").iter("testcase")
+    assert [case.get("name") for case in cases] == ["wrong.grad", "wrong.grad (2)"]
+
+
+def test_zero_overrides_the_configuration():
+    Path("pyproject.toml").write_text("[tool.gradcli]\nseed = 4\npoints = 2\ntargets = ['no.grad']")
+    assert results()[0]["replay"] == "gradcli check no.grad --seed 4 --points 2"
+    assert results("--seed", "0", "--points", "0")[0]["replay"] == "gradcli check no.grad"
+
+
+def test_a_pattern_that_the_shell_left_is_expanded():
+    assert [result["target"] for result in results("*.grad")] == ["wrong.grad"]
+
+
+@pytest.mark.parametrize("is_checkout", [True, False])
+def test_github_files_are_relative_to_the_repository(is_checkout, monkeypatch):
+    if is_checkout:
+        Path(".git").mkdir()
+    else:
+        monkeypatch.setenv("GITHUB_WORKSPACE", str(Path.cwd()))
+    monkeypatch.chdir("maths")
+    Path("slip.grad").write_text(WRONG_GRAD)
+    lines = run("./slip.grad", "../wrong.grad", "--format", "github").stdout.splitlines()
+    assert lines[0].startswith("::error file=maths/slip.grad,line=5,")
+    assert lines[1].startswith("::error file=wrong.grad,line=5,")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a newline in a file's name")
+@pytest.mark.parametrize("output_format", ["table", "markdown", "github"])
+def test_a_name_starts_no_workflow_command(output_format):
+    names = [f"{stem}\n::notice::\r::notice::.grad" for stem in ("right", "wrong", "absent")]
+    Path(names[0]).write_text("wrt(x)\nx * y")
+    Path(names[1]).write_text(WRONG_GRAD)
+    lines = run(*names, "--format", output_format).output.splitlines()
+    assert not [line for line in lines if line.lstrip().startswith("::notice")]
+
+
+@pytest.mark.parametrize("output_format", ["table", "json", "markdown", "github"])
+@pytest.mark.parametrize("status", ["pass", "fail"])
+@pytest.mark.parametrize("others", [[], ["wrong.grad"]])
+def test_every_format_says_what_was_left_out_and_chosen(output_format, status, others, monkeypatch):
+    one = np.array(1.0)
+    checks = {"x": GradientCheck(status, one, None, one, 0.0, "entries")}
+    report = TargetReport("t", checks, {"labels": "integers"}, ["Drew x as a vector."])
+    monkeypatch.setattr("gradcli.checking.check_job", lambda job: report)
+    output = run("maths", *others, "--format", output_format, "--junit", "out.xml").stdout
+    for text in (output, Path("out.xml").read_text()):
+        assert "labels" in text and "integers" in text and "Drew x as a vector." in text

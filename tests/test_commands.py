@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from click.testing import CliRunner
 
 from gradcli import training
 from gradcli.cli.main import main
+from gradcli.cli.main import run as run_program
+from gradcli.views.spelling import in_ascii
 
 ROOT = Path(__file__).parents[1]
 QUOTIENT = ["(x + sigmoid(y))/(sigmoid(x) + (x + y)^2)", "--at", "x=3", "--at", "y=-4"]
@@ -257,3 +260,51 @@ def test_a_fault_of_our_own_does_not_exit_as_a_wrong_gradient(monkeypatch):
     code, report = as_json("grad", "x")
     assert (code, report["status"]) == (2, "error")
     assert "IndexError" in report["message"]
+
+
+FIT = "w = randn(3); sum((X @ w - y)**2)"
+
+
+@pytest.mark.parametrize("names", [["X", "y"], ["X", "y", "w", "held_out"], ["w"]])
+def test_save_replaces_no_other_archive_and_says_so_first(names):
+    np.savez("data.npz", X=np.eye(3), y=np.ones(3))
+    np.savez("mine.npz", **dict.fromkeys(names, np.ones(3)))
+    before = Path("mine.npz").read_bytes()
+    words = ["--data", "data.npz", "--wrt", "w", "--lr", 1e9, "--save", "mine.npz"]
+    code, report = as_json("train", FIT, *words)
+    assert code == 2 and "will not replace" in report["message"]
+    assert Path("mine.npz").read_bytes() == before
+
+
+def test_data_is_not_trained_and_a_save_resumes_in_place():
+    np.savez("data.npz", X=np.eye(3), y=np.ones(3))
+    code, report = as_json("train", FIT, "--data", "data.npz")
+    assert code == 2 and "X, y from --data" in report["message"] and "--wrt w" in report["message"]
+    words = ["train", FIT, "--wrt", "w", "--steps", 2, "--save", "net.npz", "--data"]
+    first, second = as_json(*words, "data.npz")[1], as_json(*words, "net.npz")[1]
+    assert second["losses"][0] == first["losses"][-1]
+    assert as_json("train", FIT, "--data", "net.npz")[0] == 2
+
+
+def test_output_in_ascii_stays_readable():
+    words = [*COMMAND, "grad", "sum(θ**2)", "--shape", "θ=6x4"]
+    result = subprocess.run(
+        words, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"}
+    )
+    assert b"theta (6x4)" in result.stdout and b"?" not in result.stdout
+
+
+def test_every_symbol_that_is_printed_has_a_spelling():
+    files = [path for path in ROOT.glob("gradcli/**/*.py") if "language" not in path.parts]
+    symbols = {each for path in files for each in path.read_text("utf-8") if not each.isascii()}
+    assert not {symbol for symbol in symbols if in_ascii(symbol).startswith("\\")}
+
+
+def test_windows_leaves_a_product_alone(monkeypatch):
+    given = {}
+    monkeypatch.setattr("gradcli.cli.main.main", lambda **settings: given.update(settings))
+    monkeypatch.setattr("gradcli.cli.main.gc", Mock())
+    for name in ("stdout", "stderr"):
+        monkeypatch.setattr(sys, name, Mock())
+    run_program()
+    assert given["windows_expand_args"] is False
