@@ -71,7 +71,7 @@ def page() -> str:
     return (
         f"{INTRODUCTION}\n{_table('function,gradient of each operand,needs', elementwise)}"
         f"\n## Shorthands\n\n{_table('function,means', macros)}"
-        "\n## Arrays and the rest\n\nThese follow NumPy, and also work as methods. `@` is `matmul`."
+        "\n## Arrays and the rest\n\nThese bare names follow NumPy. `@` is `matmul`."
         f"\n\n{''.join(calls)}{FUSING}"
     )
 

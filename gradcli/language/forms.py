@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from gradcli.gates.linalg import explicit_subscripts
 from gradcli.gates.record import ShapeError
-from gradcli.gates.shapes import axes_of
+from gradcli.gates.shapes import one_axis
 from gradcli.language.graph import Node
 from gradcli.language.operations import Operations
 
@@ -38,9 +38,20 @@ def _sequence(ops: Operations, value: Any) -> tuple[Any, ...]:
     return value
 
 
-def _spread(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """Sizes given either one by one or as a tuple."""
-    return arguments[0] if len(arguments) == 1 and isinstance(arguments[0], tuple) else arguments
+def spread(ops: Operations, parts: tuple[Any, ...], keyword: Any = None) -> tuple[Any, ...]:
+    """Sizes given one by one, as a tuple, or by a keyword."""
+    if parts and keyword is not None:
+        raise ops.error("this call gives one argument both by position and by name")
+    parts = parts if keyword is None else (keyword,)
+    return parts[0] if len(parts) == 1 and isinstance(parts[0], tuple) else parts
+
+
+def axis_number(ops: Operations, a: Any, axis: Any) -> int:
+    """One axis, counted from 0."""
+    try:
+        return one_axis(ops.settled(axis), len(ops.node(a).shape))
+    except ShapeError as error:
+        raise ops.error(str(error)) from None
 
 
 def shape_of(ops: Operations, a: Any) -> tuple[Node, ...]:
@@ -154,7 +165,7 @@ def _cross_entropy(ops: Operations, scores: Any, labels: Any) -> Node:
 
 @form("transpose")
 def _transpose(ops: Operations, a: Any, *order: Any, axes: Any = None) -> Node:
-    axes = ops.settled(_spread(order) or axes)
+    axes = ops.settled(spread(ops, order, axes) or None)
     if len(ops.node(a).shape) < 2 and axes is None:
         return ops.node(a)
     return ops.apply("transpose", a, axes=axes)
@@ -163,17 +174,14 @@ def _transpose(ops: Operations, a: Any, *order: Any, axes: Any = None) -> Node:
 @form("swapaxes")
 def _swapaxes(ops: Operations, a: Any, axis1: Any, axis2: Any) -> Node:
     order = list(range(len(ops.node(a).shape)))
-    try:
-        first, second = axes_of(ops.settled((axis1, axis2)), len(order))
-    except ShapeError as error:
-        raise ops.error(f"in swapaxes: {error}") from None
+    first, second = axis_number(ops, a, axis1), axis_number(ops, a, axis2)
     order[first], order[second] = second, first
     return ops.apply("transpose", a, axes=tuple(order))
 
 
 @form("reshape")
-def _reshape(ops: Operations, a: Any, *sizes: Any, shape: Any = ()) -> Node:
-    return ops.apply("reshape", a, shape=_spread(sizes or (shape,)))
+def _reshape(ops: Operations, a: Any, *sizes: Any, shape: Any = None) -> Node:
+    return ops.apply("reshape", a, shape=spread(ops, sizes, shape))
 
 
 @form("ravel flatten")
@@ -237,8 +245,8 @@ def _eye(ops: Operations, rows: Any, columns: Any = None) -> Node:
 
 
 def _makers(name: str) -> None:
-    def filled(ops: Operations, *sizes: Any, shape: Any = ()) -> Node:
-        return ops.apply(name, shape=_spread(sizes or (shape,)))
+    def filled(ops: Operations, *sizes: Any, shape: Any = None) -> Node:
+        return ops.apply(name, shape=spread(ops, sizes, shape))
 
     form(name)(filled)
     form(f"{name}_like")(lambda ops, a: filled(ops, shape_of(ops, a)))
@@ -247,8 +255,8 @@ def _makers(name: str) -> None:
 _makers("zeros")
 _makers("ones")
 form("shape")(shape_of)
-form("randn standard_normal")(lambda ops, *sizes: ops.draw("randn", _spread(sizes)))
-form("rand random")(lambda ops, *sizes: ops.draw("rand", _spread(sizes)))
+form("randn standard_normal")(lambda ops, *sizes: ops.draw("randn", spread(ops, sizes)))
+form("rand random")(lambda ops, *sizes: ops.draw("rand", spread(ops, sizes)))
 
 
 @form("randint")
@@ -256,4 +264,4 @@ def _randint(ops: Operations, low: Any, high: Any = None, size: Any = ()) -> Nod
     bounds = ops.settled((0, low) if high is None else (low, high))
     if not all(isinstance(bound, int) for bound in bounds) or bounds[0] >= bounds[1]:
         raise ops.error("randint needs two whole numbers, the first below the second")
-    return ops.draw("randint", _spread((size,)), bounds=bounds)
+    return ops.draw("randint", spread(ops, (size,)), bounds=bounds)

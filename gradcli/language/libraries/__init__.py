@@ -9,7 +9,16 @@ from gradcli.gates import SPELLINGS
 from gradcli.language import calls
 from gradcli.language.forms import FORMS
 from gradcli.language.graph import Node
-from gradcli.language.libraries import numpy, python, steps  # noqa: F401
+from gradcli.language.libraries import (  # noqa: F401  (each fills the tables)
+    jax,
+    numpy,
+    python,
+    scipy,
+    steps,
+    sympy,
+    torch,
+    torch_steps,
+)
 from gradcli.language.libraries.dtypes import Dtype, typed
 from gradcli.language.libraries.meanings import call_row, meaning_of
 from gradcli.language.libraries.rows import FUNCTIONS, VALUES, Row

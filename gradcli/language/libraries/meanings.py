@@ -13,12 +13,17 @@ from gradcli.language.libraries.rows import FUNCTIONS, STEPS, Row
 from gradcli.language.operations import Operations
 
 # These say where or how fast a result is computed. No value of theirs changes it.
-_WITHOUT_EFFECT = {"device", "optimize", "precision", "check_finite", "non_blocking", "seed"}
+_WITHOUT_EFFECT = {"device", "optimize", "precision", "check_finite", "non_blocking"}
+# Draws follow --seed, and gradients follow --wrt.
+_WITHOUT_EFFECT |= {"seed", "requires_grad"}
+_TORCH_ALSO = {"axis": "dim", "keepdims": "keepdim"}
 _CONSTANTS = {"pi": math.pi, "e": math.e}
 
 
 def call_row(ops: Operations, row: Row, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     signature = calls.parsed_signature(row.parameters)
+    if row.path.startswith("torch."):
+        keywords = calls.renamed(ops, keywords, _TORCH_ALSO)
     for key in keywords:
         if key not in signature.parameters:
             raise ops.error(f"{row.path} cannot be read with {key}=; it takes {signature}")

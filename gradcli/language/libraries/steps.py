@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
-from gradcli.gates.record import ShapeError
-from gradcli.gates.shapes import axes_of, describe
+from gradcli.gates.shapes import describe
 from gradcli.language import calls
+from gradcli.language.forms import axis_number, spread
 from gradcli.language.graph import Node
 from gradcli.language.libraries.rows import step
 from gradcli.language.operations import Operations
+
+step(spread)
 
 
 @step
@@ -56,17 +58,6 @@ def chosen(ops: Operations, word: Any, *known: str) -> bool:
     return bool(word == known[0])
 
 
-def axis_number(ops: Operations, a: Any, axis: Any) -> int:
-    """One axis, counted from 0."""
-    axis = ops.settled(axis)
-    if not isinstance(axis, int):
-        raise ops.error("one axis is needed here")
-    try:
-        return axes_of(axis, len(ops.node(a).shape))[0]
-    except ShapeError as error:
-        raise ops.error(str(error)) from None
-
-
 @step
 def length(ops: Operations, a: Any, axis: Any) -> Node:
     return ops.apply("size", a, axis=axis_number(ops, a, axis))
@@ -78,7 +69,7 @@ def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -
     order = ops.settled(order)
     if order == 1:
         return calls.call(ops, "sum", [ops.apply("abs", a), axis, keepdims], {})
-    return calls.call(ops, "norm", [a, None if order == 2 else order, axis, keepdims], {})
+    return calls.call(ops, "norm", [a, None if order in (2, "fro") else order, axis, keepdims], {})
 
 
 @step
@@ -98,3 +89,16 @@ def range_of(ops: Operations, start: Any, stop: Any, stride: Any) -> Node:
     if not ops.node(stride).is_literal(1):
         bounds = (0, start, stride) if stop is None else (start, stop, stride)
     return ops.apply("arange", bounds=bounds)
+
+
+@step
+def one_hot(ops: Operations, labels: Any, count: Any) -> Node:
+    classes = ops.apply("arange", bounds=(count,))
+    labels = ops.whole(ops.node(labels), below=classes.size)
+    column = ops.apply("expand_dims", labels, axis=-1) if labels.shape else labels
+    return ops.apply("equal", column, classes)
+
+
+@step
+def tanh_gelu(ops: Operations, a: Any) -> Node:
+    return ops.expand("0.5*a*(1 + tanh(b*(a + 0.044715*a**3)))", a=a, b=math.sqrt(2 / math.pi))
