@@ -90,7 +90,7 @@ def test_any_name_is_a_variable(name, style, x):
         ("x $ 2", (1, 3), "unexpected character"),
         ("x if x > 0", (1, 3), "else"),
         ("(x/2).astype(int)", (1, 14), "no rounding"),
-        ("2sin²(x)", (1, 5), "sin(x)²"),
+        ("2sin²(x)", (1, 5), "sin(x)^2"),
         ("x > 0 & x < 5", (1, 7), "(a > 0) & (b > 0)"),
         ("y = x\n    + 1", (2, 5), "rest of the last"),
         ("x + 1\nx + 2", (1, 1), "not used"),

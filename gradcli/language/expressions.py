@@ -6,6 +6,7 @@ then says which token it starts at.
 
 import ast
 import math
+import re
 import tokenize
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -15,13 +16,25 @@ from sympy.parsing.sympy_parser import convert_xor, stringify_expr
 
 from gradcli.errors import GradError, Place
 from gradcli.gates import SPELLINGS
-from gradcli.language.tokens import Token
+from gradcli.language.tokens import (
+    BRACKETLESS,
+    DOT,
+    PRODUCTS,
+    RUN_TOGETHER,
+    SIDE_BY_SIDE,
+    Token,
+    raised_function,
+)
 
 # A long sum becomes CHAIN(a + b + ..., SO_FAR + c + ...), since Python refuses deep trees.
 # The two names are ones that no user can type.
 CHAIN, SO_FAR = "<chain>", "<so far>"
 _MARKS = {"CHAIN": CHAIN, "SO_FAR": SO_FAR}
 _LINKS = 40
+
+# Operators whose meaning depends on their operands' shapes. Each is an instance of its own.
+CARET, ROW_CARET = ast.Pow(), ast.Pow()  # the second is followed by `@`, as in x^T @ y
+NOTATION = {"^": CARET, DOT: ast.Mult(), SIDE_BY_SIDE: ast.Mult(), RUN_TOGETHER: ast.Mult()}
 
 _CONNECTIVES = frozenset(("if", "else", "and", "or", "not"))
 _KEYWORDS = _CONNECTIVES | {"None", "True", "False"}
@@ -53,13 +66,13 @@ def _with_products(tokens: list[Token]) -> list[Token]:
             before.text in ("**", "^") and not _raised(before, token)
         ):
             bound[-1] = True
-        elif before.kind == "op" and before.text not in (".", "**") and len(result) > 1:
+        elif before.kind == "op" and before.text not in (".", "^") and len(result) > 1:
             bound[-1] &= before.text in ("+", "-") and not _ends_value(result[-2])
         elif before.text in _CONNECTIVES:
             bound[-1] = False
         if _ends_value(before) and _starts_value(token) and not _is_call(before, token):
-            _refuse_unclear_product(before, token, bound[-1])
-            result.append(Token("op", "*", token.place))
+            _refuse_unclear_product(result, token, bound[-1])
+            result.append(Token("op", SIDE_BY_SIDE, token.place))
         result.append(token)
     return result
 
@@ -72,17 +85,27 @@ def _is_call(before: Token, token: Token) -> bool:
     return before.kind == "name" and token.text == "("
 
 
-def _refuse_unclear_product(before: Token, token: Token, bound: bool) -> None:
+def _refuse_unclear_product(so_far: list[Token], token: Token, bound: bool) -> None:
+    before = so_far[-1]
+    ending = "".join(part.text for part in so_far[-6:])
+    if raised := re.search(rf"(?<!\w)({BRACKETLESS})(?:\^|\*\*)\(?(-?[0-9]+)\)?$", ending):
+        raise raised_function(raised[1], raised[2], token.place)
     if "for" in (before.text, token.text):
         raise GradError("there are no loops; use arrays, or write each step out", token.place)
     if before.text in SPELLINGS:
         raise GradError(f"a function needs brackets: write {before.text}(...)", before.place)
     if before.place.line != token.place.line:
         raise GradError("an operator or a comma is missing before this", token.place)
-    hexadecimal = before.text == "0" and token.text[0] in "xX" and len(token.text) > 1
-    if before.kind in ("name", "string") or token.kind in ("number", "string") or hexadecimal:
-        product = f"{before.text[:20]}*{token.text[:20]}"
-        raise GradError(f"an operator is missing; for a product, write {product}", token.place)
+    if ending.endswith(("^T", ".T", "^(T)")):
+        raise GradError("an operator is missing; for a matrix product, write @", token.place)
+    if before.kind in ("name", "string") or token.kind in ("number", "string"):
+        left, right = before.text[:20], token.text[:20]
+        advice = f"for a product, write {left}*{right}"
+        if before.kind == token.kind == "name":
+            advice += f", or {left} @ {right} for a matrix product"
+        raise GradError(f"an operator is missing; {advice}", token.place)
+    if bound and ending.endswith(("^-1", "^(-1)")):
+        raise GradError("an operator is missing; write *, or @ for a matrix product", token.place)
     if bound:
         raise GradError(
             "this product is ambiguous after a division or a power: write 1/(2*x) or (1/2)*x, "
@@ -144,7 +167,10 @@ def _python(token: Token, position: int) -> str:
         number = float(token.text.replace("−", "-"))
         if math.isinf(number) or (number == 0 and token.text.lower().split("e")[0].strip("0._")):
             raise GradError(f"{token.text[:20]} is outside the range of float64", token.place)
-        return repr(number)
+        is_whole = token.text.replace("_", "").isdigit() and number < 2**53
+        return repr(int(number) if is_whole else number)
+    if token.text in PRODUCTS:
+        return "*"
     return f"'{position}'" if token.kind == "string" else token.text
 
 
@@ -177,6 +203,15 @@ def _syntax_error(tokens: list[Token], position: int) -> GradError:
     return GradError(f"unexpected {token.text[:20]!r}{advice}", token.place)
 
 
+def _is_before_matmul(power: ast.BinOp, tokens: list[Token]) -> bool:
+    """True of `x^T @ y` and `(x^T) @ y`, and not of `(x @ y^T) @ z`."""
+    after = power.end_lineno or 0
+    before = power.lineno - 2
+    while before >= 0 and after < len(tokens) and tokens[before].text + tokens[after].text == "()":
+        before, after = before - 1, after + 1
+    return after < len(tokens) and tokens[after].text == "@"
+
+
 def _restore(root: ast.expr, tokens: list[Token]) -> None:
     def real(name: str) -> str:
         return _MARKS.get(name) or tokens[int(name[1:])].text
@@ -192,6 +227,9 @@ def _restore(root: ast.expr, tokens: list[Token]) -> None:
             position = tree.right.lineno - 2
             while position > 0 and tokens[position].text == "(":
                 position -= 1
+            tree.op = NOTATION.get(tokens[position].text, tree.op)
+            if tree.op is CARET and _is_before_matmul(tree, tokens):
+                tree.op = ROW_CARET
         elif isinstance(tree, ast.Attribute):
             position = int(tree.attr[1:])
             tree.attr = real(tree.attr)

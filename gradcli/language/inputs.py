@@ -177,7 +177,8 @@ def load(text: str, point: Point, origin: str = "", with_backward: bool = False)
     ops = Operations([point.seed])
     inputs = _Inputs(ops, point)
     with _reading(text, origin, ops):
-        forward, wanted_trees, output_tree, backward = _sections(read(text))
+        block = read(text, {*inputs.values, *point.shapes, *(point.wrt or ())})
+        forward, wanted_trees, output_tree, backward = _sections(block)
         if not forward and not output_tree:
             raise GradError("there is nothing to differentiate: the source is empty")
         in_file = _wanted_names(wanted_trees)

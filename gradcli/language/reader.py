@@ -1,11 +1,12 @@
 """Source text to statements: assignments, helpers and expressions."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
 from gradcli.errors import GradError, Place
+from gradcli.language import run_together
 from gradcli.language.expressions import parse
 from gradcli.language.tokens import Token, statements, top_level
 
@@ -40,8 +41,11 @@ class Helper:
     body: list["Statement | Helper"]  # the last is the statement whose value is returned
 
 
-def read(text: str) -> list[Statement | Helper]:
+def read(text: str, named: Collection[str] | None = None) -> list[Statement | Helper]:
+    """`named` holds the names that the point gives, if the text may have inputs."""
     lines = statements(text)
+    if named is not None:
+        lines = run_together.separate(lines, named)
     for previous, tokens in pairwise(lines):
         first, start = tokens[0], previous[0].place
         indented = first.place.line > start.line and first.place.column > start.column

@@ -1,11 +1,13 @@
 """Splits source text into statements of tokens, each token with its place."""
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from gradcli import limits
 from gradcli.errors import GradError, Place
+from gradcli.gates import SPELLINGS
 
 
 class Token(NamedTuple):
@@ -14,11 +16,16 @@ class Token(NamedTuple):
     place: Place
 
 
+# Products written with no `*`, which may be matrix products. No user can type the last two.
+DOT, SIDE_BY_SIDE, RUN_TOGETHER = "·", "<side by side>", "<run together>"
+PRODUCTS = frozenset((DOT, SIDE_BY_SIDE, RUN_TOGETHER))
+
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
 _LOWERED = str.maketrans(_RAISED, "0123456789-+")
 _LOOK_ALIKES = {
     **dict.fromkeys("−–—‐‑", "-"),
-    **dict.fromkeys("·×⋅∙∗", "*"),
+    **dict.fromkeys("·×⋅∙", DOT),
+    "∗": "*",
     **dict.fromkeys("÷∕⁄", "/"),
     **{"≤": "<=", "≥": ">=", "≠": "!=", "（": "(", "）": ")", "，": ",", "＋": "+", "＝": "="},
 }
@@ -33,19 +40,36 @@ _DIGITS = "[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
     rf"""(?P<skip>^[ \t]*>>>|[^\S\n]+|[\u200b\u2060\ufeff]|\#.*|\\[^\S\n]*\n)
     |(?P<end>[\n;])
+    |(?P<based>0(?:[bB](?:_?[01])+|[oO](?:_?[0-7])+|[xX](?:_?[0-9a-fA-F])+)(?!\w))
     |(?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?[0-9]+)?)
     |(?P<raised>[{_RAISED}]+)
     |(?P<transposed>ᵀ)
     |(?P<name>[^\W\d{_RAISED}](?:[^\W{_RAISED}ᵀ]|[\u0300-\u036f])*)
     |(?P<string>\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*'|[“‘][^”’\n]*[”’])
-    |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!])=|\*\*|//|[-+*/@^%<>=()\[\],:.&|~])
+    |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!%&|])=|\*\*|//|[-+*/@^%<>=()\[\],:.&|~])
     |(?P<other>.)""",
     re.VERBOSE | re.MULTILINE,
 )
-_RAISED_FUNCTION = re.compile(r"(?<![^\W\d])((sin|cos|tan|sec|csc|cot)h?|log|ln|exp)$")
+BRACKETLESS = "(?:sin|cos|tan|sec|csc|cot)h?|log|ln|exp"  # functions as in `sin x` and `sin² x`
+_RAISED_FUNCTION = re.compile(rf"(?<![^\W\d])(?:{BRACKETLESS})$")
 _CLOSERS = {"(": ")", "[": "]"}
-_OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@"))
+_OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@", DOT))
 _NO_STAGE = frozenset(("wrt", "backward", "array", "randn", "rand", "randint", "return"))
+
+
+def raised_function(name: str, exponent: str, place: Place) -> GradError:
+    """The error for sin²(x), and for sin⁻¹(x), which is no power."""
+    if exponent != "-1":
+        return GradError(f"write the power after the brackets: {name}(x)^{exponent}", place)
+    inverse = f"a{name}(x)" if f"a{name}" in SPELLINGS else "it out"
+    return GradError(f"for the inverse function write {inverse}; else write 1/{name}(x)", place)
+
+
+def _decimal(word: str, place: Place) -> str:
+    number = int(word, 0)
+    if number.bit_length() > sys.float_info.max_exp:
+        raise GradError(f"{word[:20]} is outside the range of float64", place)
+    return str(number)
 
 
 def _scan(text: str) -> Iterator[Token]:
@@ -56,12 +80,12 @@ def _scan(text: str) -> Iterator[Token]:
             place = Place(line, match.start() - line_start + 1)
             if kind == "raised":
                 if name := _RAISED_FUNCTION.search(text, max(match.start() - 6, 0), match.start()):
-                    raise GradError(
-                        f"write the power after the brackets: {name[0]}(x){word}", place
-                    )
+                    raise raised_function(name[0], word.translate(_LOWERED), place)
                 exponent = [Token(t.kind, t.text, place) for t in _scan(word.translate(_LOWERED))]
-                yield from (Token("op", "**", place), Token("op", "(", place))
+                yield from (Token("op", "^", place), Token("op", "(", place))
                 yield from (*exponent, Token("op", ")", place))
+            elif kind == "based":
+                yield Token("number", _decimal(word, place), place)
             elif kind == "transposed":
                 yield from (Token("op", ".", place), Token("name", "T", place))
             elif kind == "other":

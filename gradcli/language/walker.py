@@ -9,7 +9,7 @@ from typing import Any
 
 from gradcli.errors import GradError
 from gradcli.gates import CONSTANT, SPELLINGS
-from gradcli.language import calls
+from gradcli.language import calls, notation
 from gradcli.language.expressions import CHAIN, SO_FAR, place_of
 from gradcli.language.forms import FORMS
 from gradcli.language.graph import OPERATORS, Node
@@ -49,7 +49,9 @@ class Walker(ABC):
                 self.at(tree)
                 return self._so_far[-1] if name == SO_FAR else self._counted(self.lookup(name))
             case ast.Constant(value=constant):
-                return self.ops.node(constant) if isinstance(constant, float) else constant
+                return self.ops.node(constant) if type(constant) in (int, float) else constant
+            case ast.BinOp(op=op) if op in notation.OPERATORS:
+                return notation.operate(self, tree)
             case ast.BinOp(left, op, right):
                 return self.binary(tree, op, self.value(left), self.value(right))
             case ast.UnaryOp(op, operand):
