@@ -9,8 +9,9 @@ from functools import reduce
 
 from gradcli.backprop.rewrite import Rewrite
 from gradcli.gates import CONSTANT
-from gradcli.gates.record import Slot
-from gradcli.language.graph import Node, ancestors
+from gradcli.gates.record import Dim, Linear, Product, Slot
+from gradcli.gates.shapes import axes_of
+from gradcli.language.graph import Graph, Node, ancestors
 
 Test = tuple[Node, bool]  # a condition, and how it must come out
 Need = frozenset[frozenset[Test]]  # needed when all the tests of any one set hold
@@ -50,8 +51,48 @@ def _is_within(condition: Node, stage: Node) -> bool:
     return len(condition.shape) <= len(stage.shape) and all(a in (1, b) for a, b in pairs)
 
 
+def _carried_axes(stage: Node, position: int) -> dict[int, int]:
+    """The operand's axis behind each axis of the result along which entries do not mix."""
+    dims = [tuple(map(Dim, operand.shape)) for operand in stage.operands]
+    own = dims[position]
+    if "axis" in stage.options and stage.gate.name not in ("stack", "expand_dims"):
+        mixed = axes_of(stage.options["axis"], len(own)) if own else ()
+    elif isinstance(stage.gate.definition, Linear | Product):
+        mixed = ()
+    else:
+        mixed = (len(own) - 2, len(own) - 1)
+    assert stage.gate.shape
+    result = list(map(id, stage.gate.shape(dims, **stage.options)))
+    carried = (axis for axis, dim in enumerate(own) if id(dim) in result and axis not in mixed)
+    return {result.index(id(own[axis])) - len(result): axis for axis in carried}
+
+
+def _carried(test: Test, stage: Node, position: int, graph: Graph) -> Test | None:
+    """A test on the entries of a stage's result, as one on those of an operand."""
+    mask, outcome = test
+    if stage.gate.elementwise or not mask.shape:
+        return test
+    behind, rank = _carried_axes(stage, position), len(mask.shape)
+    kept = [behind[axis] for axis in range(-rank, 0) if axis in behind]
+    if not kept:
+        return None
+    if lost := tuple(axis + rank for axis in range(-rank, 0) if axis not in behind):
+        mask = graph.add("any", mask if outcome else graph.add("logical_not", mask), axis=lost)
+        outcome = True
+    if kept != sorted(kept):
+        mask = graph.add("transpose", mask, axes=tuple(map(kept.index, sorted(kept))))
+        mask.kind = "mask"
+    axes = range(min(kept), len(stage.operands[position].shape))
+    if len(axes) > len(kept):
+        mask = graph.add(
+            "index", mask, index=tuple(slice(None) if i in kept else None for i in axes)
+        )
+        mask.kind = "mask"
+    return mask, outcome
+
+
 def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
-    needs = {nodes[-1]: _ALWAYS}
+    needs, masks = {nodes[-1]: _ALWAYS}, Graph()
     for user in reversed(nodes):
         for position, operand in enumerate(user.operands):
             if needs.get(operand) == _ALWAYS:
@@ -63,7 +104,8 @@ def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
                     case = (case if len(case) < _MOST_TESTS else frozenset()) | {
                         (user.operands[0], outcome)
                     }
-                cases.add(frozenset(t for t in case if user.gate.elementwise or not t[0].shape))
+                carried = (_carried(test, user, position, masks) for test in case)
+                cases.add(frozenset(filter(None, carried)))
             needs[operand] = _simplified(cases)
     return needs
 
@@ -72,15 +114,22 @@ class Guard(Rewrite):
     def __init__(self, nodes: Sequence[Node]) -> None:
         super().__init__()
         self._needs = _needs(nodes)
-        self._order = {node: position for position, node in enumerate(nodes)}
+        self._positions = {node: position for position, node in enumerate(nodes)}
         self._waiting: list[Node] = []
+
+    def _order(self, mask: Node) -> tuple[int, str]:
+        """Sets have no order, and the same source must give the same code."""
+        if mask in self._positions:
+            return self._positions[mask], ""
+        position, steps = self._order(mask.operands[0])
+        return position, f"{steps} {mask.gate.name}{mask.options}"
 
     def replacement(self, node: Node, operands: list[Node]) -> Node | None:
         stand_ins = _stand_ins(node)
-        if self._needs[node] == _ALWAYS or all(value is None for value in stand_ins):
+        if all(value is None for value in stand_ins) or self._needs[node] == _ALWAYS:
             return None
         self._waiting.append(node)
-        ordered = sorted(sorted((self._order[c], o, c) for c, o in s) for s in self._needs[node])
+        ordered = sorted(sorted((self._order(c), o, c) for c, o in s) for s in self._needs[node])
         usable = [[t for t in case if node.gate.elementwise or not t[2].shape] for case in ordered]
         cases = [[(c, o) for _, o, c in case if self._compute_now(c)] for case in usable]
         self._waiting.pop()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gradcli.backprop.driver import Backward
+from gradcli.backprop.flats import Flatten, beside_flats
 from gradcli.backprop.forward import Forward
 from gradcli.backprop.fuse import Fuser
 from gradcli.backprop.guards import Guard, has_branches
@@ -39,6 +40,9 @@ def make_plan(program: Program, style: Style = "function", fuse: bool = True) ->
         nodes = rewrites[-1].run(nodes)
     if has_branches(nodes):
         rewrites.append(Guard(nodes))
+        nodes = rewrites[-1].run(nodes)
+    if flat := beside_flats(nodes):
+        rewrites.append(Flatten(flat))
         nodes = rewrites[-1].run(nodes)
     takes_upstream = style != "function" or bool(program.output.shape)
     forward = Forward(nodes, program.inputs, _FRAMES[style] or ("dout",) * takes_upstream)

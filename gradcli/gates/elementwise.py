@@ -20,7 +20,10 @@ def _power_backward(use: Use, position: int) -> str:
     # The conditionals keep 0**0 and 0**b, whose slopes are 0, away from 0**-1 and log(0).
     if position == 1:
         return f"out * log({'a' if use.constants[0] else 'where(a != 0, a, 1)'}) * d"
-    return f"b * power(a, {'b - 1' if use.constants[1] else 'where(b != 0, b - 1, 0)'}) * d"
+    if use.constants[1]:
+        return "b * power(inf_at_zero(a), b - 1) * d"
+    base = "where(b < 1, inf_at_zero(a), a)" if use.options.get("flat") else "a"
+    return f"b * power({base}, where(b != 0, b - 1, 0)) * d"
 
 
 def _unary(name: str, slope: str, formula: str = "", also: str = "", **more: Any) -> Gate:
@@ -65,19 +68,19 @@ SMOOTH = [
     _unary("log10", "d / a / log(10)", "log(a)/log(10)", domain=POSITIVE),
     _unary("log1p", "d / (1 + a)", "log(1 + a)",
            domain=Domain("an argument above -1", lambda a: a > -1)),
-    _unary("sqrt", "d / (2 * out)", stem="root",
+    _unary("sqrt", "d / inf_at_zero(2 * out)", stem="root",
            domain=Domain("an argument that is not negative", lambda a: a >= 0)),
     _unary("sin", "cos(a) * d"),
     _unary("cos", "-sin(a) * d"),
     _unary("tan", "(1 + out**2) * d"),
-    _unary("asin", "d / sqrt((1 - a) * (1 + a))", also="arcsin", domain=UNIT),
-    _unary("acos", "-d / sqrt((1 - a) * (1 + a))", also="arccos", domain=UNIT),
+    _unary("asin", "d / inf_at_zero(sqrt((1 - a) * (1 + a)))", also="arcsin", domain=UNIT),
+    _unary("acos", "-d / inf_at_zero(sqrt((1 - a) * (1 + a)))", also="arccos", domain=UNIT),
     _unary("atan", "d / (1 + a * a)", also="arctan"),
     _unary("sinh", "cosh(a) * d", overflows=True),
     _unary("cosh", "sinh(a) * d", overflows=True),
     _unary("tanh", "(1 - out**2) * d"),
     _unary("asinh", "d / hypot(a, 1)", also="arcsinh"),
-    _unary("acosh", "d / (sqrt(a - 1) * sqrt(a + 1))", also="arccosh",
+    _unary("acosh", "d / inf_at_zero(sqrt(a - 1) * sqrt(a + 1))", also="arccosh",
            domain=Domain("an argument of at least 1", lambda a: a >= 1, (2.0,))),
     _unary("atanh", "d / ((1 - a) * (1 + a))", also="arctanh",
            domain=Domain("an argument strictly between -1 and 1", lambda a: abs(a) < 1)),
@@ -107,7 +110,7 @@ PIECEWISE = [
          "abs Abs absolute fabs"),
     Gate("sign", Composite("where(a > 0, 1, where(a < 0, -1, 0))"), "sign(a)", [None], "sign sgn"),
     Gate("cbrt", Composite("where(a >= 0, a**(1/3), -(-a)**(1/3))"), "cbrt(a)",
-         ["d / (3 * out**2)"], "cbrt", domain=EVERYWHERE),
+         ["d / inf_at_zero(3 * out**2)"], "cbrt", domain=EVERYWHERE),
     Gate("maximum", Composite("where(a > b, a, where(a < b, b, (a + b)/2))"), "maximum(a, b)",
          ["((a > b) + 0.5 * (a == b)) * d", "((b > a) + 0.5 * (b == a)) * d"], "maximum fmax",
          "a, b", stem="larger"),

@@ -22,6 +22,9 @@ def normal_cdf(z):
     "nonzero": """\
 def nonzero(length):
     return length or 1.0  # at the tip of a cone, the slope is taken as 0""",
+    "inf_at_zero": """\
+def inf_at_zero(z):
+    return z or math.inf  # beside a flat stretch, an infinite slope is taken as 0""",
 }
 
 NUMPY = {
@@ -58,6 +61,9 @@ def normal_cdf(z):
     "nonzero": """\
 def nonzero(length):
     return np.where(length == 0, 1.0, length)  # at the tip of a cone, the slope is taken as 0""",
+    "inf_at_zero": """\
+def inf_at_zero(z):
+    return np.where(z == 0, np.inf, z)  # beside a flat stretch, an infinite slope is taken as 0""",
     "minus_mean": """\
 def minus_mean(z, axis):
     z = z - z.mean(axis=axis, keepdims=True)

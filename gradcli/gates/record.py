@@ -135,7 +135,10 @@ class Gate:
             found = self.backward(use, position)
         else:
             found = self.backward[position] if position < len(self.backward) else None
-        return [found] if isinstance(found, str) else found or []
+        templates = [found] if isinstance(found, str) else found or []
+        if use.options.get("flat"):
+            return templates
+        return [template.replace("inf_at_zero(", "(") for template in templates]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.gates.record import ONE, Gate, Linear, ShapeError, Slot, Use, concrete, placeholder
-from gradcli.gates.shapes import axes_of, broadcast, describe, need_array, one_axis
+from gradcli.gates.shapes import axes_of, broadcast, describe, need_array, one_axis, reduced
 from gradcli.report import Array, Shape
 
 
@@ -249,6 +249,8 @@ GATES = [
     # Only guards make this: for each entry of b, whether a holds at any of its broadcast copies.
     Gate("anywhere", None, "unbroadcast(a * np.ones(np.shape(b)), np.shape(b)) > 0",
          shape=lambda shapes: shapes[1], result="mask", stem="needed"),
+    Gate("any", None, lambda use: f"a.any(axis={use.options['axis']})", shape=reduced,
+         result="mask", stem="needed"),
     Gate("size", None,
          lambda use: "a.size" if use.options["axis"] is None else f"a.shape[{use.options['axis']}]",
          shape=lambda shapes, axis: (), result="integer", stem="n"),
