@@ -11,11 +11,13 @@ from gradcli.backprop.run import Runner, arguments, upstream
 from gradcli.errors import GradError
 from gradcli.language.graph import Node, Program
 from gradcli.report import Array, GradientCheck
+from gradcli.verify.claims import Claim
 from gradcli.verify.domain import draw_missing
 from gradcli.verify.lowering import Lowered
 from gradcli.verify.references import References
 from gradcli.verify.rounding import Rounding
-from gradcli.verify.verdicts import Claim, Judge
+from gradcli.verify.value import wrong_value
+from gradcli.verify.verdicts import Judge
 
 
 class Compiled:
@@ -66,7 +68,15 @@ class Analysis:
         if broken and not any(check.status in ("undecided", "fail") for check in checks.values()):
             for check in checks.values():
                 check.status, check.note = "undecided", self.run.raised or self.rounding.spoiled()
+        if self._wrong_value:
+            for check in checks.values():
+                check.status, check.note = "fail", self._wrong_value
         return checks
+
+    @cached_property
+    def _wrong_value(self) -> str:
+        rounding = self.rounding if self.judge.has_precise_value else None
+        return wrong_value(self.value, self.true_value, self.references, rounding)
 
     def judged(self, claim: Claim) -> dict[Node, GradientCheck]:
         if not self.beyond_reach:
@@ -81,6 +91,8 @@ class Analysis:
 
     def value_note(self) -> str:
         """Says so if the value, unlike its gradient, has lost its digits."""
+        if self._wrong_value:
+            return ""
         with np.errstate(all="ignore"):
             reach: Any = sum(np.abs(n.value * g).sum() for n, g in self.claim.floats.items())
             gap: Array = np.abs(self.value - self.true_value)

@@ -35,6 +35,11 @@ class GradientCheck:
     worst: Shape | None = None  # index of the entry that the table shows
     misshapen: bool = False  # backprop lacks the input's shape, so nothing was compared
 
+    @property
+    def is_compared(self) -> bool:
+        has_reference = self.symbolic is not None or self.numeric is not None
+        return not self.misshapen and (has_reference or self.method == "directions")
+
 
 @dataclass
 class Operand:

@@ -8,18 +8,19 @@ import numpy as np
 
 from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, upstream
-from gradcli.errors import GradError, located
-from gradcli.gradient_names import variable_of
-from gradcli.language.graph import Node, Program, ancestors
+from gradcli.errors import located
+from gradcli.language.graph import Node, ancestors
 from gradcli.language.inputs import load
 from gradcli.point import Point
 from gradcli.report import BEST_TO_WORST, Array, GradientCheck, overall
 from gradcli.verify.arithmetic import Double, Precise
+from gradcli.verify.claims import FEW_DIGITS_LOST, PASSES, Claim
 from gradcli.verify.domain import move_inputs
 from gradcli.verify.evaluation import Evaluation, Values
 from gradcli.verify.lowering import Lowered
+from gradcli.verify.missing import coverage_of
 from gradcli.verify.precise import BLURRED_BITS, blurred, mp, spread
-from gradcli.verify.verdicts import PASSES, Claim
+from gradcli.verify.verdicts import blame_tie
 
 _SUSPECTS = 3  # entries of a large gradient that get a verdict of their own
 
@@ -43,8 +44,9 @@ class TrueGradient(NamedTuple):
 @dataclass
 class SourceCheck:
     checks: dict[str, GradientCheck]
-    unchecked: dict[str, str]
     inputs: dict[str, Array]  # the point of these verdicts, with `dout` for an array output
+    unchecked: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # what was chosen, and what was not reached
     # Only where the user's own lines fail:
     assignments: list[UserLine] = field(default_factory=list)
     truths: dict[str, list[TrueGradient]] = field(default_factory=dict)
@@ -55,7 +57,9 @@ def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> 
     """The worst result at the source's own point and at `points` seeded ones."""
     program = load(text, point, origin, with_backward=True)
     with located(text, origin):
-        results = _results(program)
+        results, missing, unchecked = coverage_of(program)
+        if program.backward and not results:
+            return SourceCheck(missing, {}, unchecked)
         if results:
             program.wrt = list(results)
         compiled = Compiled(program, point.seed)
@@ -68,6 +72,8 @@ def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> 
                 found = _check(compiled, results)
                 if _rank(found) > _rank(worst):
                     worst = _at_seeded_point(found, number)
+    worst.checks |= missing
+    worst.unchecked = unchecked
     return worst
 
 
@@ -84,36 +90,12 @@ def _at_seeded_point(found: SourceCheck, number: int) -> SourceCheck:
     return found
 
 
-def _results(program: Program) -> dict[Node, str]:
-    """For each wanted input, the user's variable that holds its gradient."""
-    assigned = list(dict.fromkeys(line.name for line in program.backward))
-    variables = {name for name, _ in program.variables}
-    spelt = {variable_of(name, variables): name for name in assigned if name not in variables}
-    results = {}
-    for node in program.wrt if assigned else []:
-        if name := f"d{node.name}" if f"d{node.name}" in assigned else spelt.get(node.name):
-            results[node] = name
-        elif program.wrt_is_chosen:
-            raise GradError(f"the backward pass never sets d{node.name}", node.place)
-    if assigned and not results:
-        first = program.wrt[0]
-        raise GradError(f"the backward pass sets no gradient such as d{first.name}", first.place)
-    return results
-
-
 def _check(compiled: Compiled, results: dict[Node, str]) -> SourceCheck:
     program, analysis = compiled.program, Analysis(compiled)
     users = _UsersPass(analysis, results) if results else None
     checks = users.checks() if users else analysis.checks
-    unchecked = {
-        node.name: "a size or an index"
-        if node.kind == "integer"
-        else "no gradient asked for or given"
-        for node in program.inputs
-        if node not in checks
-    }
     inputs = {n.name: np.asarray(n.value) for n in (*program.inputs, program.upstream) if n}
-    found = SourceCheck({node.name: check for node, check in checks.items()}, unchecked, inputs)
+    found = SourceCheck({node.name: check for node, check in checks.items()}, inputs)
     if users and any(check.status == "fail" for check in checks.values()):
         found.assignments = [
             UserLine(line.line, line.name, users.value(line.node), line.reads)
@@ -180,12 +162,26 @@ class _UsersPass:
         for node, check in checks.items():
             if check.method == "directions":
                 self._narrow(claim, node, check)
+            if check.status != "fail" and (check.status == "kink" or check.method == "directions"):
+                self._check_together(claim, node, check)
         for node in claimed.keys() - shaped.keys():
             note = f"the gradient has shape {claimed[node].shape}, but the input has {node.shape}"
             checks[node] = GradientCheck(
                 "fail", claimed[node], None, None, np.nan, "entries", note, misshapen=True
             )
         return {node: checks[node] for node in claimed}
+
+    def _check_together(self, claim: Claim, node: Node, check: GradientCheck) -> None:
+        """Along all that the claim adds to the generated gradient, where a tie's excess adds up."""
+        own = self._analysis.claim.floats[node]
+        with np.errstate(all="ignore"):
+            excess = claim.floats[node] - own
+            excess = np.where(abs(excess) > FEW_DIGITS_LOST * abs(own).max(), excess, 0)
+        if np.count_nonzero(excess) < 2 or not np.isfinite(excess).all():
+            return
+        found = self._analysis.judge.along(claim, {node: excess / abs(excess).max()})
+        if found.status == "fail" and found.truth.kinks <= 1:
+            blame_tie(check, found, excess)
 
     def _narrow(self, claim: Claim, node: Node, check: GradientCheck) -> None:
         """The generated code points out entries to suspect; the references then judge those."""

@@ -10,7 +10,7 @@ sys.path.insert(0, str(Path(__file__).parent / "benchmarks"))
 import slips
 
 NETWORK = """\
-X = randn(3, 5); W = randn(2, 3); b = randn(2, 1)
+X = randn(3, 5); W = randn(2, 3); b = randn(2, 1); wrt(W, b)
 Z = W @ X + b
 A = tanh(Z)
 J = sum(A**2) / 5 + sum(W**2)

@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from gradcli import GradError, differentiate
+from gradcli import GradError, analysis, differentiate
 from gradcli.point import Point
+from gradcli.report import overall
 from gradcli.sources import check_source
 
 
@@ -248,8 +249,90 @@ def test_seeded_points_catch_what_the_files_own_point_hides():
     assert check_source(text, Point(), points=1).checks["x"].status == "fail"
 
 
-def test_a_wanted_gradient_must_be_set():
-    text = "x = 2; y = 1; f = x*y\nbackward(f)\ndx = y"
-    assert list(check_source(text, Point()).unchecked) == ["y"]
-    with pytest.raises(GradError, match="never sets dy"):
-        check_source(text, Point(wrt=("x", "y")))
+def checked(text, **point):
+    return check_source(text.replace(" | ", "\nbackward(f)\n"), Point(**point))
+
+
+def status_of(text, **point):
+    return overall(check.status for check in checked(text, **point).checks.values())
+
+
+def test_a_forgotten_gradient_is_undecided_until_wrt_settles_it():
+    text = "x = 2; y = 1; f = x*y | dx = y"
+    check = checked(text).checks["y"]
+    assert (check.status, check.note[-7:]) == ("undecided", "--wrt x")
+    assert [status_of(text, wrt=wrt) for wrt in (("x",), ("x", "y"), ("y",))] == [
+        "pass",
+        "fail",
+        "fail",
+    ]
+
+
+def test_a_misspelt_gradient_is_pointed_out():
+    found = checked("x = 2; bias = 1; f = x + bias | dx = 1; dbais = 1")
+    assert "dbais" in found.checks["bias"].note
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("x = randn(3); y = [0, 1, 1]; f = sum((x - y)**2) | dx = 2*(x - y)", "pass"),
+        ("x = randn(3); y = [0, 2]; f = sum(x[y]) | dx = [1, 0, 1]", "pass"),
+        ("x = 2; y = 1; f = x*(y > 0) | dx = 1", "pass"),
+        ("x = randn(3); y = zeros(3) + 0.5; f = sum((x - y)**2) | dx = 2*(x - y)", "undecided"),
+        ("x = randn(2); w = [1, -1]; f = w @ x | dx = w", "undecided"),
+    ],
+)
+def test_only_labels_indices_and_conditions_need_no_gradient(text, status):
+    assert status_of(text) == status
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("x = [1, 1, 0.5]; f = max(x) | dx = 1.0*(x == f)", "fail"),
+        ("x = [1, 1, 0.5]; f = max(x) | dx = 1.0*(x > f)", "fail"),
+        ("x = [1, 1, 0.5]; f = max(x) | dx = [1, 0, 0]", "pass"),
+        ("x = [1, 1, 1]; f = -min(x)**2 | dx = [-0.5, -0.5, -1]", "pass"),
+        ("x = 2; y = 2; f = max(x, y) | dx = 1.0*(x >= y); dy = 1.0*(y >= x)", "fail"),
+        ("x = 2; y = 2; f = max(x, y) | dx = 1.0*(x >= y); dy = 1.0*(y > x)", "pass"),
+        ("x = 3; y = 1; f = abs(x - 3*y) | dx = 1; dy = 3", "fail"),
+        ("x = 3; y = 1; f = abs(x - 3*y) | dx = 0.5; dy = -1.5", "pass"),
+        ("x = [0, 0]; f = relu(x[0]) - relu(x[1]) | dx = [1, -1]", "pass"),
+        ("x = [0, 0]; f = norm(x) | dx = [1, 1]", "fail"),
+        ("x = [0, 0]; f = norm(x) | dx = [0.6, 0.8]", "pass"),
+        (
+            "x = randint(0, 50, (400, 20)); f = sum(x.max(0)) | dx = 1.0*(x == x.max(0))",
+            "fail",
+        ),
+    ],
+)
+def test_a_gradient_at_a_tie_must_blend_the_branches(text, status):
+    assert status_of(text) == status
+
+
+@pytest.mark.parametrize(
+    ("source", "shape", "right", "wrong"),
+    [
+        ("sin(x) + 1", (2,), "np.sin(x)", "(np.sin(x) + 1e-6)"),
+        ("sum(sin(x))", (300, 300), "np.sin(x)", "2 * np.sin(x)"),
+    ],
+)
+def test_a_wrong_value_fails_though_its_gradient_is_right(source, shape, right, wrong, monkeypatch):
+    def corrupted(plan, write=analysis.write_module):
+        module = write(plan)
+        return type(module)(*(text.replace(right, wrong) for text in module))
+
+    monkeypatch.setattr(analysis, "write_module", corrupted)
+    report = differentiate(source, shapes={"x": shape})
+    assert report.status == "fail"
+    assert "the code's value" in report.checks["x"].note
+
+
+@pytest.mark.parametrize(
+    "source", ["einsum(',->', x, y)", "einsum('i,i->', x*ones(2), y*ones(2))/2"]
+)
+@pytest.mark.parametrize("x", [3, 0.1, 2**31 + 1])
+def test_einsum_of_numbers(source, x):
+    report = differentiate(source, {"x": x, "y": 2**40 + 1})
+    assert (report.status, report.gradients["y"]) == ("pass", x)

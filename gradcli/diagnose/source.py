@@ -11,6 +11,8 @@ from gradcli.sources import SourceCheck, TrueGradient
 
 
 def diagnose_source(found: SourceCheck, text: str, file: str) -> Finding:
+    if not found.assignments:  # no line is wrong: one is missing, or the code is generated
+        return Finding()
     truths = {name: list(map(_truth, values)) for name, values in found.truths.items()}
     lines = text.split("\n")
     latest: dict[str, Assignment] = {}

@@ -141,7 +141,7 @@ def product(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
         whole = [(-m if sign else m) << (e - least) if m else 0 for sign, m, e, _ in parts]
         scaled.append(np.array(whole, dtype=object).reshape(np.shape(operand)))
         shift += least
-    return each(lambda whole: mp.mpf((whole, shift)), function(*scaled))
+    return each(lambda whole: mp.mpf((int(whole), shift)), function(*scaled))
 
 
 def invert(matrices: Array) -> tuple[Any, Array]:

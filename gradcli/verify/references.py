@@ -10,12 +10,12 @@ import numpy as np
 
 from gradcli.errors import GradError
 from gradcli.language.graph import Node, Program, sketch
-from gradcli.report import Array
+from gradcli.report import Array, Shape
 from gradcli.verify.arithmetic import Double, Precise
 from gradcli.verify.cost import Cost
 from gradcli.verify.differences import slope_at_zero
 from gradcli.verify.domain import undefined_stage
-from gradcli.verify.evaluation import Evaluation
+from gradcli.verify.evaluation import Evaluation, Values
 from gradcli.verify.lowering import Lowered
 from gradcli.verify.precise import mp
 from gradcli.verify.symbolic import Symbolic, Tangent
@@ -44,6 +44,12 @@ class Truth:
     kinks: int = 0  # how many meet along the direction
 
 
+def unit_direction(node: Node, index: Shape) -> Direction:
+    unit = np.zeros(node.shape)
+    unit[index] = 1.0
+    return {node: unit}
+
+
 def stage_text(node: Node | None) -> str:
     typed = (node.origin or node) if node else None
     return f"`{sketch(typed, 2, own_name=False)}`" if typed else "a stage"
@@ -56,10 +62,10 @@ def _troubled(trouble: str, symbolic: Any = math.nan, numeric: Any = math.nan) -
 class References:
     def __init__(self, program: Program, lowered: Lowered) -> None:
         self.program, self.nodes = program, lowered.nodes
-        self._output = lowered.of[program.output]
+        self.output = lowered.of[program.output]
         self.work = Cost(self.nodes)
         self._levels: dict[int, tuple[Evaluation, Symbolic]] = {}
-        self._first_bits = 0
+        self.first_bits = 0
         self._climbed = 0.0
 
     @contextmanager
@@ -79,13 +85,13 @@ class References:
         levels = self._affordable(self._starting_bits()) if precise else [0]
         for bits in levels:
             with self.at(bits) as (evaluation, _):
-                value = evaluation.values[self._output]
+                value = evaluation.values[self.output]
                 if not np.any(value != value):
                     break
-                error, on_edge = undefined_stage(evaluation, self._output)
+                error, on_edge = undefined_stage(evaluation, self.output)
             if bits == levels[-1] or not on_edge:
                 raise error
-        self._first_bits = bits or self._first_bits
+        self.first_bits = bits or self.first_bits
         with np.errstate(all="ignore"):
             floats = np.asarray(value).astype(float)
         if not np.isfinite(floats).all():
@@ -105,7 +111,7 @@ class References:
     def precise_bits(self) -> int:
         """The precision at which true zeros can be trusted, or as near as is cheap."""
         cheap = [b for b in LADDER if b <= _BITS_TO_TRUST_ZERO and self.work(b) <= _CHEAP_PASS]
-        return max([LADDER[0], self._first_bits, *cheap])
+        return max([LADDER[0], self.first_bits, *cheap])
 
     def _scalar(self, value: Any, evaluation: Evaluation) -> Any:
         """An output, or a change in it, weighted by the upstream gradient."""
@@ -122,7 +128,7 @@ class References:
                 lifted = {
                     node: evaluation.arithmetic.lift(sign * v) for node, v in direction.items()
                 }
-                tangent = symbolic.along(lifted, self._output, one_sided)
+                tangent = symbolic.along(lifted, self.output, one_sided)
                 return sign * self._scalar(tangent.change, evaluation), tangent
 
             right, met = slope(1, True)
@@ -133,9 +139,16 @@ class References:
             met.steep = met.steep or other.steep
             return left, right, slope(1, False)[0], met
 
+    def with_branches_held(self, direction: Direction, bits: int) -> tuple[float, Values]:
+        """The symbolic slope of the weighted output, and that of every stage."""
+        with self.at(bits) as (evaluation, symbolic):
+            lifted = {node: evaluation.arithmetic.lift(v) for node, v in direction.items()}
+            tangent = symbolic.along(lifted, self.output, one_sided=False)
+            return float(self._scalar(tangent.change, evaluation)), tangent.changes
+
     def _numeric(self, direction: Direction, bits: int, unit: Any) -> tuple[Any, Any]:
         with self.at(bits) as (evaluation, _):
-            base, lift = evaluation.values[self._output], evaluation.arithmetic.lift
+            base, lift = evaluation.values[self.output], evaluation.arithmetic.lift
             slopes = []
             for step in (-mp.ldexp(unit, -bits // 4), mp.ldexp(unit, -bits // 4)):
                 inputs = {}
@@ -144,7 +157,7 @@ class References:
                     value = np.array(evaluation.values[node], dtype=object)
                     value[moving] += lift(np.asarray(direction[node])[moving]) * step
                     inputs[node] = value[()]
-                change = evaluation.moved(inputs).get(self._output, base) - base
+                change = evaluation.moved(inputs).get(self.output, base) - base
                 slopes.append(self._scalar(change, evaluation) / step)
             return slopes[0], slopes[1]
 
@@ -153,8 +166,8 @@ class References:
 
         `size` is that of the terms that make up the slope, where the direction has several.
         """
-        unit, earlier = _unit_step(direction), None
-        levels = self._affordable(self._first_bits)
+        unit, earlier = _unit_step(direction), (mp.nan, mp.nan)
+        levels = self._affordable(self.first_bits)
         for bits in levels:
             left, right, held, met = self._symbolic(direction, bits)
             if met.jumps:
@@ -182,7 +195,7 @@ class References:
             return False
         if not slope:
             return bits < LADDER[1]
-        size = max(np.ravel(abs(self._levels[bits][0].values[self._output])))
+        size = max(np.ravel(abs(self._levels[bits][0].values[self.output])))
         expected = max(mp.mag(slope), -1100) + mp.mag(unit)
         return bool(size) and mp.mag(size) - expected > 0.75 * bits - 60
 
@@ -194,11 +207,11 @@ class References:
         if not np.isfinite([left, right, held]).all():
             return _troubled(f"the slope of {stage_text(met.steep)} is not finite in float64")
         with self.at(0) as (evaluation, _):
-            base = evaluation.values[self._output]
+            base = evaluation.values[self.output]
 
             def line(t: float) -> float:
                 inputs = {node: node.value + t * v for node, v in direction.items()}
-                value = evaluation.moved(inputs, frozen=True).get(self._output, base)
+                value = evaluation.moved(inputs, frozen=True).get(self.output, base)
                 return float(self._scalar(value, evaluation))
 
             size = max(size, abs(held))
@@ -242,29 +255,31 @@ def _unit_step(direction: Direction, typical: bool = False) -> Any:
 def _settle(
     symbolic: list[Any],
     numeric: tuple[Any, Any],
-    earlier: Any,
+    earlier: tuple[Any, Any],
     size: float,
     sure: bool,
     met: Tangent,
 ) -> Truth | None:
-    """The truth, if on each side that lies in the domain the references agree."""
+    """The truth, if on each side that lies in the domain the references agree.
+
+    `earlier` holds the differences at the last precision. `sure` says that a zero can be believed.
+    """
+    peaks = numeric[0] * numeric[1] < 0
     exact, found = [], []
-    for side, (claimed, slope) in enumerate(zip(symbolic, numeric, strict=True)):
-        if slope != slope:
+    for formula, slope, before in zip(symbolic, numeric, earlier, strict=True):
+        if mp.isnan(slope):  # this side lies outside the domain
             continue
-        before = earlier[side] if earlier else mp.nan
-        if sure and (float(slope) == 0 or abs(slope) < 1e-3 * abs(before)) and not size:
-            slope = mp.zero  # all that is left shrinks with the step
-        if claimed != claimed or (met.steep and not claimed):
-            # The tip of a cone, such as a norm at 0: only the differences can tell its slopes.
-            if not (abs(slope - before) <= _AGREEMENT * abs(slope) or (sure and not slope)):
+        if sure and not size and _vanishes(slope, before):
+            slope = mp.zero
+        # At the tip of a cone, such as a norm at 0, only the differences can tell the slopes.
+        if mp.isnan(formula) or (met.steep and not formula):
+            if not _has_converged(slope, before, sure):
                 return None
-            claimed = slope if numeric[0] * numeric[1] < 0 and slope else claimed
-        tiny = float(claimed) == 0 and float(slope) == 0
-        close = abs(claimed - slope) <= _AGREEMENT * max(abs(claimed), size)
-        if not (sure if tiny and not size else close):
+            if peaks and slope:
+                formula = slope
+        if not _agree(formula, slope, size, sure):
             return None
-        exact.append(claimed)
+        exact.append(formula)
         found.append(slope)
     if not exact:
         return None
@@ -272,6 +287,21 @@ def _settle(
     kinks = sum(met.ties.values())
     middle = [_middle(sides[0], sides[-1]) for sides in (exact, found)]
     return Truth(float(exact[0]), float(exact[-1]), middle[0], middle[1], note=note, kinks=kinks)
+
+
+def _vanishes(slope: Any, before: Any) -> bool:
+    """Whether all that is left of a difference shrinks with its step."""
+    return bool(float(slope) == 0 or abs(slope) < 1e-3 * abs(before))
+
+
+def _has_converged(slope: Any, before: Any, sure: bool) -> bool:
+    return bool(abs(slope - before) <= _AGREEMENT * abs(slope) or (sure and not slope))
+
+
+def _agree(formula: Any, slope: Any, size: float, sure: bool) -> bool:
+    if not size and float(formula) == 0 and float(slope) == 0:
+        return sure
+    return bool(abs(formula - slope) <= _AGREEMENT * max(abs(formula), size))
 
 
 def _middle(left: Any, right: Any) -> float:

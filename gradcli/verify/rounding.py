@@ -168,6 +168,14 @@ class Rounding:
         values = map(self.exact.value, self._plan.forward.stages)
         return not all(precise.is_finite(value).all() for value in values)
 
+    def exact_value(self) -> tuple[Array, Array]:
+        """The output in mpmath, and how far a right formula may be off even there."""
+        output = self._plan.forward.stages[-1]
+        exact = self.exact.value(output)
+        if self._is_spoiled_in_mpmath:
+            exact = np.full(output.shape, precise.NAN)
+        return np.asarray(exact, float), precise.spread(exact, self._blurred.value(output))
+
     def exact_gradient(self, node: Node) -> Array:
         if self._is_spoiled_in_mpmath:
             return np.full(node.shape, precise.NAN)

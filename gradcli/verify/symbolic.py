@@ -21,6 +21,7 @@ class Tangent:
     ties: dict[Node, int] = field(default_factory=dict)
     steep: Node | None = None  # a stage with an infinite or undefined slope
     jumps: bool = False
+    changes: Values = field(default_factory=dict)  # of every stage that the direction reaches
 
     @property
     def tie(self) -> Node | None:
@@ -57,7 +58,7 @@ class Symbolic:
                 across[node] = value
             if tangent is not None or node in across:
                 tangents[node] = tangent
-        result.change = tangents.get(output)
+        result.change, result.changes = tangents.get(output), tangents
         if output in across:
             result.jumps = not differs(across[output], across[output])
             result.change = at.arithmetic.lift(np.full(output.shape, np.nan))

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,15 +9,10 @@ import numpy as np
 from gradcli.errors import GradError
 from gradcli.language.graph import Node
 from gradcli.point import name_seed
-from gradcli.report import BEST_TO_WORST, Array, GradientCheck, Shape, Status
-from gradcli.verify.precise import lift, mp
-from gradcli.verify.references import LADDER, Direction, References, Truth
-
-PASSES = 1e-10  # relative error
-SAME_FORMULA = 1e-9  # leaves room for a constant typed to ten digits
-FEW_DIGITS_LOST = 1e-6
-BESIDE_OWN_TERMS = 1e-11
-SMALLEST_NORMAL = float(np.finfo(float).tiny)
+from gradcli.report import BEST_TO_WORST, Array, GradientCheck, Shape, Status, overall
+from gradcli.verify.claims import Claim, Miss
+from gradcli.verify.references import LADDER, Direction, References, Truth, unit_direction
+from gradcli.verify.ties import Entry, tie_keeping_direction
 
 ALWAYS_BY_ENTRY = 200
 # Budgets, in the operations that `Cost` counts.
@@ -26,18 +20,6 @@ _FEW_ENTRIES_IN_MPMATH, _MANY_ENTRIES_IN_MPMATH = 2e6, 6e5
 _DIRECTIONS_IN_MPMATH, _SECOND_OPINION = 1e5, 3e6
 _SECOND_OPINION_ON = {"undecided": 1.5e6, "fail": 5e5}
 _MOST_GROUPS = 16
-
-
-@dataclass
-class Claim:
-    """A gradient to judge."""
-
-    floats: dict[Node, Array]
-    exact: Callable[[Node], Array]  # what the same formula gives in mpmath
-    own_terms: Callable[[Node], Array]
-    spoiled: Callable[[], str]  # where float64 went astray
-    slack: Callable[[Node], Array]  # how far a right formula may be off even in mpmath
-    is_users: bool = False  # then a formula that has no value where the slope has one is wrong
 
 
 class Finding(NamedTuple):
@@ -50,23 +32,12 @@ class Finding(NamedTuple):
         return BEST_TO_WORST.index(self.status), 0.0 if math.isnan(self.error) else self.error
 
 
-def _along(direction: Direction, gradient: Callable[[Node], Any]) -> Any:
-    """The sum of gradient times direction, over the entries that move."""
-    parts = ((np.asarray(gradient(node))[v != 0], v[v != 0]) for node, v in direction.items())
-    return sum(np.sum(entries * v) for entries, v in parts)
-
-
-def _distance(claimed: float, truth: Truth) -> float:
-    low, high = sorted((truth.left, truth.right))
-    return max(low - claimed, claimed - high, 0.0) if math.isfinite(claimed) else math.inf
-
-
 class Judge:
     def __init__(self, references: References, seed: int) -> None:
         self.references, self._seed = references, seed
         self._work = references.work(LADDER[0])
         self._truths: dict[tuple[Node, Shape, bool], Truth] = {}
-        self._has_precise_value = False
+        self.has_precise_value = False
         self._opinions = 0.0
         entries = sum(node.size for node in references.program.wrt)
         budget = _FEW_ENTRIES_IN_MPMATH if entries <= ALWAYS_BY_ENTRY else _MANY_ENTRIES_IN_MPMATH
@@ -85,13 +56,14 @@ class Judge:
                 if self._work > _SECOND_OPINION:
                     raise
                 self._is_precise = True
-        self._has_precise_value = True
+        self.has_precise_value = True
         return self.references.value(precise=True)
 
     def checks(self, claim: Claim) -> dict[Node, GradientCheck]:
         wanted = list(claim.floats)
         by_entry = wanted if self._all_in_mpmath or self._few_entries else self._small(wanted)
         checks = {node: self._by_entry(claim, node) for node in by_entry}
+        self._check_ties(claim, checks)
         rest = [node for node in wanted if node not in checks]
         for group, finding in self._by_group(claim, rest):
             for node in group:
@@ -106,6 +78,32 @@ class Judge:
                 )
         return {node: checks[node] for node in wanted}
 
+    def _check_ties(self, claim: Claim, checks: dict[Node, GradientCheck]) -> None:
+        """Entries that share a tie must be right together, and not only one by one."""
+        tied: dict[Entry, bool] = {
+            (node, index): precise
+            for (node, index, precise), truth in self._truths.items()
+            if truth.kinks and node in checks and overall([checks[node].status]) == "pass"
+        }
+        if len(tied) < 2:
+            return
+        bits = self.references.first_bits if all(tied.values()) else 0
+        direction = tie_keeping_direction(self.references, list(tied), claim.floats, bits)
+        if direction and (found := self.along(claim, direction)).status == "fail":
+            for node in direction:
+                blame_tie(checks[node], found, direction[node])
+
+    def along(self, claim: Claim, direction: Direction, size: float | None = None) -> Finding:
+        """`size` is that of the terms that make up the slope."""
+        if size is None:
+            size = float(sum(np.sum(abs(claim.floats[n] * v)) for n, v in direction.items()))
+
+        def finding(precise: bool) -> Finding:
+            measure = self.references.measure if precise else self.references.estimate
+            return self._judge(claim, direction, measure(direction, size), precise, size)
+
+        return self._surest(finding, self._is_precise)
+
     def _small(self, wanted: Sequence[Node]) -> list[Node]:
         """The biases of a large network still get every entry compared."""
         ordered = (
@@ -117,20 +115,19 @@ class Judge:
         ]
 
     def entry(self, claim: Claim, node: Node, index: Shape) -> Finding:
-        unit = np.zeros(node.shape)
-        unit[index] = 1.0
+        unit = unit_direction(node, index)
 
         def finding(precise: bool) -> Finding:
             if (node, index, precise) not in self._truths:
                 measure = self.references.measure if precise else self.references.estimate
-                self._truths[node, index, precise] = measure({node: unit})
+                self._truths[node, index, precise] = measure(unit)
             truth = self._truths[node, index, precise]
             if math.isinf(truth.left) or math.isinf(truth.right):
                 raise GradError(f"the gradient of {node.name} is too large for float64", node.place)
-            return self._judge(claim, {node: unit}, truth, precise, 0.0)
+            return self._judge(claim, unit, truth, precise, 0.0)
 
         plain = self._all_in_mpmath or self._work <= 60 * len(self.references.nodes)
-        return self._surest(finding, plain and self._has_precise_value)
+        return self._surest(finding, plain and self.has_precise_value)
 
     def _surest(self, finding: Callable[[bool], Finding], precise: bool) -> Finding:
         found = finding(precise)
@@ -139,8 +136,8 @@ class Judge:
             return found
         # mpmath may settle what float64 could not.
         self._opinions += self._work
-        if not self._has_precise_value:
-            self._has_precise_value = True
+        if not self.has_precise_value:
+            self.has_precise_value = True
             self.references.value(precise=True)
         return finding(True)
 
@@ -191,64 +188,47 @@ class Judge:
         }
         for direction in (plain, even):
             size = float(sum(np.sum(sizes[node] * abs(v)) for node, v in direction.items()))
-
-            def finding(
-                precise: bool, direction: Direction = direction, size: float = size
-            ) -> Finding:
-                measure = self.references.measure if precise else self.references.estimate
-                return self._judge(claim, direction, measure(direction, size), precise, size)
-
-            yield self._surest(finding, self._is_precise)
+            yield self.along(claim, direction, size)
 
     def _judge(
         self, claim: Claim, direction: Direction, truth: Truth, precise: bool, size: float
     ) -> Finding:
         if truth.trouble:
             return Finding("undecided", math.nan, truth.trouble, truth)
-        with np.errstate(all="ignore"):
-            claimed = float(_along(direction, claim.floats.__getitem__))
-        is_direction = int(sum(map(np.count_nonzero, direction.values()))) > 1
-        size = max(size, abs(truth.left), abs(truth.right))
-        gap = _distance(claimed, truth)
-        error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap or 0.0
-        slopes = ""
-        if abs(truth.left - truth.right) > PASSES * size:
-            sides = f"{truth.left + 0:.6g} (left) and {truth.right + 0:.6g} (right)"
-            slopes = f"{truth.note}: slopes {sides}{' along a direction' * is_direction}"
-        if gap <= PASSES * size:
-            return Finding("kink" if slopes else "pass", error, slopes, truth)
+        bits = self.references.precise_bits() if precise else 0
+        miss = Miss(claim, direction, truth, size, bits)
+        slopes = miss.slopes()
 
-        magnitudes = {node: abs(v) for node, v in direction.items()}
-        with np.errstate(all="ignore"):
-            terms = float(_along(magnitudes, claim.own_terms))
-        underflows = gap <= SMALLEST_NORMAL * float(_along(magnitudes, lambda n: np.ones(n.shape)))
-        harmless = gap <= BESIDE_OWN_TERMS * terms or underflows
+        def finding(status: Status, note: str = "") -> Finding:
+            return Finding(status, miss.error, note, truth)
+
+        if miss.is_negligible:
+            return finding("kink", slopes) if slopes else finding("pass")
+        if miss.is_wrong and slopes and truth.kinks > 1:  # no rule for ties need lie between them
+            return finding("undecided", f"several kinks meet here; {slopes}")
+        if miss.is_wrong and slopes:
+            return finding("fail", f"outside the slopes; {slopes}")
+        if miss.is_wrong and truth.note:
+            return finding("fail", f"{truth.note}, where the rule for ties gives the wrong slope")
+        if miss.is_wrong:
+            return finding("fail")
+        if miss.is_harmless and slopes:
+            return finding("kink", slopes)
+        if miss.is_harmless:
+            return finding("rounded", f"float64 loses {miss.gap:.1e}")
         if precise:
-            with mp.workprec(bits := self.references.precise_bits()):
-                exact = float(
-                    _along({n: np.asarray(lift(v)) for n, v in direction.items()}, claim.exact)
-                )
-            beyond = _distance(exact, truth) - SAME_FORMULA * size
-            beyond -= math.ldexp(terms, -2 * bits // 3)
-            wrong = 0 < beyond < math.inf and beyond > _along(magnitudes, claim.slack)
-            wrong |= claim.is_users and not math.isfinite(exact) and not truth.note
-            harmless |= gap <= FEW_DIGITS_LOST * size
-        else:  # both references must contradict it
-            wrong = not harmless and math.inf > gap > 1e-7 * size + 10 * truth.noise
-            harmless |= gap <= 1e-7 * size
-        if wrong and slopes and truth.kinks > 1:  # then no rule for ties need lie between them
-            return Finding("undecided", error, f"several kinks meet here; {slopes}", truth)
-        if wrong:
-            ties = truth.note and f"{truth.note}, where the rule for ties gives the wrong slope"
-            return Finding(
-                "fail", error, f"outside the slopes; {slopes}" if slopes else ties, truth
-            )
-        if harmless:
-            return Finding(
-                "kink" if slopes else "rounded", error, slopes or f"float64 loses {gap:.1e}", truth
-            )
-        note = claim.spoiled() if precise else "float64 is too noisy here to tell"
-        return Finding("undecided", error, note, truth)
+            return finding("undecided", claim.spoiled())
+        return finding("undecided", "float64 is too noisy here to tell")
+
+
+def blame_tie(check: GradientCheck, found: Finding, steps: Array) -> None:
+    """Fail a check whose entries are wrong together, along `steps`."""
+    check.status, check.error = "fail", found.error
+    check.worst = tuple(map(int, np.unravel_index(np.argmax(abs(steps)), steps.shape)))
+    check.note = (
+        "at a tie, the entries together are no blend of the branches' gradients: "
+        "the shares of a tie must add up to one"
+    )
 
 
 def _floors(sizes: dict[Node, Array], bits: int) -> dict[Node, tuple[float, float]]:

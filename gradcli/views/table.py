@@ -57,6 +57,8 @@ def row_cells(name: str, check: GradientCheck, digits: int = 11) -> list[str]:
             "-",
             check.status,
         ]
+    if not check.is_compared and np.isnan(check.backprop).all():
+        return [name, "-", "-", "-", "-", check.status]
     index = check.worst
     columns = [check.backprop, check.symbolic, check.numeric]
     if check.backprop.ndim and index is None:
@@ -82,7 +84,7 @@ def coverage(checks: Mapping[str, GradientCheck]) -> list[str]:
             f"{name} ({shape_text(check.backprop.shape)})" if check.backprop.ndim else name
             for name, check in checks.items()
             if check.method == method
-            and not check.misshapen
+            and check.is_compared
             and (check.backprop.ndim or method == "directions")
         ]
         if names:

@@ -1,0 +1,59 @@
+"""Tells a wrong value of the emitted code from one that float64 has spoilt."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gradcli.language.graph import Node
+from gradcli.report import Array
+from gradcli.verify.arithmetic import Double
+from gradcli.verify.claims import SAME_FORMULA, SMALLEST_NORMAL
+from gradcli.verify.evaluation import Evaluation
+from gradcli.verify.references import References
+from gradcli.verify.rounding import Rounding
+
+_JITTER = 1e-11  # tens of thousands of roundings
+_RUNS = 3
+
+
+class _Jittered(Evaluation):
+    """The stages as typed, each rounded far worse than float64 rounds it."""
+
+    def __init__(self, nodes: Sequence[Node], seed: int) -> None:
+        self._generator = np.random.default_rng(seed)
+        super().__init__(nodes, Double())
+
+    def compute(self, node: Node, operands: Sequence[Any]) -> Any:
+        value = super().compute(node, operands)
+        if node.fixed or "mask" in (node.kind, (node.origin or node).kind):
+            return value
+        return value * (1 + _JITTER * self._generator.standard_normal(node.shape))
+
+
+def wrong_value(
+    value: Array, true: Array, references: References, rounding: Rounding | None
+) -> str:
+    """Says so if no rounding explains `value`. `rounding` is given where mpmath is affordable."""
+    with np.errstate(all="ignore"):
+        allowed = SAME_FORMULA * abs(true) + SMALLEST_NORMAL
+        off = np.isfinite(value) & (abs(value - true) > allowed)
+        if not off.any():
+            return ""
+        wrong = _beyond_rounding(value, true, allowed, references)
+        if rounding:
+            exact, slack = rounding.exact_value()
+            wrong |= np.isfinite(exact) & (abs(exact - true) > allowed + slack)
+        wrong &= off
+    if not wrong.any():
+        return ""
+    index = np.unravel_index(np.argmax(wrong), true.shape)
+    entry = f" at {list(map(int, index))}" if index else ""
+    return f"the code's value{entry} is {value[index]:.10g}, but should be {true[index]:.10g}"
+
+
+def _beyond_rounding(value: Array, true: Array, allowed: Array, references: References) -> Any:
+    """The entries that float64 gets right as typed, and that no poor rounding moves so far."""
+    runs = (_Jittered(references.nodes, seed).values[references.output] for seed in range(_RUNS))
+    noise = np.max([abs(run - true) for run in runs], axis=0)
+    return abs(value - true) > allowed + 10 * noise
