@@ -8,7 +8,7 @@ _SPELLINGS = tuple(
     re.compile(pattern)
     for pattern in (
         r"d_?(.+)",
-        r"(?:gradient|grad|delta|g)_?(.+)",
+        r"(?:gradient|grad|delta|nabla|g)_?(.+)",
         r"(?:grads|g)_?(.+)",
         r"(.+?)_?(?:grads?|gradient|bar)",
         rf"(?:d|grad)_?{_LOSS}_*(?:wrt_|d_?)?(.+)",

@@ -1,50 +1,92 @@
-"""The weights that a layer object holds, and the gradients that it stores for them."""
+"""The weights that an object holds, at any depth, and the gradients that it stores for them."""
 
 import copy
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from operator import add
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradcli.blackbox.trees import copied, kind, leaves
-from gradcli.gradient_names import bare_name, variable_of
+from gradcli.blackbox.attributes import Attribute, Place, members, place_name, put
+from gradcli.blackbox.trees import copied, kind
+from gradcli.gradient_names import variable_of
 
 HELD = "self"  # the argument that stands for them all
 Reals = dict[str, Any]
 
-
-def _reals(layer: Any) -> Reals:
-    """Real attributes, and the arrays inside others, by names such as `W` and `params['W']`."""
-    return {
-        str(path[0]) + "".join(f"[{key!r}]" for key in path[1:]): leaf
-        for path, leaf in leaves(getattr(layer, "__dict__", {}))
-        if kind(leaf) == "f" and (len(path) == 1 or isinstance(leaf, np.ndarray))
-    }
+_VALUE_FIELDS = ("value", "data", "val", "values", "array", "weight", "w")  # beside `.grad`
+_GRADIENT_FIELDS = ("grad", "gradient", "_grad", "diff")
+_GRADIENT_CONTAINERS = ("grads", "gradients", "grad", "dparams")
+_WEIGHT_CONTAINERS = ("params", "parameters", "weights")
 
 
-def _is_unchanged(name: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
-    return name in before and name in after and np.array_equal(before[name], after[name], True)
+class Stored(NamedTuple):
+    gradients: Reals  # by the names of the weights; None where nothing was stored
+    strays: Reals  # whatever else the backward pass wrote, by its own name
+
+
+def _holder(place: Place) -> Place:
+    """The innermost object that holds a place."""
+    return place[: max(i for i, key in enumerate(place) if isinstance(key, Attribute))]
+
+
+def _word(place: Place) -> str:
+    return next(key for key in reversed(place) if isinstance(key, str))
 
 
 class Held:
     def __init__(self, layer: Any, inputs: Iterable[str]) -> None:
-        self._layer, found = layer, _reals(layer)
-        # grads['W'] is not a second W, but two W's in a list of layers cannot be told apart.
-        bare = {n: bare_name(n) for n in found if not variable_of(n, [bare_name(n)])}
-        counts = Counter(bare.values())
-        self._names = {short: name for name, short in bare.items() if counts[short] == 1}
-        first_names = {id(value): name for name, value in reversed(found.items())}
-        self.weights = {
-            name: value
-            for name, value in found.items()
-            if not self._owner(name) and (first_names[id(value)] == name or not np.ndim(value))
-        }
-        self._inputs = set(inputs)
-        self._gradient_names: dict[str, str] | None = None
+        self._layer, self._inputs = layer, set(inputs)
+        self._found = {p: value for p, value in members(layer).items() if kind(value) == "f"}
+        self._by_holder: dict[Place, list[Place]] = {}
+        for place in self._found:
+            self._by_holder.setdefault(_holder(place), []).append(place)
+        self._names = self._weight_names(members(layer))
+        self._places = {name: place for place, name in reversed(self._names.items())}
+        self.weights = {name: self._found[place] for place, name in self._names.items()}
+        self._slots: dict[str, list[Place]] | None = None
+        self._strays: list[Place] = []
 
-    def _owner(self, gradient: str) -> str:
-        return self._names.get(variable_of(gradient, self._names) or "", "")
+    def _weight_names(self, everything: dict[Place, Any]) -> dict[Place, str]:
+        """An array that is held in several places has the name of the first."""
+        owners = {place: self._owner(place) for place in everything}
+        boxed = {owner for place, owner in owners.items() if place[-1] in _GRADIENT_FIELDS}
+        gradients = {id(everything[p]) for p in self._found if owners[p] and np.ndim(everything[p])}
+        first_names: dict[int, str] = {}
+        names = {}
+        for place, value in self._found.items():
+            if not owners[place] and id(value) not in gradients:
+                name = place_name(place[:-1] if place in boxed and len(place) > 1 else place)
+                is_array = isinstance(value, np.ndarray)
+                names[place] = first_names.setdefault(id(value), name) if is_array else name
+        return names
+
+    def _owner(self, gradient: Place) -> Place | None:
+        """The value that a place is named as the gradient of."""
+        found = (place for place in self._possible_owners(gradient) if place in self._found)
+        return next((place for place in found if place != gradient), None)
+
+    def _possible_owners(self, gradient: Place) -> Iterator[Place]:
+        holder = _holder(gradient)
+        field, *keys = gradient[len(holder) :]
+        near = self._by_holder.get(holder, [])
+        if field in _GRADIENT_FIELDS and not keys:  # W.grad, beside W.value
+            yield from ((*holder, name) for name in _VALUE_FIELDS)
+        if field in _GRADIENT_CONTAINERS:  # grads[0], beside params[0]
+            yield from ((*holder, name, *keys) for name in _WEIGHT_CONTAINERS)
+        if stem := variable_of(field, {place[len(holder)] for place in near}):  # dW, or dW[0]
+            yield (*holder, stem, *keys)
+        if not isinstance(gradient[-1], str):
+            return
+        name = place_name(gradient[len(holder) :])
+        inner = (p for p in self._found if p[: len(holder)] == holder)
+        for places in (near, inner):  # grads['W'], for the one W that is anywhere about
+            words = [p for p in places if isinstance(p[-1], str) and p[len(holder)] != field]
+            stem = variable_of(name, {p[-1] for p in words})
+            alike = [place for place in words if place[-1] == stem]
+            if len({id(self._found[place]) for place in alike}) == 1:
+                yield alike[0]
 
     def layer_with(self, weights: Reals) -> Any:
         """A copy of the layer. Every reference to one of its arrays leads to the new one."""
@@ -52,27 +94,63 @@ class Held:
         arrays = {name for name, value in self.weights.items() if isinstance(value, np.ndarray)}
         layer = copy.deepcopy(self._layer, {id(self.weights[n]): weights[n] for n in arrays})
         for name in weights.keys() - arrays:
-            setattr(layer, name, weights[name])
+            if weights[name] != self.weights[name]:
+                put(layer, self._places[name], weights[name])
         return layer
 
-    def backward(self, layer: Any, weights: Reals, run: Callable[[Any], Any]) -> tuple[Any, Reals]:
-        """What the backward pass returns, and what it stores, by the names of the weights."""
-        before = _reals(layer)
-        if self._gradient_names is None:
-            # A name is not enough: dx may be a grid's spacing, and x the last call's input.
+    def backward(self, layer: Any, weights: Reals, run: Callable[[Any], Any]) -> tuple[Any, Stored]:
+        """What the backward pass returns, and what it stores."""
+        before = members(layer)
+        if self._slots is None:
             run(trial := copy.deepcopy(layer))
-            after = _reals(trial)
-            self._gradient_names = {
-                self._owner(name): name
-                for name in after
-                if _is_unchanged(self._owner(name), weights, before)
-                and not _is_unchanged(name, before, after)
-                and self._owner(name) not in self._inputs
-            }
-        for name in before.keys() & self._gradient_names.values():  # sums start from nothing
-            if isinstance(before[name], np.ndarray):
-                before[name][...] = 0
-            else:
-                setattr(layer, name, 0.0)
-        returned, after = run(layer), _reals(layer)
-        return returned, {weight: after.get(name) for weight, name in self._gradient_names.items()}
+            self._slots = self._find_slots(weights, before, members(trial))
+        for places in self._slots.values():  # sums start from nothing
+            for place in places:
+                if isinstance(before.get(place), np.ndarray):
+                    before[place][...] = 0
+                elif before.get(place) is not None:
+                    put(layer, place, 0.0)
+        returned, after = run(layer), members(layer)
+        gradients = {name: _total(places, after) for name, places in self._slots.items()}
+        return returned, Stored(gradients, {_word(p): after.get(p) for p in self._strays})
+
+    def _find_slots(
+        self, weights: Reals, before: dict[Place, Any], after: dict[Place, Any]
+    ) -> dict[str, list[Place]]:
+        """A name is not enough: dx may be a grid's spacing, and x the last call's input."""
+        written: dict[str, list[Place]] = {}
+        blank: dict[str, list[Place]] = {}
+        for place, value in after.items():
+            owner = self._owner(place)
+            is_written = not _is_equal(before.get(place), value)
+            if owner not in self._names:
+                is_input = variable_of(_word(place), self._inputs)
+                if is_written and place not in self._names and not is_input:
+                    self._strays.append(place)
+                continue
+            name = self._names[owner]
+            if name not in self._inputs and _is_equal(weights[name], before.get(owner)):
+                if is_written:
+                    written.setdefault(name, []).append(place)
+                elif not np.any(value):
+                    blank.setdefault(name, []).append(place)
+        return {name: _outermost(places) for name, places in (blank | written).items()}
+
+
+def _is_equal(first: Any, second: Any) -> bool:
+    if first is None or second is None:
+        return first is second
+    return np.array_equal(first, second, equal_nan=True)
+
+
+def _outermost(places: list[Place]) -> list[Place]:
+    """One place in each of the outermost objects. Several are the layers that share a weight."""
+    depths = [sum(isinstance(key, Attribute) for key in place) for place in places]
+    chosen = [p for p, depth in zip(places, depths, strict=True) if depth == min(depths)]
+    firsts = {_holder(place): place for place in reversed(chosen)}
+    return [p for p in chosen if p in firsts.values() or isinstance(p[-1], int)]
+
+
+def _total(places: list[Place], found: dict[Place, Any]) -> Any:
+    parts = {id(found[place]): found[place] for place in places if found.get(place) is not None}
+    return reduce(add, parts.values()) if parts else None

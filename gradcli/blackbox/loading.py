@@ -1,7 +1,6 @@
 """Find the code that `file.py:name` or `package.module:name` refers to. This imports it."""
 
 import importlib
-import inspect
 import sys
 import types
 import zlib
@@ -11,14 +10,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from gradcli.blackbox.targets import (
-    Target,
-    class_target,
-    function_target,
-    layer_target,
-    parameters_of,
-    user_code,
-)
+from gradcli.blackbox.adapters import Named, is_object, target_for
+from gradcli.blackbox.targets import Target, user_code
 from gradcli.errors import GradError
 
 
@@ -40,18 +33,12 @@ def load_target(
     module = _import(where)
     found = _look_up(module, name, where)
     partner = "backward".join(name.rsplit("forward", 1))
-    if grad_name:
-        target = function_target(found, _look_up(module, grad_name, where))
-    elif backward_name:
-        target = layer_target(found, _look_up(module, backward_name, where))
-    elif inspect.isclass(found) or hasattr(found, "forward"):
-        wanted = [p.name for p in parameters_of(found)] if inspect.isclass(found) else []
-        settings = {key: value for key, value in (values or {}).items() if key in wanted}
-        target = replace(class_target(found, settings), settings=tuple(settings))
-    elif partner != name and (name.endswith("forward") or hasattr(module, partner)):
-        target = layer_target(found, _look_up(module, partner, where))
-    else:
-        target = function_target(found)
+    is_paired = partner != name and (name.endswith("forward") or hasattr(module, partner))
+    if is_paired and not grad_name and not is_object(found):
+        backward_name = backward_name or partner
+    grad = _look_up(module, grad_name, where) if grad_name else None
+    backward = _look_up(module, backward_name, where) if backward_name else None
+    target = target_for(Named(found, grad, backward, values or {}))
     return replace(target, name=spec)
 
 

@@ -1,7 +1,7 @@
 """Values nested in dicts, lists and tuples, addressed by path."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -48,8 +48,48 @@ def _rebuilt(tree: Any, changed: dict[Any, Any]) -> Any:
 
 
 def copied(tree: Any) -> Any:
-    """A copy that shares no container or array with the original."""
-    return map_leaves(lambda _, leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, tree)
+    """A copy that shares no container or array with the original, and has the same strides."""
+    return map_leaves(
+        lambda _, leaf: laid_out_like(leaf, leaf) if isinstance(leaf, np.ndarray) else leaf, tree
+    )
+
+
+def laid_out_like(model: Array, values: Array) -> Array:
+    """A copy of `values` whose entries lie in memory as those of `model` do."""
+    if model.flags.c_contiguous or model.shape != values.shape:
+        return values.copy()
+    if model.flags.f_contiguous or _overlaps(model):
+        dense = np.empty_like(model, values.dtype)
+        dense[...] = values
+        return dense
+    steps = [stride // model.itemsize for stride in model.strides]
+    reaches = [step * (size - 1) for step, size in zip(steps, model.shape, strict=True)]
+    memory = np.zeros(sum(map(abs, reaches)) + 1, values.dtype)
+    start = -sum(reach for reach in reaches if reach < 0)
+    strides = [step * values.itemsize for step in steps]
+    spread: Array = np.ndarray(model.shape, values.dtype, memory, start * values.itemsize, strides)
+    spread[...] = values
+    return spread
+
+
+def _overlaps(array: Array) -> bool:
+    """Whether entries may share memory, as broadcast ones do, and so cannot move one by one."""
+    extent = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < extent:
+            return True
+        extent += stride * (size - 1)
+    return False
+
+
+def item_at(tree: Any, path: Path) -> Any:
+    for key in path:
+        tree = tree[key]
+    return tree
+
+
+def is_within(path: Path, places: Iterable[Path]) -> bool:
+    return any(path[: len(place)] == place for place in places)
 
 
 def path_name(path: Path) -> str:

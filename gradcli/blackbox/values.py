@@ -5,7 +5,17 @@ from typing import Any
 import numpy as np
 
 from gradcli.blackbox.targets import Target, name_of, user_code
-from gradcli.blackbox.trees import Path, children, kind, leaves, map_leaves, plain, stacked
+from gradcli.blackbox.trees import (
+    Path,
+    children,
+    item_at,
+    kind,
+    laid_out_like,
+    leaves,
+    map_leaves,
+    plain,
+    stacked,
+)
 from gradcli.errors import GradError
 from gradcli.report import Array
 
@@ -16,6 +26,12 @@ def draw_upstream(random: np.random.Generator, shape: tuple[int, ...]) -> Array:
     signs = random.permutation(np.resize([1.0, -1.0], size))
     sizes = random.uniform(1.1, 1.9, size) / random.choice([1, 2], size)
     return np.array((signs * sizes).astype(np.float32), dtype=float).reshape(shape)
+
+
+def scattered(array: Array) -> Array:
+    """The same entries, in memory that is transposed and has gaps."""
+    model = np.empty((*array.shape[::-1], 2))[..., 0].T
+    return laid_out_like(model, array)
 
 
 def same(a: Any, b: Any) -> bool:
@@ -51,18 +67,21 @@ def upstream_like(output: Any, upstream: list[Array]) -> list[Any]:
     def like(_: Path, leaf: Any) -> Any:
         if not _is_real_output(leaf, output):
             return None
-        dout = next(weights).astype(np.asarray(leaf).dtype if kind(leaf) == "f" else float)
+        given = next(weights)
+        dtype = np.asarray(leaf).dtype if kind(leaf) == "f" else float
+        dout = laid_out_like(given, given.astype(dtype))
         return dout if isinstance(leaf, np.ndarray) else dout[()]
 
     douts = map_leaves(like, output)
     return list(douts) if isinstance(douts, tuple) else [douts]
 
 
-def gradient_at(returned: Any, place: Path, name: str) -> Array:
+def gradient_at(returned: Any, place: Path, name: str) -> Array | None:
     with user_code(f"reading the gradient of {name}"):
-        for key in place:
-            returned = returned[key]
+        returned = item_at(returned, place)
         found = stacked(returned) if children(returned) else plain(returned)
+    if returned is None:
+        return None
     if kind(found) not in "fib":
         what = "complex" if kind(found) == "c" else type(returned).__name__
         raise GradError(f"the gradient of {name} is {what}, not real numbers")

@@ -33,7 +33,7 @@ class PythonDiagnosis:
                 check.worst,
             )
             for name, check in checks.items()
-            if check.status == "fail"
+            if check.status == "fail" and name not in subject.missing
         ]
 
     def _output(self, point: Mapping[str, Array]) -> float:
