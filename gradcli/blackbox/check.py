@@ -8,6 +8,7 @@ import numpy as np
 
 from gradcli.blackbox.directions import DirectionSearch, shared_wrongly
 from gradcli.blackbox.probes import Probe, Site
+from gradcli.blackbox.review import review
 from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import name_of
 from gradcli.blackbox.verdicts import Finding, Judge
@@ -47,6 +48,7 @@ def check_subject(
                     report.checks[name] = _check_input(judge, name, seed, advance)
                 else:
                     report.unchecked[name] = "it has no entries"
+            review(subject, report)
     except GradError as error:
         report.problem = error.message
     return report
