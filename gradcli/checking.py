@@ -134,7 +134,7 @@ def _check_file(job: Job) -> TargetReport:
     from gradcli.sources import check_source
 
     found = check_source(text, job.point, job.target, job.points)
-    report = TargetReport(job.target, found.checks, found.unchecked, file=job.target)
+    report = TargetReport(job.target, found.checks, found.unchecked, found.notes, file=job.target)
     if report.status == "fail":
         report.wrong_line, report.hint = _attempt(lambda: diagnose_source(found, text, job.target))
     return report

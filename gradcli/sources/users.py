@@ -1,4 +1,4 @@
-"""Checks a source in the language: the user's own backward lines, or else the generated code."""
+"""The verdict on a source at one point, with what a diagnosis needs if the user's lines fail."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,17 +8,12 @@ import numpy as np
 
 from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, upstream
-from gradcli.errors import located
 from gradcli.language.graph import Node, ancestors
-from gradcli.language.inputs import load
-from gradcli.point import Point
-from gradcli.report import BEST_TO_WORST, Array, GradientCheck, overall
+from gradcli.report import BEST_TO_WORST, Array, GradientCheck, Verdict, overall
 from gradcli.verify.arithmetic import Double, Precise
 from gradcli.verify.claims import FEW_DIGITS_LOST, PASSES, Claim
-from gradcli.verify.domain import move_inputs
 from gradcli.verify.evaluation import Evaluation, Values
 from gradcli.verify.lowering import Lowered
-from gradcli.verify.missing import coverage_of
 from gradcli.verify.precise import BLURRED_BITS, blurred, mp, spread
 from gradcli.verify.verdicts import blame_tie
 
@@ -52,45 +47,13 @@ class SourceCheck:
     truths: dict[str, list[TrueGradient]] = field(default_factory=dict)
     results: dict[str, str] = field(default_factory=dict)  # input -> its gradient's variable
 
-
-def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> SourceCheck:
-    """The worst result at the source's own point and at `points` seeded ones."""
-    program = load(text, point, origin, with_backward=True)
-    with located(text, origin):
-        results, missing, unchecked = coverage_of(program)
-        if program.backward and not results:
-            return SourceCheck(missing, {}, unchecked)
-        if results:
-            program.wrt = list(results)
-        compiled = Compiled(program, point.seed)
-        worst = _check(compiled, results)
-        home = [node.value for node in program.wrt]
-        for number in range(1, points + 1):
-            if _rank(worst) >= BEST_TO_WORST.index("fail"):
-                break
-            if move_inputs(program.wrt, home, compiled.lowered, [point.seed, number]):
-                found = _check(compiled, results)
-                if _rank(found) > _rank(worst):
-                    worst = _at_seeded_point(found, number)
-    worst.checks |= missing
-    worst.unchecked = unchecked
-    return worst
+    @property
+    def status(self) -> Verdict:
+        return overall(check.status for check in self.checks.values())
 
 
-def _rank(found: SourceCheck) -> int:
-    return BEST_TO_WORST.index(overall(check.status for check in found.checks.values()))
-
-
-def _at_seeded_point(found: SourceCheck, number: int) -> SourceCheck:
-    scalars = [f"{name}={float(v)!r}" for name, v in found.inputs.items() if not v.ndim]
-    place = f"at seeded point {number}" + f" ({', '.join(scalars)})" * (0 < len(scalars) <= 6)
-    for check in found.checks.values():
-        if check.status in ("fail", "undecided"):
-            check.note = ": ".join(filter(None, (place, check.note)))
-    return found
-
-
-def _check(compiled: Compiled, results: dict[Node, str]) -> SourceCheck:
+def check_here(compiled: Compiled, results: dict[Node, str]) -> SourceCheck:
+    """At the values that the inputs have now. With no `results`, of the generated code."""
     program, analysis = compiled.program, Analysis(compiled)
     users = _UsersPass(analysis, results) if results else None
     checks = users.checks() if users else analysis.checks

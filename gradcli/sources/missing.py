@@ -23,7 +23,7 @@ class Coverage(NamedTuple):
 
 
 def coverage_of(program: Program) -> Coverage:
-    results = _results(program)
+    results = gradient_variables(program)
     if program.backward and not results and not program.wrt_is_chosen:
         first = program.wrt[0]
         raise GradError(f"the backward pass sets no gradient such as d{first.name}", first.place)
@@ -45,7 +45,7 @@ def coverage_of(program: Program) -> Coverage:
     return coverage
 
 
-def _results(program: Program) -> dict[Node, str]:
+def gradient_variables(program: Program) -> dict[Node, str]:
     assigned = dict.fromkeys(line.name for line in program.backward)
     variables = {name for name, _ in program.variables}
     spelt = {variable_of(name, variables): name for name in assigned if name not in variables}
