@@ -15,6 +15,9 @@ def plant_gradients(text, at, report, random):
     def status(gradient):
         forward = text if " = " in text else f"f = {text}"
         output = forward.split("\n")[-1].partition(" ")[0]
+        if report.upstream is not None:  # fixed numbers are the gradient for these weights only
+            forward += f"\nweighted = sum({output}*np.array({report.upstream.tolist()}))"
+            output = "weighted"
         source = f"{forward}\nbackward({output})\nd{name} = {gradient.tolist()}"
         return check_source(source, Point(at, wrt=(name,))).checks[name].status
 
