@@ -32,7 +32,7 @@ def apply_settled(ops: Operations, name: str, *operands: Any, **options: Any) ->
     return ops.apply(name, *operands, **options)
 
 
-def _sequence(ops: Operations, value: Any) -> tuple[Any, ...]:
+def sequence(ops: Operations, value: Any) -> tuple[Any, ...]:
     if not isinstance(value, tuple) or not value:
         raise ops.error("a list is needed here, as in [a, b]")
     return value
@@ -198,24 +198,24 @@ def _squeeze(ops: Operations, a: Any, axis: Any = None) -> Node:
 
 @form("concatenate concat")
 def _concatenate(ops: Operations, arrays: Any, axis: Any = 0) -> Node:
-    return apply_settled(ops, "concatenate", *_sequence(ops, arrays), axis=axis)
+    return apply_settled(ops, "concatenate", *sequence(ops, arrays), axis=axis)
 
 
 @form("stack")
 def _stack(ops: Operations, arrays: Any, axis: Any = 0) -> Node:
-    return apply_settled(ops, "stack", *_sequence(ops, arrays), axis=axis)
+    return apply_settled(ops, "stack", *sequence(ops, arrays), axis=axis)
 
 
 @form("vstack")
 def _vstack(ops: Operations, arrays: Any) -> Node:
-    parts = map(ops.node, _sequence(ops, arrays))
+    parts = map(ops.node, sequence(ops, arrays))
     rows = [part if len(part.shape) > 1 else _reshape(ops, part, 1, -1) for part in parts]
     return _concatenate(ops, tuple(rows))
 
 
 @form("hstack")
 def _hstack(ops: Operations, arrays: Any) -> Node:
-    parts = [ops.node(part) for part in _sequence(ops, arrays)]
+    parts = [ops.node(part) for part in sequence(ops, arrays)]
     rows = tuple(part if part.shape else _ravel(ops, part) for part in parts)
     return _concatenate(ops, rows, int(len(rows[0].shape) > 1))
 

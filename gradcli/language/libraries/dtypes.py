@@ -59,6 +59,7 @@ def cast(ops: Operations, a: Any, dtype: Any = None) -> Node:
 
 def _truncated(ops: Operations, node: Node) -> Node:
     if node.fixed:
+        ops.count_work(node.size)
         entries = np.trunc(evaluate(node))
         is_made_whole = node.gate.name in ("zeros", "ones")
         return ops.whole(node if is_made_whole else ops.node(_as_tuples(entries.tolist())))

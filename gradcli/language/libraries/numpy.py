@@ -1,7 +1,10 @@
 """NumPy, and the rows that jax.numpy has in common with it."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from gradcli.language.forms import sequence
+from gradcli.language.graph import Node
 from gradcli.language.libraries.rows import step, table
 from gradcli.language.operations import Operations
 
@@ -16,6 +19,24 @@ def generator(ops: Operations) -> Generator:
     return Generator()
 
 
+@step
+def last_two_first(ops: Operations, a: Any) -> tuple[int, ...]:
+    return (-2, -1, *range(len(ops.node(a).shape) - 2))
+
+
+@step
+def columns(ops: Operations, arrays: Any) -> tuple[Node, ...]:
+    parts = map(ops.node, sequence(ops, arrays))
+    return tuple(a if len(a.shape) > 1 else ops.apply("reshape", a, shape=(-1, 1)) for a in parts)
+
+
+@step
+def shaped_like(ops: Operations, weights: Any, a: Any) -> Node:
+    if ops.node(weights).shape != ops.node(a).shape:
+        raise ops.error("weights are read only in the shape of the array that they weigh")
+    return ops.node(weights)
+
+
 table(
     "numpy numpy.ndarray jax.numpy jax.Array",
     """
@@ -24,6 +45,8 @@ max(a, axis=None, out=None, keepdims=False): amax(a, axis, keepdims)
 min(a, axis=None, out=None, keepdims=False): amin(a, axis, keepdims)
 var std(a, axis=None, dtype=None, out=None, ddof=None, keepdims=False, *, correction=None):
     _(a, axis, ddof=either(ddof, correction, 0), keepdims=keepdims)
+any(a, axis=None, out=None, keepdims=False): amax(cast(a, 'bool'), axis, keepdims) > 0
+all(a, axis=None, out=None, keepdims=False): amin(cast(a, 'bool'), axis, keepdims) > 0
 dot(a, b): dot(a, b)
 trace(a, offset=0, axis1=0, axis2=1, dtype=None): trace(a)
 squeeze(a, axis=None) -> view: squeeze(a, axis)
@@ -42,6 +65,8 @@ exp exp2 expm1 log log2 log10 log1p sqrt cbrt square abs absolute fabs sign nega
     atanh(x, /, out=None, *, dtype=None): _(x)
 add subtract multiply divide true_divide power pow maximum minimum fmax fmin logaddexp arctan2
     atan2 hypot(x1, x2, /, out=None, *, dtype=None): _(x1, x2)
+positive(x, /): cast(x)
+float_power(x1, x2, /): x1**x2
 reciprocal(x, /): 1 / real(x)
 deg2rad radians(x, /): x * (pi / 180)
 rad2deg degrees(x, /): x * (180 / pi)
@@ -59,6 +84,13 @@ where(condition, x, y, /): where(condition, x, y)
 clip(a, a_min=None, a_max=None, *, min=None, max=None):
     clip(a, either(a_min, min), either(a_max, max))
 amax amin(a, axis=None, out=None, keepdims=False): _(a, axis, keepdims)
+average(a, axis=None, weights=None, *, keepdims=False): mean(a, axis, keepdims) if weights is None
+    else sum(a * shaped_like(weights, a), axis, keepdims) / sum(weights, axis, keepdims)
+inner(a, b, /): dot(a, swapaxes(b, -1, -2) if has_axes(b, 2) else b)
+vecdot(x1, x2, /): sum(x1 * x2, -1)
+atleast_1d(a, /) -> same: cast(a) if has_axes(a, 1) else ravel(a)
+atleast_2d(a, /) -> view: cast(a) if has_axes(a, 2) else reshape(a, 1, -1)
+column_stack(tup): concatenate(columns(tup), 1)
 matmul(a, b, /, *, precision=None): a @ b
 outer(a, b): outer(a, b)
 vdot(a, b, /): ravel(a) @ ravel(b)
@@ -100,7 +132,7 @@ clip(a, min=None, max=None): clip(a, min, max)
 transpose(a, *axes) -> view: transpose(a, *axes)
 reshape(a, *shape, order='C') -> maybe: reshape(a, *shape)
 flatten(a, order='C'): ravel(a)
-item(a): reshape(a, ()) if rank(a) else cast(a)
+item(a): reshape(a, ()) if has_axes(a, 1) else cast(a)
 T -> view: transpose(self)
 mT -> view: swapaxes(self, -1, -2)
 shape: shape(self)
@@ -118,7 +150,7 @@ solve(a, b): solve(a, b)
 norm(x, ord=None, axis=None, keepdims=False): norm(x, ord, axis, keepdims)
 vector_norm(x, /, *, axis=None, keepdims=False, ord=2): vector_norm(x, ord, axis, keepdims)
 matrix_norm(x, /, *, keepdims=False, ord='fro'): norm(x, None, (-2, -1), keepdims)
-trace(x, /, *, offset=0, dtype=None): einsum('...ii', x)
+trace(x, /, *, offset=0, dtype=None): trace(transpose(x, last_two_first(x)))
 matmul outer(x1, x2, /): _(x1, x2)
 matrix_transpose(x, /) -> view: swapaxes(x, -1, -2)
 """,

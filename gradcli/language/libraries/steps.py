@@ -24,6 +24,11 @@ def rank(ops: Operations, a: Any) -> Node:
 
 
 @step
+def has_axes(ops: Operations, a: Any, least: int) -> bool:
+    return len(ops.node(a).shape) >= least
+
+
+@step
 def with_rank(ops: Operations, a: Any, *ranks: int) -> Node:
     """An argument for which the library has another meaning, or none, at other ranks."""
     node = ops.node(a)
@@ -85,7 +90,7 @@ def stretched(ops: Operations, draw: str, size: Any, shift: Any, scale: Any) -> 
 
 @step
 def range_of(ops: Operations, start: Any, stop: Any, stride: Any) -> Node:
-    bounds = (start,) if stop is None else (start, stop)
+    bounds: tuple[Any, ...] = (start,) if stop is None else (start, stop)
     if not ops.node(stride).is_literal(1):
         bounds = (0, start, stride) if stop is None else (start, stop, stride)
     return ops.apply("arange", bounds=bounds)
@@ -97,6 +102,11 @@ def one_hot(ops: Operations, labels: Any, count: Any) -> Node:
     labels = ops.whole(ops.node(labels), below=classes.size)
     column = ops.apply("expand_dims", labels, axis=-1) if labels.shape else labels
     return ops.apply("equal", column, classes)
+
+
+@step
+def huber(ops: Operations, error: Any, delta: Any) -> Node:
+    return ops.expand("where(abs(a) < b, 0.5*a**2, b*(abs(a) - 0.5*b))", a=error, b=delta)
 
 
 @step

@@ -25,6 +25,9 @@ lt less(input, other): input < other
 le less_equal(input, other): input <= other
 eq(input, other): input == other
 ne not_equal(input, other): input != other
+lerp(input, end, weight): input + weight * (end - input)
+any(input, dim=None, keepdim=False): numpy.any(input, dim, keepdims=keepdim)
+all(input, dim=None, keepdim=False): numpy.all(input, dim, keepdims=keepdim)
 clamp clip(input, min=None, max=None): clip(input, min, max)
 clamp_min(input, min): maximum(input, min)
 clamp_max(input, max): minimum(input, max)
@@ -71,6 +74,7 @@ reshape(input, shape) -> maybe: reshape(input, shape)
 cat concat concatenate(tensors, dim=0): concatenate(tensors, dim)
 stack(tensors, dim=0): stack(tensors, dim)
 vstack hstack(tensors): _(tensors)
+column_stack(tensors): numpy.column_stack(tensors)
 tensor(data, *, dtype=None, device=None, requires_grad=False): cast(tensor(data), dtype)
 as_tensor(data, dtype=None, device=None) -> same: cast(tensor(data), dtype)
 from_numpy(ndarray, /) -> same: cast(ndarray)
@@ -99,12 +103,13 @@ table(
     """
 where(input, condition, other): where(condition, input, other)
 permute(input, *dims) -> view: transpose(input, *dims)
-reshape(input, *shape) -> maybe: reshape(input, *shape)
+reshape(input, *sizes, shape=None) -> maybe: reshape(input, *sizes, shape=shape)
 view(input, *shape) -> view: reshape(input, *shape)
 reshape_as(input, other) -> maybe: reshape(input, shape(other))
 view_as(input, other) -> view: reshape(input, shape(other))
 contiguous(input) -> maybe: cast(input)
 cpu(input) -> same: cast(input)
+requires_grad_(input, requires_grad=True) -> same: cast(input)
 float double(input) -> maybe: cast(input, 'float')
 long int(input) -> maybe: cast(input, 'int')
 bool(input) -> same: cast(input, 'bool')
@@ -135,12 +140,20 @@ gelu(input, *, approximate='none'):
 softplus(input, beta=None, threshold=20):
     where(input > threshold, input, softplus(input)) if beta is None
     else where(beta * input > threshold, input, softplus(beta * input) / beta)
+relu6(input, inplace=False): clip(input, 0, 6)
+hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False): clip(input, min_val, max_val)
+mish(input, inplace=False): input * tanh(softplus(input))
+normalize(input, p=2, dim=1, eps=1e-12): input / maximum(vector_norm(input, p, dim, True), eps)
 softsign(input): input / (1 + abs(input))
 softmax log_softmax(input, dim=None, *, dtype=None):
     _(input, torch_implicit_axis(input) if dim is None else dim)
 one_hot(tensor, num_classes): cast(one_hot(tensor, num_classes), 'float')
 mse_loss(input, target, *, reduction='mean'): torch_reduced((input - target)**2, reduction)
 l1_loss(input, target, *, reduction='mean'): torch_reduced(abs(input - target), reduction)
+huber_loss(input, target, reduction='mean', delta=1.0):
+    torch_reduced(huber(input - target, delta), reduction)
+smooth_l1_loss(input, target, *, reduction='mean', beta=1.0):
+    torch_reduced(huber(input - target, beta) / beta, reduction)
 binary_cross_entropy(input, target, weight=None, *, reduction='mean'):
     torch_binary_loss(input, target, weight, reduction)
 binary_cross_entropy_with_logits(input, target, weight=None, *, reduction='mean'):
