@@ -250,3 +250,13 @@ def test_every_format_says_what_was_left_out_and_chosen(output_format, status, o
     output = run("maths", *others, "--format", output_format, "--junit", "out.xml").stdout
     for text in (output, Path("out.xml").read_text()):
         assert "labels" in text and "integers" in text and "Drew x as a vector." in text
+
+
+def test_a_missing_gradient_shows_its_note_and_no_numbers():
+    Path("half.grad").write_text(
+        "wrt(x, w)\nx = [1, 2]; w = [3, 4]\nf = sum(x*w)\nbackward(f)\ndx = w"
+    )
+    for output_format in ("table", "markdown", "github"):
+        output = run("half.grad", "--format", output_format).stdout
+        assert "never sets dw" in output and "nan" not in output
+    assert results("half.grad")[0]["gradients"]["w"]["status"] == "fail"

@@ -75,7 +75,7 @@ def headline(report: TargetReport) -> str:
         name for name, check in report.checks.items() if check.status == report.status
     )
     if report.status == "fail":
-        return f"Wrong gradient for {names}."
+        return f"The gradient fails for {names}."
     if report.status == "undecided":
         return f"Cannot decide on the gradient for {names}."
     return "Every gradient passed." if report.checks else "No gradient to check."
@@ -87,7 +87,8 @@ def details(report: TargetReport) -> list[str]:
     for name, check in report.checks.items():
         if check.status in ("fail", "undecided"):
             error = f", relative error {check.error:.2g}" if np.isfinite(check.error) else ""
-            lines.append(f"{name}: {check.status}{error}. {check.note}".strip())
+            note = f": {check.note}" if check.note else ""
+            lines.append(f"{name} ({check.status}{error}){note}")
     if wrong := report.wrong_line:
         lines += [f"{wrong.file}:{wrong.line}: {wrong.text}", got_and_expected(wrong)]
     lines += [report.hint, *remarks(report), report.replay and f"Replay: {report.replay}"]
