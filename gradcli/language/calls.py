@@ -7,12 +7,9 @@ from functools import cache
 from inspect import Parameter
 from typing import Any
 
-import numpy as np
-
 from gradcli.gates import SPELLINGS
 from gradcli.gates.record import Macro
 from gradcli.language.forms import FORMS, apply_settled
-from gradcli.language.graph import Node
 from gradcli.language.operations import Operations
 
 _OTHER_KEYWORDS = {
@@ -26,23 +23,6 @@ _OTHER_KEYWORDS = {
     "min": "low",
     "max": "high",
 }
-
-
-class Listed(tuple[Any, ...]):
-    """A value in square brackets: one index, where a bare tuple is an index for each axis."""
-
-
-def is_literal(value: Any) -> bool:
-    """Whether a list holds only numbers, or constants such as pi/4."""
-    if isinstance(value, tuple):
-        return bool(value) and all(map(is_literal, value))
-    return isinstance(value, bool) or (isinstance(value, Node) and value.fixed)
-
-
-def is_whole_literal(value: Any) -> bool:
-    if isinstance(value, tuple):
-        return all(map(is_whole_literal, value))
-    return isinstance(value.value if isinstance(value, Node) and value.fixed else value, int)
 
 
 def call(ops: Operations, name: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -112,17 +92,3 @@ def renamed(ops: Operations, keywords: dict[str, Any], names: dict[str, str]) ->
     if len(result) < len(keywords):
         raise ops.error("this call gives one argument under both its names")
     return result
-
-
-def indices(ops: Operations, array: Node, key: Any) -> tuple[Any, ...]:
-    """The parts of a subscript, with lists as arrays and every index marked as whole."""
-    parts = key if type(key) is tuple else (key,)
-    if any(isinstance(part, str | bool) for part in parts):
-        raise ops.error("an index is a whole number, an array of them, a slice, None or ...")
-    nodes = [ops.node(part) if isinstance(part, tuple) else part for part in parts]
-    for part in nodes:
-        if isinstance(part, Node):
-            if part in ops.flags:
-                raise ops.error("to pick by a condition, write where(condition, a, 0)")
-            ops.whole(part, below=int(np.min(array.shape or 1)))
-    return tuple(nodes)

@@ -223,3 +223,4 @@ class Program:
     upstream: Node | None = None  # the input `dout` of an array output
     backward: list[Assignment] = field(default_factory=list)
     wrt_is_chosen: bool = False  # by the user, and not by default
+    has_backward_lines: bool = False  # in the source, whether or not they were read

@@ -3,7 +3,7 @@
 import ast
 import difflib
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,11 +13,16 @@ from gradcli import limits
 from gradcli.errors import GradError, Place, located
 from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
-from gradcli.language.builder import Block, Builder, directive
+from gradcli.language.backward_lines import read_backward
+from gradcli.language.builder import Builder
+from gradcli.language.defaults import Declarations
 from gradcli.language.expressions import place_of
 from gradcli.language.graph import Node, Program, ancestors, evaluate, needed
+from gradcli.language.namespace import Namespace
 from gradcli.language.operations import Operations
-from gradcli.language.reader import Helper, Statement, read
+from gradcli.language.reader import read
+from gradcli.language.statements import Block, Expression, Helper, Update, directive
+from gradcli.language.values import node_of
 from gradcli.point import Point, check_size, name_seed
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
@@ -45,13 +50,14 @@ def _constant_node(name: str, text: str, seed: int) -> Node:
         raise ops.error(f"a value must be a constant, and {variable} is not one")
 
     with _reading(text, f"the value of {name}", ops):
-        block = read(text)
-        if len(block) != 1 or not isinstance(block[0], Statement) or block[0].targets:
+        source = read(text)
+        if len(source.block) != 1 or not isinstance(source.block[0], Expression):
             raise GradError(f"the value of {name} must be one number or array")
-        value = Builder(ops, refuse, ()).run(block)
+        builder = Builder(Namespace(ops, source, Declarations(refuse, (), ())))
+        value = builder.run(source.block)
         if type(value) is tuple and not text.lstrip().startswith("("):
             raise ops.error("write a decimal with a point, as in 3.5, and an array as [3, 5]")
-        return ops.node(value)
+        return node_of(builder.heap, value)
 
 
 def constant_value(name: str, text: str, seed: int) -> Any:
@@ -106,7 +112,7 @@ class _Inputs:
         self.nodes[name] = node
         return node
 
-    def known(self, name: str, variables: dict[str, Any], place: Place | None = None) -> Node:
+    def known(self, name: str, variables: Collection[str], place: Place | None = None) -> Node:
         if name in self.nodes:
             return self.nodes[name]
         if name in variables:
@@ -161,7 +167,7 @@ def _call_last_helper(forward: Block) -> Block:
     names: list[ast.expr] = [ast.Name(k, **at) for k, v in helper.parameters.items() if v is None]
     return [
         *forward,
-        Statement(helper.place, ast.Call(ast.Name(helper.name, **at), names, [], **at)),
+        Expression(helper.place, ast.Call(ast.Name(helper.name, **at), names, [], **at)),
     ]
 
 
@@ -177,46 +183,39 @@ def load(text: str, point: Point, origin: str = "", with_backward: bool = False)
     ops = Operations([point.seed])
     inputs = _Inputs(ops, point)
     with _reading(text, origin, ops):
-        block = read(text, {*inputs.values, *point.shapes, *(point.wrt or ())})
-        forward, wanted_trees, output_tree, backward = _sections(block)
+        source = read(text, {*inputs.values, *point.shapes, *(point.wrt or ())})
+        forward, wanted_trees, output_tree, backward = _sections(source.block)
         if not forward and not output_tree:
             raise GradError("there is nothing to differentiate: the source is empty")
         in_file = _wanted_names(wanted_trees)
         wanted = dict.fromkeys(point.wrt) if point.wrt else in_file
         given = [*inputs.values, *point.shapes]
-        builder = Builder(ops, inputs.make, {*given, *in_file, *wanted})
-        builder.accumulators = {
-            ast.unparse(s.targets[0]) for s in forward if isinstance(s, Statement) and s.update
-        }
+        updated = {ast.unparse(each.target) for each in forward if isinstance(each, Update)}
+        declarations = Declarations(inputs.make, {*given, *in_file, *wanted}, updated)
+        names = Namespace(ops, source, declarations)
+        builder = Builder(names)
         if output_tree:
-            forward.append(Statement(place_of(output_tree), output_tree))
+            forward.append(Expression(place_of(output_tree), output_tree))
         output = builder.finish(builder.run(_call_last_helper(forward)))
         for name in given:
-            inputs.known(name, builder.variables)
+            inputs.known(name, names.variables)
         program = Program(text, [], [], output, [], inputs.drawn)
-        program.variables = list(dict.fromkeys([*inputs.nodes.items(), *builder.history]))
+        program.variables = list(dict.fromkeys([*inputs.nodes.items(), *declarations.history]))
         program.wrt_is_chosen = bool(wanted)
+        program.has_backward_lines = bool(backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])
-        asked = [inputs.known(name, builder.variables, place) for name, place in wanted.items()]
+        asked = [inputs.known(name, names.variables, place) for name, place in wanted.items()]
         if output.shape:
             default = ops.graph.add("randn", shape=output.shape, seed=name_seed(point.seed, "dout"))
             program.upstream = Node(INPUT, (), {}, output.shape, name="dout", default=default)
         if with_backward and output_tree:
-            _read_backward(program, builder, backward, ast.unparse(output_tree))
+            real = [name for name, node in inputs.nodes.items() if node.kind == "real"]
+            in_order = list(in_file) or (real if len(real) == 1 else [])
+            read_backward(program, builder, backward, ast.unparse(output_tree), in_order)
+        else:
+            ops.refuse_frozen(set(program.nodes))
         _choose_inputs(program, inputs, asked, ops.flags)
     return program
-
-
-def _read_backward(program: Program, builder: Builder, block: Block, output_name: str) -> None:
-    upstream = program.upstream or builder.ops.node(1)
-    for name in ("dout", f"d{output_name}"):
-        builder.variables.setdefault(name, upstream)
-    builder.assignments = program.backward
-    last = block[-1] if block else None
-    returns = isinstance(last, Statement) and not last.targets and not directive(last, "np.add.at")
-    builder.run(block[:-1] if returns else block)
-    if not program.backward:
-        raise builder.ops.error("nothing is assigned after backward(...), so nothing is checked")
 
 
 def _choose_inputs(program: Program, inputs: _Inputs, asked: list[Node], flags: set[Node]) -> None:

@@ -1,12 +1,13 @@
 """Adds the user's operations to a graph: checks shapes and limits, and tells sizes from reals."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from gradcli import limits
-from gradcli.errors import GradError
+from gradcli.errors import GradError, Place
 from gradcli.gates import CONSTANT, GATES, INPUT
 from gradcli.gates.record import ShapeError, Slot, map_option
 from gradcli.language.graph import Graph, Node, ancestors, as_whole, evaluate, sketch
@@ -26,6 +27,8 @@ class Operations:
         self.target = ""  # the name being assigned, for messages
         self.flags: set[Node] = set()  # inputs that are true or false, or serve as that
         self.undrawn: dict[Node, None] = {}  # inputs that still have no value
+        # Numbers that emitted code holds as they are now, such as an axis, each with its use.
+        self.frozen: list[tuple[Node, Place | None]] = []
         self._count = self._stages = self._draws = 0
 
     def error(self, message: str) -> GradError:
@@ -67,9 +70,10 @@ class Operations:
 
     def draw(self, name: str, shape: Any, **options: Any) -> Node:
         self._draws += 1
-        return self.apply(
-            name, shape=self.settled(shape), seed=[*self.seed, self._draws], **options
-        )
+        sizes = self.settled(shape)
+        while self.frozen and self.frozen[-1][1] == self.graph.place:
+            self.frozen.pop()  # a draw is an input, so emitted code holds none of its options
+        return self.apply(name, shape=sizes, seed=[*self.seed, self._draws], **options)
 
     def node(self, value: Any) -> Node:
         """The node for a value that is used as a number or an array."""
@@ -93,7 +97,7 @@ class Operations:
             ) from None
         node = self.apply("array", shape=value.shape, entries=entries)
         node.value = value if node.value is None else node.value
-        return node
+        return self.apply("not_equal", node, 0) if _all_booleans(parts) else node
 
     def condition(self, value: Any) -> Node:
         node = self.node(value)
@@ -155,9 +159,22 @@ class Operations:
                 return leaf
             if leaf.shape:
                 raise self.error("a whole number is needed here, not an array")
+            if not leaf.fixed:
+                self.frozen.append((leaf, self.graph.place))
             return self.whole(leaf).value
 
         return map_option(option, settle)
+
+    def refuse_frozen(self, live: Collection[Node]) -> None:
+        """Refuse an option that would have to follow the arguments of emitted code."""
+        for option, place in self.frozen:
+            for node in ancestors([option], lambda node: node.gate.name == "size"):
+                if node.gate.name == "size" or (node.gate is INPUT and node in live):
+                    raise GradError(
+                        f"emitted code would keep {sketch(option)} at {option.value} here, "
+                        f"whatever {sketch(node)} is; write the number itself",
+                        place,
+                    )
 
     def _slotted(self, option: Any, operands: list[Node]) -> Any:
         def slot(leaf: Any) -> Any:
@@ -195,6 +212,10 @@ class Operations:
                         advice = f"; with a transpose, {text(trial)} would fit"
         stage = f"stage {self.target}, {text(operands)}" if self.target else text(operands)
         return self.error(f"in {stage}: {error}{advice}")
+
+
+def _all_booleans(parts: Any) -> bool:
+    return all(map(_all_booleans, parts)) if isinstance(parts, tuple) else isinstance(parts, bool)
 
 
 def _literal_entries(parts: Any) -> Any:

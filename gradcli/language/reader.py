@@ -2,12 +2,13 @@
 
 import ast
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
 
 from gradcli.errors import GradError, Place
 from gradcli.language import run_together
 from gradcli.language.expressions import parse
+from gradcli.language.imports import is_import, read_import
+from gradcli.language.statements import Assign, Block, Expression, Helper, Source, Statement, Update
 from gradcli.language.tokens import Token, statements, top_level
 
 _UPDATES: dict[str, type[ast.operator]] = {
@@ -19,29 +20,14 @@ _UPDATES: dict[str, type[ast.operator]] = {
     "**=": ast.Pow,
     "^=": ast.Pow,
     "//=": ast.FloorDiv,
+    "%=": ast.Mod,
+    "&=": ast.BitAnd,
+    "|=": ast.BitOr,
 }
 _BLOCKS = ("if", "elif", "else", "for", "while", "class", "with", "try")
 
 
-@dataclass
-class Statement:
-    """`targets = value`, `target += value`, or a bare value."""
-
-    place: Place
-    value: ast.expr
-    targets: list[ast.expr] = field(default_factory=list)
-    update: ast.operator | None = None
-
-
-@dataclass
-class Helper:
-    place: Place
-    name: str
-    parameters: dict[str, ast.expr | None]  # each with its default
-    body: list["Statement | Helper"]  # the last is the statement whose value is returned
-
-
-def read(text: str, named: Collection[str] | None = None) -> list[Statement | Helper]:
+def read(text: str, named: Collection[str] | None = None) -> Source:
     """`named` holds the names that the point gives, if the text may have inputs."""
     lines = statements(text)
     if named is not None:
@@ -55,18 +41,36 @@ def read(text: str, named: Collection[str] | None = None) -> list[Statement | He
                 "end it with the operator, or put brackets around the whole",
                 first.place,
             )
-    return _block(iter(lines), None)
+    source = Source(_block(iter(lines), None), [], set(), set())
+    for tokens in lines:
+        if is_import(tokens):
+            source.imported += [path for _, path in read_import(tokens).paths]
+        else:
+            _note_names(tokens, source)
+    return source
 
 
-def _block(lines: Iterator[list[Token]], owner: Token | None) -> list[Statement | Helper]:
+def _note_names(tokens: list[Token], source: Source) -> None:
+    for at, token in enumerate(tokens[1:-1], 1):
+        if token.text in ("(", ".") and (at < 2 or tokens[at - 2].text != "."):
+            name = tokens[at - 1].text
+            if token.text == "(":
+                source.called.add(name)
+            else:
+                source.dotted.add((name, tokens[at + 1].text))
+
+
+def _block(lines: Iterator[list[Token]], owner: Token | None) -> Block:
     """Statements up to the `return` of the helper `owner`, or to the end of the text."""
-    block: list[Statement | Helper] = []
+    block: Block = []
     for tokens in lines:
         first = tokens[0]
         if _is_ignored(tokens):
             continue
-        if first.text == "return":
-            block.append(Statement(first.place, parse(tokens[1:], first.place)))
+        if is_import(tokens):
+            block.append(read_import(tokens))
+        elif first.text == "return":
+            block.append(_returned(tokens))
             if owner:
                 return block
         elif first.text == "def" and len(tokens) > 1 and tokens[1].kind == "name":
@@ -83,10 +87,23 @@ def _block(lines: Iterator[list[Token]], owner: Token | None) -> list[Statement 
 
 def _is_ignored(tokens: list[Token]) -> bool:
     words = [token.text for token in tokens[:6]]
-    if words[0] in ("import", "from"):
-        return len(tokens) > 1 and tokens[1].kind == "name"
     docstring = len(tokens) == 1 and tokens[0].kind == "string"
-    return docstring or words[:2] == ["print", "("] or "".join(words[1:]) == ".random.seed("
+    is_seed = "".join(words[1:]).startswith((".random.seed(", ".manual_seed("))
+    return docstring or is_seed or words[:2] == ["print", "("]
+
+
+def _returned(tokens: list[Token]) -> Statement:
+    place = tokens[0].place
+    return _lambda("lambda", tokens[1:], place) or Expression(place, parse(tokens[1:], place), True)
+
+
+def _lambda(name: str, tokens: list[Token], place: Place) -> Helper | None:
+    """The helper that `lambda a: ...` defines. With no colon, lambda is a variable."""
+    colon = next((at for at, token in top_level(tokens) if token.text == ":"), None)
+    if colon is None or tokens[0].text != "lambda":
+        return None
+    body = _returned(tokens[colon:])
+    return Helper(place, name, _parameters(tokens[1:colon]), [body])
 
 
 def _definition(tokens: list[Token], lines: Iterator[list[Token]]) -> Helper:
@@ -117,28 +134,24 @@ def _parameters(tokens: list[Token]) -> dict[str, ast.expr | None]:
     return parameters
 
 
-def _statement(tokens: list[Token]) -> Statement | Helper:
+def _statement(tokens: list[Token]) -> Statement:
     place, end = tokens[0].place, tokens[-1].place
     for at, token in top_level(tokens):
         if token.text in _UPDATES:
             target, value = parse(tokens[:at], place), parse(tokens[at + 1 :], end)
-            return Statement(place, value, [target], _UPDATES[token.text]())
+            return Update(place, target, _UPDATES[token.text](), value)
         if token.text == "=":
             break
     else:
-        return Statement(place, parse(tokens, end))
+        return Expression(place, parse(tokens, end))
 
     head, rest = tokens[:at], tokens[at + 1 :]
     named = bool(head) and head[0].kind == "name"
-    colon = next((i for i, token in top_level(rest) if token.text == ":"), None)
-    if named and colon is not None and rest[0].text == "lambda":
-        parameters, rest = rest[1:colon], rest[colon + 1 :]
-    elif named and len(head) > 2 and head[1].text == "(" and head[-1].text == ")":
-        parameters = head[2:-1]  # f(x, y) = ...
-    else:
-        *targets, value_tokens = _split(tokens, "=")
-        trees = [parse(_split(target, ":")[0], place) for target in targets]
-        return Statement(place, parse(value_tokens, end), trees)
-    return Helper(
-        place, head[0].text, _parameters(parameters), [Statement(place, parse(rest, end))]
-    )
+    if named and (helper := _lambda(head[0].text, rest, place)):
+        return helper
+    if named and len(head) > 2 and head[1].text == "(" and head[-1].text == ")":  # f(x, y) = ...
+        body = Expression(place, parse(rest, end))
+        return Helper(place, head[0].text, _parameters(head[2:-1]), [body])
+    *targets, value_tokens = _split(tokens, "=")
+    trees = [parse(_split(target, ":")[0], place) for target in targets]
+    return Assign(place, trees, parse(value_tokens, end))
