@@ -89,7 +89,7 @@ def test_any_name_is_a_variable(name, style, x):
         ("x + * 2", (1, 5), "unexpected '*'"),
         ("x $ 2", (1, 3), "unexpected character"),
         ("x if x > 0", (1, 3), "else"),
-        ("(x/2).astype(int)", (1, 14), "would round"),
+        ("(x/2).astype(int)", (1, 7), "would round"),
         ("2sin²(x)", (1, 5), "sin(x)^2"),
         ("x > 0 & x < 5", (1, 7), "(a > 0) & (b > 0)"),
         ("y = x\n    + 1", (2, 5), "rest of the last"),

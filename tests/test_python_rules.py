@@ -80,7 +80,7 @@ SCOPE = [
     "k = 2*s\ndef g(a): return a*k\nk = 5*s\nf = g(s)",
     "def g(a): return 2*a\ndef o(a):\n def g(b): return a*b\n return g(a)\nf = o(s) + g(s)",
     "def make(c):\n def g(a): return c*a\n return g\np = make(s); q = make(t); f = p(1) - q(2)",
-    "def make(c): return lambda a: c*a\nf = make(s)(t)",
+    "def make(c): return lambda a: c*a\ng = make(s); f = g(t)",
     "def twice(g, a): return g(g(a))\ndef inner(a): return twice(np.sin, a)\nf = twice(inner, s)",
     "def g(a, total=np.zeros(3)):\n total += a\n return total\ng(x); f = g(x*x)",
     "def g(a, b=None): return a*(b or 2)\nf = g(s) + g(s, 3)",
