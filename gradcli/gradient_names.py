@@ -14,6 +14,27 @@ _SPELLINGS = tuple(
         rf"(?:d|grad)_?{_LOSS}_*(?:wrt_|d_?)?(.+)",
     )
 )
+_WEIGHT = re.compile(
+    r"[wWb](\d+|_\w+|[a-z]|[xhy]{2})?|(\w+_)?(weights?|bias|biases|kernels?|filters?|theta)\d*"
+    r"|(gamma|beta)\d*|params|parameters"
+)
+_DATA = re.compile(r"(sample|class|pos)_\w+|wd|bs")  # which would otherwise pass for weights
+_SYNONYMS = (("w", "ws", "weight", "weights"), ("b", "bs", "bias", "biases"))
+
+
+def is_weight_name(name: str) -> bool:
+    """Whether a name such as `W1`, `b_out` or `kernel` is that of something trained."""
+    return bool(_WEIGHT.fullmatch(name)) and not _DATA.fullmatch(name)
+
+
+def weight_of(gradient: str, variables: Collection[str]) -> str | None:
+    """As `variable_of`, but dW is also for `weights`, and db for `bias`."""
+    found = [variable_of(gradient, variables)]
+    for words in _SYNONYMS:
+        alike = [name for name in variables if name.lower() in words]
+        if len(alike) == 1 and variable_of(gradient, words):
+            found += alike
+    return next(filter(None, found), None)
 
 
 def bare_name(name: str) -> str:

@@ -198,6 +198,55 @@ def test_a_weight_that_is_updated_with_no_gradient_kept():
     assert statuses(check_layer(Learns, None, X)) == {"x": "pass", "self.mix": "undecided"}
 
 
+def test_a_returned_gradient_counts_before_what_sublayers_keep():
+    class Model(Chain):
+        def backward(self, dout):
+            super().backward(dout)
+            return {"W": 2 * self.layers[0].dW}
+
+    assert statuses(check_layer(Model(Plain(1)), None, X)) == {"self.layers[0].W": "fail"}
+
+
+def test_stored_gradients_of_inputs_and_under_short_names():
+    class Dense:
+        def __init__(self):
+            self.weights = W.copy()
+
+        def forward(self, inputs):
+            self.inputs = inputs
+            return inputs @ self.weights
+
+        def backward(self, dout):
+            self.dW, self.dinputs = self.inputs.T @ dout, 2 * dout @ self.weights.T
+
+    assert statuses(check_layer(Dense, None, X)) == {"inputs": "fail", "self.weights": "pass"}
+
+
+def test_a_weight_that_the_forward_pass_makes_is_not_passed_over():
+    class Lazy(Plain):
+        def __init__(self):
+            self.slip = 2
+
+        def forward(self, x):
+            self.W = W
+            return super().forward(x)
+
+    assert "W is made in the forward pass" in check_layer(Lazy, None, X).problem
+
+
+@pytest.mark.parametrize(("slip", "status"), [(1, "pass"), (2, "fail")])
+def test_a_parameter_object_as_an_argument(slip, status):
+    def backward(dout, cache):
+        x, w = cache
+        w.grad += slip * x.T @ dout
+        return dout @ w.data.T
+
+    given = Parameter(W, np.zeros_like(W))
+    report = check_layer(lambda x, w: (x @ w.data, (x, w)), backward, X, given)
+    assert statuses(report) == {"x": "pass", "self.w": status}
+    assert not given.grad.any()
+
+
 def cost_last(w, gain):
     cost, grads = w @ w, {"dw": gain * w}
     return grads, cost
@@ -293,7 +342,7 @@ def test_strides_are_kept(view):
     seen = set()
 
     def both(x):
-        seen.add([step for step, size in zip(x.strides, x.shape, strict=True) if size > 1][0])
+        seen.add(x.strides[0])
         return np.sum(x**2), 2 * x
 
     assert np.array_equal(copied(view), view)

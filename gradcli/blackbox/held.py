@@ -10,7 +10,8 @@ import numpy as np
 
 from gradcli.blackbox.attributes import Attribute, Place, members, place_name, put
 from gradcli.blackbox.trees import copied, kind
-from gradcli.gradient_names import variable_of
+from gradcli.errors import GradError
+from gradcli.gradient_names import is_weight_name, variable_of, weight_of
 
 HELD = "self"  # the argument that stands for them all
 Reals = dict[str, Any]
@@ -23,6 +24,7 @@ _WEIGHT_CONTAINERS = ("params", "parameters", "weights")
 
 class Stored(NamedTuple):
     gradients: Reals  # by the names of the weights; None where nothing was stored
+    inputs: Reals  # the gradients of the forward pass's inputs, by their names
     strays: Reals  # whatever else the backward pass wrote, by its own name
 
 
@@ -39,14 +41,17 @@ class Held:
     def __init__(self, layer: Any, inputs: Iterable[str]) -> None:
         self._layer, self._inputs = layer, set(inputs)
         self._found = {p: value for p, value in members(layer).items() if kind(value) == "f"}
-        self._by_holder: dict[Place, list[Place]] = {}
+        self._inside: dict[Place, list[Place]] = {}  # each object's values, its parts' too
         for place in self._found:
-            self._by_holder.setdefault(_holder(place), []).append(place)
+            for depth, key in enumerate(place):
+                if isinstance(key, Attribute):
+                    self._inside.setdefault(place[:depth], []).append(place)
         self._names = self._weight_names(members(layer))
         self._places = {name: place for place, name in reversed(self._names.items())}
         self.weights = {name: self._found[place] for place, name in self._names.items()}
         self._slots: dict[str, list[Place]] | None = None
         self._strays: list[Place] = []
+        self._input_slots: dict[str, Place] = {}
 
     def _weight_names(self, everything: dict[Place, Any]) -> dict[Place, str]:
         """An array that is held in several places has the name of the first."""
@@ -70,20 +75,20 @@ class Held:
     def _possible_owners(self, gradient: Place) -> Iterator[Place]:
         holder = _holder(gradient)
         field, *keys = gradient[len(holder) :]
-        near = self._by_holder.get(holder, [])
-        if field in _GRADIENT_FIELDS and not keys:  # W.grad, beside W.value
-            yield from ((*holder, name) for name in _VALUE_FIELDS)
+        inside = self._inside.get(holder, [])
+        near = [place for place in inside if _holder(place) == holder]
+        if gradient[-1] in _GRADIENT_FIELDS:  # W.grad beside W.value, or the same in a dict
+            yield from ((*gradient[:-1], name) for name in _VALUE_FIELDS)
         if field in _GRADIENT_CONTAINERS:  # grads[0], beside params[0]
             yield from ((*holder, name, *keys) for name in _WEIGHT_CONTAINERS)
-        if stem := variable_of(field, {place[len(holder)] for place in near}):  # dW, or dW[0]
+        if stem := weight_of(field, {place[len(holder)] for place in near}):  # dW, or dW[0]
             yield (*holder, stem, *keys)
         if not isinstance(gradient[-1], str):
             return
         name = place_name(gradient[len(holder) :])
-        inner = (p for p in self._found if p[: len(holder)] == holder)
-        for places in (near, inner):  # grads['W'], for the one W that is anywhere about
+        for places in (near, inside):  # grads['W'], for the one W that is anywhere about
             words = [p for p in places if isinstance(p[-1], str) and p[len(holder)] != field]
-            stem = variable_of(name, {p[-1] for p in words})
+            stem = weight_of(name, {p[-1] for p in words})
             alike = [place for place in words if place[-1] == stem]
             if len({id(self._found[place]) for place in alike}) == 1:
                 yield alike[0]
@@ -112,7 +117,8 @@ class Held:
                     put(layer, place, 0.0)
         returned, after = run(layer), members(layer)
         gradients = {name: _total(places, after) for name, places in self._slots.items()}
-        return returned, Stored(gradients, {_word(p): after.get(p) for p in self._strays})
+        inputs = {name: after.get(place) for name, place in self._input_slots.items()}
+        return returned, Stored(gradients, inputs, {_word(p): after.get(p) for p in self._strays})
 
     def _find_slots(
         self, weights: Reals, before: dict[Place, Any], after: dict[Place, Any]
@@ -124,9 +130,9 @@ class Held:
             owner = self._owner(place)
             is_written = not _is_equal(before.get(place), value)
             if owner not in self._names:
-                is_input = variable_of(_word(place), self._inputs)
-                if is_written and place not in self._names and not is_input:
-                    self._strays.append(place)
+                was_blank = place not in self._names or not np.any(before.get(place))
+                if is_written and was_blank:
+                    self._note_unowned(place, before)
                 continue
             name = self._names[owner]
             if name not in self._inputs and _is_equal(weights[name], before.get(owner)):
@@ -135,6 +141,21 @@ class Held:
                 elif not np.any(value):
                     blank.setdefault(name, []).append(place)
         return {name: _outermost(places) for name, places in (blank | written).items()}
+
+    def _note_unowned(self, place: Place, before: dict[Place, Any]) -> None:
+        """Something that the backward pass wrote, and that is for none of the weights."""
+        if name := variable_of(_word(place), self._inputs):
+            if len(place) == 1:
+                self._input_slots[name] = place
+            return
+        near = {p[-1] for p, x in before.items() if p[:-1] == place[:-1] and np.ndim(x)}
+        late = weight_of(_word(place), {key for key in near if isinstance(key, str)})
+        if late and is_weight_name(late) and (*place[:-1], late) not in self._found:
+            raise GradError(
+                f"{place_name(place)} cannot be checked, since {late} is made in the forward pass; "
+                "run that once, and check the object in place of its class"
+            )
+        self._strays.append(place)
 
 
 def _is_equal(first: Any, second: Any) -> bool:

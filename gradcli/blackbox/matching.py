@@ -20,7 +20,7 @@ from gradcli.blackbox.trees import (
     stacked,
 )
 from gradcli.errors import GradError
-from gradcli.gradient_names import is_named_for
+from gradcli.gradient_names import bare_name, is_named_for
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
 Items = dict[Path, Any]  # gradients, by their place in the result
@@ -48,17 +48,20 @@ class Matcher:
     def match(self, result: Any) -> Matches:
         if not self.target.held:
             return self._returned(result)
-        returned, (stored, strays) = result
-        self.strays |= strays
-        wanted = [path for path in self.wanted or [] if path[0] != HELD or not stored]
-        matches = {}
-        if returned is not None or not stored:
-            matches = replace(self, wanted=wanted)._returned(returned)
-        places = {path: (0, *place) for path, place in matches.items()}
-        for name, gradient in stored.items():
-            if gradient is not None and (np.any(gradient) or (HELD, name) not in places):
+        returned, stored = result
+        self.strays |= stored.strays
+        places: Matches = {(name,): (1, 1, name) for name in stored.inputs}
+        for name, gradient in stored.gradients.items():
+            if gradient is not None:
                 places[HELD, name] = (1, 0, name)
-        return places
+        if returned is None and (places or stored.gradients):
+            return places
+        wanted = [path for path in self.wanted or [] if path[0] != HELD or not stored.gradients]
+        matches = replace(self, wanted=wanted)._returned(returned)
+        # What is returned is what the caller uses, whatever the sublayers keep.
+        return {path: (0, *place) for path, place in matches.items()} | {
+            path: place for path, place in places.items() if path not in matches
+        }
 
     def _returned(self, returned: Any) -> Matches:
         if returned is None:
@@ -133,7 +136,7 @@ class Matcher:
             for path, _ in leaves(self._value(within), within)
             for depth in range(len(within) + 1, len(path) + 1)
         }
-        named = [path for path in inner if is_named_for(name, path[-1])]
+        named = [path for path in inner if is_named_for(name, _own_name(path))]
         # With inputs called x and dx, a gradient called dx is for x.
         rank = {
             path: (len(path), (path[-1] == name) == (not within), -len(str(path[-1])))
@@ -222,6 +225,11 @@ class Matcher:
         for position, (key, _) in enumerate(inner):
             matches |= self._descend((*owner, key), (*place, position), gradient[position])
         return matches
+
+
+def _own_name(path: Path) -> Any:
+    """W, for an object's params['W'] or fc.W too."""
+    return bare_name(path[-1]) if path[0] == HELD else path[-1]
 
 
 def _size(tree: Any) -> int:

@@ -12,13 +12,7 @@ from gradcli.blackbox.held import HELD
 from gradcli.blackbox.statements import local_names
 from gradcli.blackbox.targets import Target, name_of
 from gradcli.blackbox.trees import Path, children, is_within, kind, path_name, plain
-from gradcli.gradient_names import bare_name, variable_of
-
-_WEIGHT = re.compile(
-    r"[wWb](\d+|_\w+|[a-z]|[xhy]{2})?|(\w+_)?(weights?|bias|biases|kernels?|filters?|theta)\d*"
-    r"|(gamma|beta)\d*|params|parameters"
-)
-_DATA = re.compile(r"(sample|class|pos)_\w+|wd|bs")  # which would otherwise pass for weights
+from gradcli.gradient_names import bare_name, is_weight_name, variable_of
 
 
 class Omission(NamedTuple):
@@ -48,9 +42,7 @@ class Evidence:
         if is_within(path, self.nones):
             return "" if self._is_setting(path) else f"{backward} returns None for it"
         if stray := self._stray_for(path):
-            return (
-                f"{backward} gives no gradient for it, but one called {stray}, which fits no name"
-            )
+            return f"{backward} calls a gradient {stray}, which names no input"
         if variable := self._dropped_variable(path):
             return f"{backward} computes {variable}, but neither returns nor stores it"
         if self._has_checked_sibling(path) or self._is_forgotten_weight(path):
@@ -65,10 +57,9 @@ class Evidence:
 
     def _is_weight(self, path: Path) -> bool:
         words = re.findall(r"[A-Za-z]\w*", path_name(path))
-        is_named_so = _WEIGHT.fullmatch(words[-1]) and not _DATA.fullmatch(words[-1])
         # On its own, a gamma or a weight is a hyperparameter.
         may_be_scalar = re.fullmatch(r"[wb]\d*|bias", words[-1])
-        return bool(is_named_so and (np.ndim(self.values[path]) or may_be_scalar))
+        return bool(is_weight_name(words[-1]) and (np.ndim(self.values[path]) or may_be_scalar))
 
     def _is_forgotten_weight(self, path: Path) -> bool:
         if path == ("b",) and ("A",) in self.values.keys() - self.matches.keys():

@@ -37,12 +37,15 @@ def _judge_omissions(subject: Subject, report: TargetReport) -> None:
     """A missing gradient was judged as zero, which is right if the output ignores the input."""
     missing = subject.missing
     given = ",".join(name for name in subject.inputs if name not in missing)
-    for name in missing.keys() & report.checks.keys():
+    for name in [name for name in report.checks if name in missing]:
         check, (reason, is_asked) = report.checks[name], missing[name]
         if check.status not in ("fail", "undecided"):
+            if not is_asked and len(report.checks) > 1:
+                del report.checks[name]
+                report.unchecked[name] = "the output does not change with it"
             continue
         verb = "depends" if check.status == "fail" else "may depend"
-        note = f"{reason}, yet the output {verb} on it"
+        note = f"the output {verb} on it, but {reason}"
         if not is_asked:
             note += f"; if it needs none, say --wrt {given}" if given else ""
         status = check.status if is_asked else "undecided"

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from gradcli.blackbox.adapters import OBJECTS, Named, target_for
+from gradcli.blackbox.adapters.boxes import with_parameter_objects
 from gradcli.blackbox.adapters.functions import function_target
 from gradcli.blackbox.adapters.layers import layer_target
+from gradcli.blackbox.arguments import promoted, wanted_paths, with_reals, with_tensors
 from gradcli.blackbox.held import HELD
 from gradcli.blackbox.matching import Matcher, Matches
 from gradcli.blackbox.omissions import Evidence, Omission, omissions
@@ -87,6 +89,7 @@ class Subject:
             raise GradError(f"{target.name} cannot take {len(args)} arguments: {error}") from None
         flags = {p: leaf.requires_grad for p, leaf in leaves(given) if hasattr(leaf, "grad_fn")}
         arguments = {name: with_arrays(value) for name, value in given.items()}
+        target, arguments = with_parameter_objects(target, arguments)
         return cls(target, arguments, wrt, seed, requires_grad=flags if any(flags.values()) else {})
 
     @classmethod
@@ -278,51 +281,16 @@ class Subject:
             return False
         return True
 
-    def _promoted(self, paths: Sequence[Path], arguments: Arguments) -> Arguments:
-        promoted: Arguments = map_leaves(
-            lambda p, leaf: as_real(leaf) if p in paths else leaf, arguments
-        )
-        return promoted
-
-    def _with_tensors(self) -> Arguments:
-        """For PyTorch: the arguments, with the fewest leading scalars as tensors that will run."""
-        arguments = self.arguments
-        for name, value in self.arguments.items():
-            if kind(value) in "fi" and not np.ndim(value) and not self._runs(arguments):
-                arguments = arguments | {name: np.asarray(as_real(value))}
-        return arguments if self._runs(arguments) else self.arguments
-
     @cached_property
     def _runnable(self) -> Arguments:
-        """The arguments, with whole numbers made real only if the code cannot run otherwise."""
-        arguments = self._with_tensors() if self.target.has_engine else self.arguments
-        wholes = [path for path, leaf in leaves(arguments) if kind(leaf) == "i"]
-        all_but_one = ([path for path in wholes if path != kept] for kept in wholes)
-        for paths in ([], wholes, *all_but_one, *([path] for path in wholes)) if wholes else ():
-            if self._runs(self._promoted(paths, arguments)):
-                return self._promoted(paths, arguments)
-        return arguments
+        arguments = self.arguments
+        if self.target.has_engine:
+            arguments = with_tensors(arguments, self._runs)
+        return with_reals(arguments, self._runs)
 
     @cached_property
     def _wanted(self) -> list[Path] | None:
-        if self.wrt is None:
-            return None
-        names = self.wrt.split(",") if isinstance(self.wrt, str) else self.wrt
-        places = dict.fromkeys(
-            p[:n] for p, _ in leaves(self.arguments) for n in range(1, len(p) + 1)
-        )
-        wanted = []
-        for name in [names] if isinstance(names, int) else names:
-            if isinstance(name, int):
-                found = [(key,) for key in self.arguments][name : name + 1]
-            else:
-                found = [path for path in places if path_name(path) == name.strip()]
-                found = found or [path for path in places if path[-1] == name.strip()]
-            if len(found) != 1:
-                known = ", ".join(map(path_name, places))
-                raise GradError(f"wrt: {name} is not one of the inputs, which are {known}")
-            wanted += found
-        return wanted
+        return None if self.wrt is None else wanted_paths(self.wrt, self.arguments)
 
     def _is_wanted(self, path: Path) -> bool:
         return self._wanted is None or is_within(path, self._wanted)
@@ -345,7 +313,7 @@ class Subject:
         wholes = [
             path
             for path, leaf in leaves(arguments)
-            if kind(leaf) == "i" and self._runs(self._promoted([path], self._runnable))
+            if kind(leaf) == "i" and self._runs(promoted([path], self._runnable))
         ]
         matcher = Matcher(self.target, arguments, reals, wholes, self._wanted, run.gradient_names)
         matches = {p: place for p, place in matcher.match(returned).items() if p in reals + wholes}

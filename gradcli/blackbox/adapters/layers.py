@@ -119,7 +119,8 @@ def object_target(layer: Any, values: Mapping[str, Any]) -> Target:
             def backward(layer: Any) -> Any:
                 return caller.pull(layer.backward, inputs, result, upstream)
 
-            return held.backward(fresh, weights, backward) if weights else backward(fresh)
+            returned, stored = held.backward(fresh, weights, backward)
+            return (returned, stored) if weights else returned
 
         return Run(caller.output(result), pull, caller.gradient_names)
 
