@@ -2,11 +2,15 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from gradcli.blackbox.clues import Clues, clues_of
+from gradcli.blackbox.roles import Form, is_probability
 from gradcli.blackbox.subject import Subject, Wrt
 from gradcli.blackbox.targets import Target, TargetRaised
 from gradcli.blackbox.trees import with_arrays
@@ -15,57 +19,124 @@ from gradcli.errors import GradError
 from gradcli.report import Array, Shape
 
 Draw = Callable[[np.random.Generator, Shape], Array]
+Reading = dict[str, Form]  # a form for each drawn argument
+
+
+def normal(random: np.random.Generator, shape: Shape) -> Array:
+    return random.standard_normal(shape)
+
+
+def fractions(random: np.random.Generator, shape: Shape) -> Array:
+    return random.uniform(0.1, 0.9, shape)
+
+
+def positive_definite(random: np.random.Generator, shape: Shape) -> Array:
+    if len(shape) < 2 or shape[-1] != shape[-2]:
+        return fractions(random, shape)
+    root = random.standard_normal(shape)
+    return np.asarray(root @ root.swapaxes(-1, -2) / shape[-1] + np.eye(shape[-1]))
+
 
 # Tried in order, until the function is finite.
 DRAWS: list[Draw] = [
-    lambda random, shape: random.standard_normal(shape),
-    lambda random, shape: random.uniform(0.1, 0.9, shape),
+    normal,
+    fractions,
     lambda random, shape: random.uniform(1.1, 3.0, shape),
-    *[lambda random, shape: random.standard_normal(shape)] * 12,
-    *[lambda random, shape: random.standard_normal(shape) * 10 ** random.uniform(-2, 2)] * 24,
+    *[normal] * 12,
+    *[lambda random, shape: normal(random, shape) * 10 ** random.uniform(-2, 2)] * 24,
+    positive_definite,
 ]
-GUESSED_SHAPES: list[Shape] = [(), (4,), (3, 3)]
 
 _DOCUMENTED_INPUT = re.compile(r"^\s*(\w+): (?:scalar|\(([\d, ]*)\))( integers?)?", re.MULTILINE)
 
 
-def subject_at(
-    target: Target,
-    values: Mapping[str, Any],
-    shapes: Mapping[str, Shape] | None = None,
-    wrt: Wrt = None,
-    seed: int = 0,
-) -> Subject:
-    """The target at `values`. Other parameters keep their defaults, or are drawn in the domain.
+@dataclass
+class Request:
+    """A target, and what the user said of its point. Raises `GradError` for a name it lacks."""
 
-    A draw has the shape in `shapes`, or else the one under `Inputs:` in the module's docstring;
-    with neither it is a scalar, or a small vector or matrix if the code refuses a scalar.
-    Raises `GradError` for a name that the target lacks (see `accepted_names`), and when no
-    draw can be run.
-    """
-    shapes = shapes or {}
-    names = accepted_names(target)
-    for name in [*values, *shapes]:
-        if name not in names:
-            raise GradError(f"{target.name} has no input {name}; it has {', '.join(names)}")
-    first_error, dout = None, target.upstream_parameter
-    for subject in _attempts(target, values, shapes, wrt, seed):
-        if not subject.drawn:
-            return subject
-        try:
-            outputs = subject.finite_outputs()
-        except TargetRaised as error:
-            first_error = first_error or error
-            continue
-        if outputs and dout in subject.drawn and dout not in shapes:
-            return subject_at(target, values, {**shapes, dout: outputs[0].shape}, wrt, seed)
-        if outputs:
-            return subject
-    reason = first_error.message if first_error else f"{target.name} is not finite"
-    raise GradError(
-        f"{reason}, with {', '.join(subject.drawn)} drawn at random; "
-        "give values with --at, or shapes with --shape"
-    )
+    target: Target
+    values: Mapping[str, Any]
+    shapes: Mapping[str, Shape]
+    wrt: Wrt = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        names = accepted_names(self.target)
+        for name in [*self.values, *self.shapes]:
+            if name not in names:
+                raise GradError(f"{self.target.name} has no input {name}; it has {', '.join(names)}")
+
+    @cached_property
+    def clues(self) -> Clues:
+        return clues_of(self.target)
+
+    @cached_property
+    def given(self) -> dict[str, Any]:
+        """The arguments that have a value or keep their default."""
+        kept = {p.name: p.default for p in self._parameters if p.default is not p.empty}
+        kept = {name: value for name, value in kept.items() if name not in self.shapes}
+        return kept | {name: with_arrays(value) for name, value in self.values.items()}
+
+    @cached_property
+    def drawn(self) -> list[str]:
+        return [p.name for p in self._parameters if p.name not in self.given]
+
+    @cached_property
+    def stated(self) -> Reading:
+        """The forms that need no guess. Any further source of shapes belongs here."""
+        forms = _documented_inputs(self.target)
+        for name, shape in self.shapes.items():
+            forms[name] = Form(shape, forms[name].kind if name in forms else "real")
+        return {name: forms[name] for name in self.drawn if name in forms}
+
+    @cached_property
+    def guessed(self) -> list[str]:
+        """The arguments whose shapes gradcli chooses. The output decides the upstream gradient's."""
+        known = [*self.stated, self.target.upstream_parameter]
+        return [name for name in self.drawn if name not in known]
+
+    @cached_property
+    def _parameters(self) -> list[inspect.Parameter]:
+        names = accepted_names(self.target)
+        return [p for p in self.target.parameters if p.name in names]
+
+    def subject(self, reading: Reading, draw: Draw = normal, attempt: int = 0) -> Subject:
+        random = np.random.default_rng([self.seed, 2, attempt])
+        arguments = {}
+        for name in (parameter.name for parameter in self._parameters):
+            if name in self.given:
+                arguments[name] = self.given[name]
+                continue
+            form = reading.get(name, Form(()))
+            if name == self.target.upstream_parameter:
+                value = draw_upstream(random, form.shape)
+            elif form.kind == "real" and is_probability(name, self.clues):
+                value = fractions(random, form.shape)
+            else:
+                value = _drawn(form, draw, random, attempt)
+            arguments[name] = value if form.shape else np.asarray(value).item()
+        return Subject(self.target, arguments, self.wrt, self.seed, self.drawn)
+
+    def in_domain(self, reading: Reading) -> Subject:
+        """The first draw at which the function is finite. Raises `GradError` if there is none."""
+        first_error = None
+        for attempt, draw in enumerate(DRAWS):
+            subject = self.subject(reading, draw, attempt)
+            try:
+                outputs = subject.finite_outputs()
+            except TargetRaised as error:
+                first_error = first_error or error
+                continue
+            dout = self.target.upstream_parameter
+            if outputs and dout in self.drawn and dout not in reading:
+                return self.in_domain(reading | {dout: Form(outputs[0].shape)})
+            if outputs:
+                return subject
+        reason = first_error.message if first_error else f"{self.target.name} is not finite"
+        raise GradError(
+            f"{reason}, with {', '.join(self.drawn)} drawn at random; "
+            "give values with --at, or shapes with --shape"
+        )
 
 
 def accepted_names(target: Target) -> list[str]:
@@ -73,44 +144,33 @@ def accepted_names(target: Target) -> list[str]:
     return [*named, *target.settings]
 
 
-def _attempts(
-    target: Target, values: Mapping[str, Any], shapes: Mapping[str, Shape], wrt: Wrt, seed: int
-) -> Iterator[Subject]:
-    documented, integers = _documented_inputs(target)
-    known = documented | dict(shapes)
-    parameters = [p for p in target.parameters if p.name in accepted_names(target)]
-    drawn = [
-        p.name
-        for p in parameters
-        if p.name not in values and (p.default is p.empty or p.name in shapes)
-    ]
-    guesses = GUESSED_SHAPES if set(drawn) - set(known) else [()]
-    for attempt, draw in enumerate(DRAWS):
-        for guess in guesses:
-            random = np.random.default_rng([seed, 2, attempt])
-            arguments = {}
-            for parameter in parameters:
-                name, shape = parameter.name, known.get(parameter.name, guess)
-                if name not in drawn:
-                    arguments[name] = (
-                        with_arrays(values[name]) if name in values else parameter.default
-                    )
-                    continue
-                if name in integers:  # 0 and 1 index any axis but one of length 1
-                    value = random.integers(0, 1 if attempt % 4 == 3 else 2, shape)
-                elif name == target.upstream_parameter:
-                    value = draw_upstream(random, shape)
-                else:
-                    value = draw(random, shape)
-                arguments[name] = value if shape else np.asarray(value).item()
-            yield Subject(target, arguments, wrt, seed, drawn)
+def _drawn(form: Form, draw: Draw, random: np.random.Generator, attempt: int) -> Array:
+    shape = form.shape
+    match form.kind:
+        case "index":  # 0 and 1 index any axis but one of length 1
+            return random.integers(0, 1 if attempt % 4 == 3 else 2, shape)
+        case "count":
+            return np.full(shape, 2)
+        case "fraction":
+            return fractions(random, shape)
+        case "signs":
+            return random.choice([-1.0, 1.0], shape)
+        case "one-hot" if shape and shape[-1] > 1:
+            chosen = random.integers(0, shape[-1], (*shape[:-1], 1))
+            return np.asarray(chosen == np.arange(shape[-1]), dtype=float)
+        case "one-hot":
+            return random.choice([0.0, 1.0], shape)
+    return draw(random, shape)
 
 
-def _documented_inputs(target: Target) -> tuple[dict[str, Shape], set[str]]:
-    """The shapes that an emitted module's docstring lists, and which inputs are integers."""
+def _documented_inputs(target: Target) -> Reading:
+    """The inputs that an emitted module's docstring lists."""
     docstring = getattr(inspect.getmodule(target.forward), "__doc__", None) or ""
     rows = _DOCUMENTED_INPUT.findall(docstring.partition("Inputs:\n")[2])
-    shapes = {name: tuple(map(int, re.findall(r"\d+", sizes))) for name, sizes, _ in rows}
-    if "Output" in shapes:
-        shapes[target.upstream_parameter] = shapes.pop("Output")
-    return shapes, {name for name, _, integer in rows if integer}
+    forms = {
+        name: Form(tuple(map(int, re.findall(r"\d+", sizes))), "index" if integer else "real")
+        for name, sizes, integer in rows
+    }
+    if "Output" in forms:
+        forms[target.upstream_parameter] = forms.pop("Output")
+    return forms

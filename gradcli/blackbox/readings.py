@@ -1,0 +1,118 @@
+"""The ways to read a target's arguments as arrays, likeliest first."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from gradcli.blackbox.points import Reading, Request, fractions
+from gradcli.blackbox.roles import SCALAR, UNUSUAL_FORMS, VECTOR, Form, role_of, usual_forms
+from gradcli.blackbox.sizes import Sizer
+from gradcli.errors import GradError
+
+DOUBTFUL = 1.0  # a reading that costs this much more than another is much less likely
+REACH = 2.0  # and one that costs this much more is not sensible
+MOST_READINGS = 1500
+
+
+class Readings:
+    """Arguments of one role change their form together. One argument may break ranks."""
+
+    def __init__(self, request: Request) -> None:
+        self._request, self.sizer = request, Sizer(request)
+        self._roles = {name: role_of(name) for name in request.guessed}
+        roles = {role_of(parameter.name) for parameter in request.target.parameters}
+        self._forms = {
+            role: usual_forms(role, roles, request.clues, request.target.takes_upstream)
+            for role in self._roles.values()
+        }
+
+    def __iter__(self) -> Iterator[tuple[float, Reading]]:
+        """The readings at which the forward pass runs, and their costs. Axes are not yet spread."""
+        if not self._roles:
+            yield 0.0, self._request.stated
+            return
+        scalars = self._all(SCALAR)
+        is_for_scalars = self._is_for_scalars()
+        if is_for_scalars:
+            yield 0.0, scalars
+        has_arrays = False
+        for cost, reading in self._candidates():
+            if reading == scalars or self._has_needless_integers(reading):
+                continue
+            if mended := self.sizer.mended(reading):
+                has_arrays = True
+                yield cost + is_for_scalars, mended
+        if not has_arrays and not is_for_scalars and self.sizer.reach(scalars).finished:
+            yield 0.0, scalars
+
+    def _all(self, form: Form) -> Reading:
+        return self._request.stated | dict.fromkeys(self._roles, form)
+
+    def _is_for_scalars(self) -> bool:
+        """Whether scalars run, and nothing shows that arrays are meant."""
+        clues, sizer = self._request.clues, self.sizer
+        if not sizer.reach(self._all(SCALAR)).finished:
+            return False
+        if clues.packs:
+            return True
+        arrays = (reading for _, reading in self._candidates()[:40] if self._has_arrays(reading))
+        if not any(sizer.reach(reading).finished for reading in arrays):
+            return True
+        return not clues.arrays and not self._mixes_entries()
+
+    def _has_arrays(self, reading: Reading) -> bool:
+        return any(reading[name].shape for name in self._roles)
+
+    def _mixes_entries(self) -> bool:
+        """As a library's softmax or sum does, under whatever name."""
+        subject = self._request.subject(self._all(VECTOR), fractions)
+        moved = {name: subject.arguments[name].copy() for name in self._roles}
+        for value in moved.values():
+            value[0] /= 2
+        try:
+            before = subject.finite_outputs()
+            after = replace(subject, arguments=subject.arguments | moved).finite_outputs()
+        except GradError:
+            return False
+        return any(
+            a.shape != VECTOR.shape or not np.array_equal(a[1:], b[1:])
+            for a, b in zip(before or [], after or [], strict=False)
+        )
+
+    def _has_needless_integers(self, reading: Reading) -> bool:
+        indices = [name for name in self._roles if reading[name].kind == "index"]
+        reals = reading | {name: Form(reading[name].shape) for name in indices}
+        return bool(indices) and self.sizer.reach(reals).finished
+
+    def _candidates(self) -> list[tuple[float, Reading]]:
+        usual = []
+        for choice in product(*(forms.items() for forms in self._forms.values())):
+            chosen = dict(zip(self._forms, choice, strict=True))
+            forms = {name: chosen[role][0] for name, role in self._roles.items()}
+            usual.append((sum(cost for _, cost in choice), forms))
+        usual = sorted(usual, key=lambda each: each[0])[:MOST_READINGS]
+        unusual = [
+            (cost + max(extra, self._forms[role].get(form, 0)), forms | {name: form})
+            for cost, forms in usual[:20]
+            for name, role in self._roles.items()
+            for form, extra in UNUSUAL_FORMS.items()
+        ]
+        costs: dict[tuple[Form, ...], float] = {}
+        for cost, forms in usual + unusual:
+            key = tuple(forms.values())
+            costs[key] = min(costs.get(key, math.inf), cost + self._misfit(forms))
+        return [
+            (costs[key], self._request.stated | dict(zip(self._roles, key, strict=True)))
+            for key in sorted(costs, key=costs.__getitem__)[:MOST_READINGS]
+        ]
+
+    def _misfit(self, forms: Reading) -> float:
+        """The cost of having no matrix, in code that speaks of one."""
+        shapes = [form.shape for form in forms.values()] + self.sizer.known
+        if any(len(shape) > 1 and min(shape[-2:]) > 1 for shape in shapes):
+            return 0.0
+        clues = self._request.clues
+        return REACH if clues.batches else 0.5 if clues.matrices else 0.0
