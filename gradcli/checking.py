@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from gradcli import limits
-from gradcli.blackbox import Subject, check_subject, load_target, subject_at
+from gradcli.blackbox import Subject, check_at_points, check_subject, load_target
 from gradcli.blackbox.check import Progress
 from gradcli.blackbox.subject import Wrt
 from gradcli.diagnose.blame import Finding
@@ -143,20 +143,21 @@ def _check_file(job: Job) -> TargetReport:
 def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Job]:
     """The worst report over the seeds, and the job that gives just that one."""
     target, outcomes = None, []
+    loaded = job.point.loaded_values()  # first, since importing the target may change directory
     for seed in range(job.point.seed, job.point.seed + job.points + 1):
         point = replace(job.point, seed=seed)
-        values = _python_values(point)
+        values = _python_values(point, loaded)
         target = target or load_target(job.target, job.grad, job.backward, values)
-        subject = subject_at(target, values, point.shapes, point.wrt, seed)
-        outcomes.append((_checked(subject, progress), replace(job, point=point, points=0)))
+        subject, report = check_at_points(target, values, point.shapes, point.wrt, seed, progress)
+        outcomes.append((_diagnosed(subject, report), replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):
             break
     return max(outcomes, key=lambda outcome: BEST_TO_WORST.index(outcome[0].status))
 
 
-def _python_values(point: Point) -> dict[str, Any]:
+def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:
     """SymPy is loaded only for a value that is not a Python literal."""
-    values = point.loaded_values()
+    values = dict(loaded)
     for name, text in point.values.items():
         try:
             values[name] = ast.literal_eval(text) if isinstance(text, str) else text
@@ -167,8 +168,11 @@ def _python_values(point: Point) -> dict[str, Any]:
     return values
 
 
-def _checked(subject: Subject, progress: Progress | None = None) -> TargetReport:
-    report = check_subject(subject, subject.seed, progress)
+def _checked(subject: Subject) -> TargetReport:
+    return _diagnosed(subject, check_subject(subject, subject.seed))
+
+
+def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
     if report.status == "fail":
         finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
         if not finding.wrong_line:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from gradcli.blackbox import check_subject, load_target, subject_at
+from gradcli.blackbox import check_at_points, check_subject, load_target
 from gradcli.errors import GradError
 
 MODULE = '''"""A module laid out as emitted ones are.
@@ -53,7 +53,7 @@ def file(tmp_path):
 
 
 def subject(spec, values=None, grad=None, backward=None, **point):
-    return subject_at(load_target(spec, grad, backward, values), values or {}, **point)
+    return check_at_points(load_target(spec, grad, backward, values), values or {}, **point)[0]
 
 
 @pytest.mark.parametrize(

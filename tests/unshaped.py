@@ -144,8 +144,8 @@ def f(x, y): return x**2 + y, 2*x, 1.0
 """, ("2*x,", "x,"))
 
 case("packed scalars", """
-def f(x, y): return np.prod(np.array([x, y])), y, x
-""", ("y, x\n", "y, -x\n"))
+def f(x, y): return np.prod(np.array([x, 2 * y])), 2 * y, 2 * x
+""", ("2 * x", "x"))
 
 case("huber", """
 def f(r):

@@ -3,8 +3,6 @@
 import ast
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.blackbox.clues import own_functions, syntax_of
+from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import Target
 from gradcli.blackbox.trees import plain
 
@@ -44,12 +43,14 @@ class Branches:
             for fork, first in _ways(node):
                 self._blocks[file, first.lineno] = (_lines(first), _lines(fork))
 
-    @contextmanager
-    def watching(self) -> Iterator[None]:
+    def watch(self, subject: Subject) -> None:
+        """Run both passes at the subject's point, and record the ways that they take."""
+        if not (self._blocks or self._masks):
+            return
         previous = sys.gettrace()
         sys.settrace(self._trace)
         try:
-            yield
+            subject.gradients()
         finally:
             sys.settrace(previous)
 

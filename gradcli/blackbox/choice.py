@@ -55,6 +55,10 @@ def first_outcome(request: Request, progress: Progress | None) -> Outcome:
         if outcome.report.status == "pass":
             is_evident = doubt < DOUBTFUL and lead.is_misfit
             return outcome if is_evident else _question(request, lead, outcome)
+    # Other shapes would settle which gradient is whose by chance, unless the rest are labels.
+    has_labels = any(role_of(name) == "target" for name in request.guessed)
+    if "--wrt" in lead.report.problem and not has_labels:
+        return lead
     if lead.is_misfit:  # wrong values say more than wrong shapes do
         likely = [each for doubt, each in rivals if doubt < DOUBTFUL and _fits(request, each)]
         for reading in islice(filter(partial(_fits, request), [square, *likely]), 2):
@@ -74,7 +78,9 @@ def _promising(
 ) -> Iterator[tuple[float, Reading]]:
     """The other readings at which the gradient looks right, and how doubtful each is."""
     exact = [_as_long_as_gradients(request, lead), *([square] if request.clues.squares else [])]
-    yield from ((0.0, each) for each in exact if each != lead.reading and _is_promising(request, each))
+    yield from (
+        (0.0, each) for each in exact if each != lead.reading and _is_promising(request, each)
+    )
     for doubt, rival in rivals:
         for reading in (rival, *_relabelled(request, rival)):
             if _is_promising(request, reading, if_unclear=True):
@@ -117,14 +123,14 @@ def _checked(request: Request, reading: Reading, progress: Progress | None = Non
 def _is_promising(request: Request, reading: Reading, if_unclear: bool = False) -> bool:
     """`if_unclear` answers where axes of one length may hide which gradient is whose."""
     try:
-        return discrepancy(request.in_domain(reading)) < PROMISING
+        return discrepancy(request.in_domain(reading), request.patience) < PROMISING
     except GradError as error:
         return if_unclear and "--wrt" in error.message
 
 
 def _fits(request: Request, reading: Reading) -> bool:
     try:
-        return discrepancy(request.in_domain(reading)) != math.inf
+        return discrepancy(request.in_domain(reading), request.patience) != math.inf
     except GradError:
         return False
 

@@ -48,6 +48,7 @@ def clues_of(target: Target) -> Clues:
     found["arrays"] = any(found[clue] for clue in _WORDS if clue != "logarithms")
     numbers = [node.value for node in nodes if isinstance(node, ast.Constant)]
     names = {parameter.name for parameter in target.parameters}
+    found["vectors"] |= any(_takes_entries(node, names) for node in _nodes(target.forward))
     return Clues(
         **found,
         packs=any(_packs(node, names) for node in _nodes(target.forward)),
@@ -59,7 +60,9 @@ def clues_of(target: Target) -> Clues:
 def own_functions(target: Target) -> list[Any]:
     """The two passes, and the functions and methods in their files that they call by name."""
     found: dict[CodeType, Any] = {}
-    waiting = [(each, getattr(each, "__self__", None)) for each in (target.backward, target.forward)]
+    waiting = [
+        (each, getattr(each, "__self__", None)) for each in (target.backward, target.forward)
+    ]
     while waiting:
         function, owner = waiting.pop()
         function = inspect.unwrap(function)
@@ -102,6 +105,18 @@ def _axes(node: ast.AST) -> list[int]:
     parts = named.elts if isinstance(named, ast.Tuple) else [named]
     texts = [ast.unparse(part) for part in parts if part]
     return [int(text) for text in texts if text.removeprefix("-").isdecimal()]
+
+
+def _takes_entries(node: ast.AST, arguments: set[str]) -> bool:
+    """As in x[0], x[1:], `for each in x` and `a, b = x`."""
+    match node:
+        case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant() | ast.Slice()):
+            return name in arguments
+        case ast.For(iter=ast.Name(id=name)) | ast.comprehension(iter=ast.Name(id=name)):
+            return name in arguments
+        case ast.Assign(targets=[ast.Tuple()], value=ast.Name(id=name)):
+            return name in arguments
+    return False
 
 
 def _packs(node: ast.AST, arguments: set[str]) -> bool:

@@ -23,7 +23,7 @@ def load_target(
 ) -> Target:
     """Import a target and tell its convention. Raises `GradError` if that cannot be done.
 
-    A class's constructor takes the `values` that it names; `subject_at` passes over those.
+    A class's constructor takes the `values` that it names; `Request` passes over those.
     """
     where, _, name = spec.rpartition(":")
     if not where or not name:

@@ -2,14 +2,16 @@
 
 import inspect
 import re
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gradcli.blackbox.clues import Clues, clues_of
+from gradcli.blackbox.patience import Patience, Stalled, within
 from gradcli.blackbox.roles import Form, is_probability
 from gradcli.blackbox.subject import Subject, Wrt
 from gradcli.blackbox.targets import Target, TargetRaised
@@ -47,6 +49,9 @@ DRAWS: list[Draw] = [
     positive_definite,
 ]
 
+FIRST_WAIT = 2.0  # seconds of processor time; a first call may import or compile
+LAST_WAIT = 60.0  # once every draw has stalled, since the code may just be slow
+
 _DOCUMENTED_INPUT = re.compile(r"^\s*(\w+): (?:scalar|\(([\d, ]*)\))( integers?)?", re.MULTILINE)
 
 
@@ -59,12 +64,16 @@ class Request:
     shapes: Mapping[str, Shape]
     wrt: Wrt = None
     seed: int = 0
+    patience: Patience = field(default_factory=Patience)
 
     def __post_init__(self) -> None:
+        self.patience.least = FIRST_WAIT
         names = accepted_names(self.target)
         for name in [*self.values, *self.shapes]:
             if name not in names:
-                raise GradError(f"{self.target.name} has no input {name}; it has {', '.join(names)}")
+                raise GradError(
+                    f"{self.target.name} has no input {name}; it has {', '.join(names)}"
+                )
 
     @cached_property
     def clues(self) -> Clues:
@@ -117,14 +126,25 @@ class Request:
             arguments[name] = value if form.shape else np.asarray(value).item()
         return Subject(self.target, arguments, self.wrt, self.seed, self.drawn)
 
+    def finite_outputs(self, subject: Subject) -> list[Array] | None:
+        """As the subject's, but raises `Stalled` at a draw where the code does not return."""
+        start = time.process_time()
+        outputs = self.patience.call(subject.finite_outputs, self.target.name)
+        self.patience.usual = max(self.patience.usual, time.process_time() - start)
+        return outputs
+
     def in_domain(self, reading: Reading) -> Subject:
         """The first draw at which the function is finite. Raises `GradError` if there is none."""
-        first_error = None
-        for attempt, draw in enumerate(DRAWS):
+        first_error, stalls = None, 0
+        for attempt, draw in [*enumerate(DRAWS), (0, normal)]:
             subject = self.subject(reading, draw, attempt)
             try:
-                outputs = subject.finite_outputs()
-            except TargetRaised as error:
+                if stalls == len(DRAWS):
+                    outputs = within(LAST_WAIT, subject.finite_outputs, self.target.name)
+                else:
+                    outputs = self.finite_outputs(subject)
+            except (TargetRaised, Stalled) as error:
+                stalls += isinstance(error, Stalled)
                 first_error = first_error or error
                 continue
             dout = self.target.upstream_parameter

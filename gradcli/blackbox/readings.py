@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from gradcli.blackbox.points import Reading, Request, fractions
-from gradcli.blackbox.roles import SCALAR, UNUSUAL_FORMS, VECTOR, Form, role_of, usual_forms
+from gradcli.blackbox.roles import COUNT, SCALAR, UNUSUAL_FORMS, VECTOR, Form, role_of, usual_forms
 from gradcli.blackbox.sizes import Sizer
 from gradcli.errors import GradError
 
@@ -34,13 +35,13 @@ class Readings:
         if not self._roles:
             yield 0.0, self._request.stated
             return
-        scalars = self._all(SCALAR)
+        scalars = self._scalars
         is_for_scalars = self._is_for_scalars()
         if is_for_scalars:
             yield 0.0, scalars
         has_arrays = False
-        for cost, reading in self._candidates():
-            if reading == scalars or self._has_needless_integers(reading):
+        for cost, reading in self._candidates:
+            if self._has_needless_integers(reading) or not self._is_rich_enough(reading):
                 continue
             if mended := self.sizer.mended(reading):
                 has_arrays = True
@@ -48,33 +49,46 @@ class Readings:
         if not has_arrays and not is_for_scalars and self.sizer.reach(scalars).finished:
             yield 0.0, scalars
 
-    def _all(self, form: Form) -> Reading:
-        return self._request.stated | dict.fromkeys(self._roles, form)
+    @cached_property
+    def _scalars(self) -> Reading:
+        counts = {name: COUNT for name, role in self._roles.items() if role == "count"}
+        return self._request.stated | dict.fromkeys(self._roles, SCALAR) | counts
 
     def _is_for_scalars(self) -> bool:
         """Whether scalars run, and nothing shows that arrays are meant."""
         clues, sizer = self._request.clues, self.sizer
-        if not sizer.reach(self._all(SCALAR)).finished:
+        if not sizer.reach(self._scalars).finished:
+            return False
+        if any(sizer.known) and clues.arrays:
             return False
         if clues.packs:
             return True
-        arrays = (reading for _, reading in self._candidates()[:40] if self._has_arrays(reading))
+        arrays = (reading for _, reading in self._candidates[:40] if self._has_arrays(reading))
         if not any(sizer.reach(reading).finished for reading in arrays):
             return True
         return not clues.arrays and not self._mixes_entries()
+
+    def _is_rich_enough(self, reading: Reading) -> bool:
+        """Most mistakes vanish on scalars. Beside an array that was given, they are sensible."""
+        if self._has_arrays(reading) or any(self.sizer.known):
+            return True
+        return not self.sizer.reach(self._scalars).finished
 
     def _has_arrays(self, reading: Reading) -> bool:
         return any(reading[name].shape for name in self._roles)
 
     def _mixes_entries(self) -> bool:
         """As a library's softmax or sum does, under whatever name."""
-        subject = self._request.subject(self._all(VECTOR), fractions)
-        moved = {name: subject.arguments[name].copy() for name in self._roles}
+        reals = [name for name in self._roles if self._scalars[name] == SCALAR]
+        subject = self._request.subject(self._scalars | dict.fromkeys(reals, VECTOR), fractions)
+        moved = {name: subject.arguments[name].copy() for name in reals}
         for value in moved.values():
             value[0] /= 2
         try:
-            before = subject.finite_outputs()
-            after = replace(subject, arguments=subject.arguments | moved).finite_outputs()
+            before = self._request.finite_outputs(subject)
+            after = self._request.finite_outputs(
+                replace(subject, arguments=subject.arguments | moved)
+            )
         except GradError:
             return False
         return any(
@@ -83,10 +97,12 @@ class Readings:
         )
 
     def _has_needless_integers(self, reading: Reading) -> bool:
-        indices = [name for name in self._roles if reading[name].kind == "index"]
+        indices = [name for name in self._roles if reading[name].kind in ("index", "count")]
+        indices = [name for name in indices if self._roles[name] != "count"]
         reals = reading | {name: Form(reading[name].shape) for name in indices}
         return bool(indices) and self.sizer.reach(reals).finished
 
+    @cached_property
     def _candidates(self) -> list[tuple[float, Reading]]:
         usual = []
         for choice in product(*(forms.items() for forms in self._forms.values())):

@@ -1,22 +1,24 @@
 """A quick look at a subject, to tell which points deserve the whole check."""
 
 import math
+from functools import partial
 
 import numpy as np
 
+from gradcli.blackbox.patience import Patience
 from gradcli.blackbox.subject import Subject
 
 STEPS = (1e-6, 1e-3)  # the second is for code that works in float32
 AGREED = 1e-7
 
 
-def discrepancy(subject: Subject) -> float:
+def discrepancy(subject: Subject, patience: Patience) -> float:
     """The worst relative error over the inputs, along one random direction in each.
 
     It is infinite for a gradient of the wrong shape, and NaN for one that is not finite.
     """
     random = np.random.default_rng([subject.seed, 4])
-    gradients, errors = subject.gradients(), [0.0]
+    gradients, errors = patience.call(subject.gradients), [0.0]
     if any(gradients[name].shape != x.shape for name, x in subject.inputs.items()):
         return math.inf
     with np.errstate(all="ignore"):
@@ -27,8 +29,8 @@ def discrepancy(subject: Subject) -> float:
                 return math.nan
             for step in STEPS:
                 ahead, behind = (
-                    subject.scalar({name: np.asarray(x + each * direction, dtype=x.dtype)})
-                    for each in (step, -step)
+                    patience.call(partial(subject.scalar, {name: np.asarray(moved, dtype=x.dtype)}))
+                    for moved in (x + step * direction, x - step * direction)
                 )
                 slope = (ahead - behind) / (2 * step)
                 size = max(abs(slope), float(np.linalg.norm(terms)))

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gradcli.blackbox.patience import Stalled
 from gradcli.blackbox.points import Reading, Request, fractions, positive_definite
-from gradcli.blackbox.roles import SIDE
+from gradcli.blackbox.roles import SIDE, role_of
 from gradcli.blackbox.targets import TargetRaised
 from gradcli.blackbox.trees import leaves
 from gradcli.report import Shape
@@ -51,7 +52,9 @@ class Sizer:
     def _run(self, reading: Reading, is_definite: bool) -> Reach:
         subject = self._request.subject(reading, positive_definite if is_definite else fractions)
         try:
-            subject.finite_outputs()
+            self._request.finite_outputs(subject)
+        except Stalled:
+            return Reach(True)
         except TargetRaised as error:
             cause = error.__cause__
             if isinstance(cause, ArithmeticError) or "math domain" in str(cause):
@@ -90,7 +93,8 @@ class Sizer:
                 if len(shape) == len(reading[name].shape):
                     yield reading | {name: replace(reading[name], shape=shape)}
         for is_alone in (True, False):
-            for axis, length in moves:
+            # A weight's last axis is the likeliest to hold stacked gates.
+            for axis, length in moves if is_alone else sorted(moves, key=_unlikelihood):
                 if self._runs_left <= 0:
                     return
                 runs = len(self._reached)
@@ -159,6 +163,11 @@ class Sizer:
     def _axes(self, reading: Reading) -> list[Axis]:
         shapes = {name: reading[name].shape for name in self._request.guessed}
         return [(name, i) for name, shape in shapes.items() for i, n in enumerate(shape) if n > 1]
+
+
+def _unlikelihood(move: tuple[Axis, int]) -> bool:
+    (name, position), _ = move
+    return not (position == 1 and role_of(name) in ("weights", "matrix"))
 
 
 def _tied_lengths(own: int, old: int, new: int) -> list[int]:

@@ -10,6 +10,7 @@ import numpy as np
 from gradcli.blackbox.branches import Branches
 from gradcli.blackbox.check import Progress, check_subject
 from gradcli.blackbox.choice import Outcome, first_outcome, shapes_text
+from gradcli.blackbox.patience import Stalled
 from gradcli.blackbox.points import Draw, Request, normal
 from gradcli.blackbox.roles import Form
 from gradcli.blackbox.screen import discrepancy
@@ -67,8 +68,8 @@ def _choices(request: Request, first: Outcome) -> list[str]:
 def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, list[str]]:
     """The first further point that fails, or else the first point; and what was reached."""
     branches = Branches(request.target)
-    with suppress(GradError), branches.watching():
-        first.subject.gradients()
+    with suppress(GradError):
+        branches.watch(first.subject)
     varied = [name for name in request.drawn if name != request.target.upstream_parameter]
     if not varied:
         return first.subject, first.report, branches.notes()
@@ -76,12 +77,13 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
     count, checks_left = next(effort[1:] for effort in EFFORTS if entries <= effort[0])
     bar, points = SUSPICIOUS, 1
     with suppress(GradError):
-        bar = min(max(bar, 30 * discrepancy(first.subject)), 0.01)
+        bar = min(max(bar, 30 * discrepancy(first.subject, request.patience)), 0.01)
     for scale, subject in _points(request, first, count):
         try:
-            with branches.watching():
-                subject.gradients()
-            error = discrepancy(subject)
+            error = discrepancy(subject, request.patience)
+            branches.watch(subject)
+        except Stalled:
+            continue
         except GradError:
             error = math.nan
         if math.isnan(error) and scale > ORDINARY:
@@ -93,7 +95,11 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
             if report.status == "fail" or f"{name_of(subject.backward)} raised" in report.problem:
                 return subject, report, [_described(subject, varied, scale, points)]
     tried = "1 point" if points == 1 else f"{points} points of several signs and sizes"
-    return first.subject, first.report, [f"{', '.join(varied)}: drawn at {tried}", *branches.notes()]
+    return (
+        first.subject,
+        first.report,
+        [f"{', '.join(varied)}: drawn at {tried}", *branches.notes()],
+    )
 
 
 def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[float, Subject]]:
@@ -107,9 +113,9 @@ def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[floa
         scale, attempt = scales[number // 2 % len(scales)], 100 + 4 * (number // 2)
         factor = -scale if number % 2 else scale
         subject = request.subject(reading, _scaled(factor, is_one_sided=False), attempt)
-        if not _is_in_domain(subject):
+        if not _is_in_domain(request, subject):
             subject = request.subject(reading, _scaled(factor, is_one_sided=True), attempt)
-            if not _is_in_domain(subject):
+            if not _is_in_domain(request, subject):
                 continue
         yield scale, subject
 
@@ -122,9 +128,9 @@ def _scaled(factor: float, is_one_sided: bool) -> Draw:
     return draw
 
 
-def _is_in_domain(subject: Subject) -> bool:
+def _is_in_domain(request: Request, subject: Subject) -> bool:
     try:
-        return bool(subject.finite_outputs())
+        return bool(request.finite_outputs(subject))
     except GradError:
         return False
 
