@@ -3,6 +3,7 @@
 Each case is right code, and then the edits (old, new) that each make it wrong.
 """
 
+# ruff: noqa: E501
 # fmt: off
 CASES = {}
 

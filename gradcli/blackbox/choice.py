@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from gradcli.blackbox.check import Progress, check_subject
 from gradcli.blackbox.points import Reading, Request
 from gradcli.blackbox.readings import DOUBTFUL, REACH, Readings
-from gradcli.blackbox.roles import SCALAR, Form, Kind, role_of
+from gradcli.blackbox.roles import Form, Kind, role_of
 from gradcli.blackbox.screen import discrepancy
 from gradcli.blackbox.subject import Subject
 from gradcli.errors import GradError
@@ -38,14 +38,13 @@ def first_outcome(request: Request, progress: Progress | None) -> Outcome:
     """The check at the likeliest reading, or at the one that the code is evidently written for."""
     readings = Readings(request)
     rest = iter(readings)
-    cost, square = next(rest, (0.0, request.stated | dict.fromkeys(request.guessed, SCALAR)))
+    cost, square = next(rest, None) or (0.0, readings.furthest())
     lead = _checked(request, readings.sizer.spread(square), progress)
     if lead.report.status in ("pass", "undecided"):
         return lead
-    for labelled in _relabelled(request, lead.reading):
-        if _is_promising(request, labelled):
-            if (outcome := _checked(request, labelled)).report.status == "pass":
-                return outcome
+    for labelled in filter(partial(_is_promising, request), _relabelled(request, lead.reading)):
+        if (outcome := _checked(request, labelled)).report.status == "pass":
+            return outcome
     if not request.guessed:
         return lead
     within_reach = takewhile(lambda each: each[0] < cost + REACH, rest)
@@ -53,7 +52,7 @@ def first_outcome(request: Request, progress: Progress | None) -> Outcome:
     for doubt, reading in islice(_promising(request, readings, lead, square, rivals), MOST_CHECKS):
         outcome = _checked(request, reading)
         if outcome.report.status == "pass":
-            is_evident = doubt < DOUBTFUL and lead.is_misfit
+            is_evident = doubt < DOUBTFUL and (lead.is_misfit or _is_truer_loss(outcome, lead))
             return outcome if is_evident else _question(request, lead, outcome)
     # Other shapes would settle which gradient is whose by chance, unless the rest are labels.
     has_labels = any(role_of(name) == "target" for name in request.guessed)
@@ -88,6 +87,13 @@ def _promising(
                 if _is_promising(request, spread):
                     yield doubt, spread
                     break
+
+
+def _is_truer_loss(outcome: Outcome, lead: Outcome) -> bool:
+    """Code that takes no upstream gradient is written for a value that is one number."""
+    if lead.subject.target.takes_upstream:
+        return False
+    return outcome.subject.outputs()[0].size == 1 < lead.subject.outputs()[0].size
 
 
 def _as_long_as_gradients(request: Request, lead: Outcome) -> Reading:

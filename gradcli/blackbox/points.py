@@ -100,7 +100,7 @@ class Request:
 
     @cached_property
     def guessed(self) -> list[str]:
-        """The arguments whose shapes gradcli chooses. The output decides the upstream gradient's."""
+        """The arguments whose shapes gradcli chooses; the upstream gradient has the output's."""
         known = [*self.stated, self.target.upstream_parameter]
         return [name for name in self.drawn if name not in known]
 

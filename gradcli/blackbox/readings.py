@@ -54,6 +54,10 @@ class Readings:
         counts = {name: COUNT for name, role in self._roles.items() if role == "count"}
         return self._request.stated | dict.fromkeys(self._roles, SCALAR) | counts
 
+    def furthest(self) -> Reading:
+        """Where nothing runs, the reading whose error says most."""
+        return max((reading for _, reading in self._candidates), key=self.sizer.reach)
+
     def _is_for_scalars(self) -> bool:
         """Whether scalars run, and nothing shows that arrays are meant."""
         clues, sizer = self._request.clues, self.sizer
@@ -64,7 +68,8 @@ class Readings:
         if clues.packs:
             return True
         arrays = (reading for _, reading in self._candidates[:40] if self._has_arrays(reading))
-        if not any(sizer.reach(reading).finished for reading in arrays):
+        plain = (each for each in arrays if all(1 not in each[name].shape for name in self._roles))
+        if not any(sizer.reach(reading).finished for reading in plain):
             return True
         return not clues.arrays and not self._mixes_entries()
 
@@ -111,9 +116,9 @@ class Readings:
             usual.append((sum(cost for _, cost in choice), forms))
         usual = sorted(usual, key=lambda each: each[0])[:MOST_READINGS]
         unusual = [
-            (cost + max(extra, self._forms[role].get(form, 0)), forms | {name: form})
+            (cost + max(extra, self._least_cost(name, form)), forms | {name: form})
             for cost, forms in usual[:20]
-            for name, role in self._roles.items()
+            for name in self._roles
             for form, extra in UNUSUAL_FORMS.items()
         ]
         costs: dict[tuple[Form, ...], float] = {}
@@ -124,6 +129,12 @@ class Readings:
             (costs[key], self._request.stated | dict(zip(self._roles, key, strict=True)))
             for key in sorted(costs, key=costs.__getitem__)[:MOST_READINGS]
         ]
+
+    def _least_cost(self, name: str, form: Form) -> float:
+        """A name that says nothing may be anything, unless it comes first."""
+        role = self._roles[name]
+        is_open = role == "data" and name != next(iter(self._roles))
+        return 0.0 if is_open else self._forms[role].get(form, 0.0)
 
     def _misfit(self, forms: Reading) -> float:
         """The cost of having no matrix, in code that speaks of one."""

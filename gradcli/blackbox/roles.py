@@ -32,7 +32,7 @@ _NAMES = {
     "count": r"stride|pad(ding)?|axis|dim|order|degree|(n|num)_\w+|\w+_size|steps|n",
     "index": r"idx|ids?|index|indices|tokens|\w+_(ids?|idx)",
     "target": r"[yYtT]|(y|Y)_?(true|train|batch|onehot)|labels?|targets?",
-    "bias": r"b(_?\w|_\w+|ias\w*)?|beta|gamma|gain|scale|shift",
+    "bias": r"b(_?\w|_\w+|ias\w*)?|beta|gamma|g|gain|scale|shift",
     "weights": r"w\d*|weights?|theta|coef\w*|params",
     "matrix": r"[A-Z]\w*|w_?[a-z]{1,2}",
 }

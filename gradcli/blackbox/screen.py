@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from gradcli.blackbox.patience import Patience
+from gradcli.blackbox.probes import epsilon_of
 from gradcli.blackbox.subject import Subject
 
 STEPS = (1e-6, 1e-3)  # the second is for code that works in float32
@@ -13,7 +14,7 @@ AGREED = 1e-7
 
 
 def discrepancy(subject: Subject, patience: Patience) -> float:
-    """The worst relative error over the inputs, along one random direction in each.
+    """The worst relative error beyond rounding, over the inputs, along a direction in each.
 
     It is infinite for a gradient of the wrong shape, and NaN for one that is not finite.
     """
@@ -21,6 +22,8 @@ def discrepancy(subject: Subject, patience: Patience) -> float:
     gradients, errors = patience.call(subject.gradients), [0.0]
     if any(gradients[name].shape != x.shape for name, x in subject.inputs.items()):
         return math.inf
+    pairs = zip(subject.upstream, patience.call(subject.outputs), strict=True)
+    rounding = sum(4 * epsilon_of(out) * float(np.linalg.norm(d * out)) for d, out in pairs)
     with np.errstate(all="ignore"):
         for name, x in subject.inputs.items():
             direction = x * random.uniform(0.5, 1, x.shape) * random.choice([-1, 1], x.shape)
@@ -34,7 +37,8 @@ def discrepancy(subject: Subject, patience: Patience) -> float:
                 )
                 slope = (ahead - behind) / (2 * step)
                 size = max(abs(slope), float(np.linalg.norm(terms)))
-                error = min(error, abs(slope - terms.sum()) / size if size else 0.0)
+                excess = abs(slope - terms.sum()) - rounding / step
+                error = min(error, excess / size if excess > 0 else 0.0)
                 if error < AGREED:
                     break
             errors.append(min(error, 1.0))

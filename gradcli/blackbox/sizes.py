@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +20,7 @@ Axis = tuple[str, int]
 MOST_RUNS = 4000  # for mending readings; nearly all of them end early, in an error
 MOST_MENDS = 8
 LONGEST_AXIS = 5000
+EVEN_SIDE = 4  # for code that halves its axes
 LENGTHS = (4, 3, 6, 7, 2, 8, 9)
 
 
@@ -92,6 +95,7 @@ class Sizer:
             for shape in self.known:
                 if len(shape) == len(reading[name].shape):
                     yield reading | {name: replace(reading[name], shape=shape)}
+        yield reduce(lambda each, axis: _resized(each, axis, EVEN_SIDE), axes, reading)
         for is_alone in (True, False):
             # A weight's last axis is the likeliest to hold stacked gates.
             for axis, length in moves if is_alone else sorted(moves, key=_unlikelihood):
@@ -128,7 +132,7 @@ class Sizer:
         """For an argument that is tied by two axes, as a square matrix is."""
         for name in self._request.guessed:
             shapes = [each[name].shape for each in options if each[name] != base[name]]
-            for first, second in zip(shapes, shapes[1:], strict=False):
+            for first, second in pairwise(shapes):
                 sizes = zip(first, second, base[name].shape, strict=True)
                 shape = tuple(b if a == old else a for a, b, old in sizes)
                 option = base | {name: replace(base[name], shape=shape)}
@@ -139,11 +143,13 @@ class Sizer:
     def spread(self, reading: Reading) -> Reading:
         """The reading with a length of its own for each axis that the forward pass leaves free."""
         taken = {length for shape in self.known for length in shape}
-        free = [length for length in LENGTHS if length not in taken]
+        is_even = {_length(reading, axis) for axis in self._axes(reading)} == {EVEN_SIDE}
+        side = EVEN_SIDE if is_even else SIDE
+        free = [length for length in LENGTHS if length not in {*taken, side}]
         for axis in self._axes(reading):
-            if _length(reading, axis) != SIDE or not free:
+            if _length(reading, axis) != side:
                 continue
-            for length in free[:3]:
+            for length in free[:4]:
                 moved = self._followed(reading, axis, length)
                 if self.reach(moved).finished and self._is_mutual(reading, moved, length):
                     reading = moved
@@ -157,7 +163,7 @@ class Sizer:
         if not self.reach(reading).finished or any(_length(moved, a) != length for a in changed):
             return True
         for axis in changed:
-            moved = _resized(moved, axis, 4 if length > SIDE else 6)
+            moved = _resized(moved, axis, 2 if length > _length(reading, axis) else 6)
         return self.reach(moved).finished
 
     def _axes(self, reading: Reading) -> list[Axis]:
@@ -171,7 +177,7 @@ def _unlikelihood(move: tuple[Axis, int]) -> bool:
 
 
 def _tied_lengths(own: int, old: int, new: int) -> list[int]:
-    """What an axis becomes if it is a multiple of one that went from `old` to `new`, or holds it."""
+    """For an axis that is a multiple of one that went from `old` to `new`, or that holds it."""
     multiple = [own // old * new] if own % old == 0 else []
     return [*dict.fromkeys(multiple + ([own + new - old] if own > old else []))]
 

@@ -123,6 +123,7 @@ def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[floa
 def _scaled(factor: float, is_one_sided: bool) -> Draw:
     def draw(random: np.random.Generator, shape: Shape) -> Array:
         value = normal(random, shape)
+        value = value + np.copysign(0.5, value)  # so that even one number is of this scale
         return factor * (abs(value) if is_one_sided else value)
 
     return draw
