@@ -70,7 +70,7 @@ def test_a_point_that_is_hard_to_measure_leaves_a_pass(check):
 
 
 def test_a_draw_that_never_returns_is_outside_the_domain(check):
-    code = "def f(x):\n    y = 1.0\n    while abs(y*y - x) > 1e-12: y = (y + x/y) / 2\n    return y, .5/y"
+    code = "def f(x):\n    while x < -20: pass\n    return x * x, 2 * x"
     assert check(code).status == "pass"
 
 

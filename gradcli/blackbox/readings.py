@@ -97,7 +97,7 @@ class Readings:
         except GradError:
             return False
         return any(
-            a.shape != VECTOR.shape or not np.array_equal(a[1:], b[1:])
+            not (np.array_equal(a[1:], b[1:]) if a.shape == VECTOR.shape else np.array_equal(a, b))
             for a, b in zip(before or [], after or [], strict=False)
         )
 

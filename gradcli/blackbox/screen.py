@@ -26,6 +26,8 @@ def discrepancy(subject: Subject, patience: Patience) -> float:
     rounding = sum(4 * epsilon_of(out) * float(np.linalg.norm(d * out)) for d, out in pairs)
     with np.errstate(all="ignore"):
         for name, x in subject.inputs.items():
+            if name in subject.missing:
+                continue
             direction = x * random.uniform(0.5, 1, x.shape) * random.choice([-1, 1], x.shape)
             terms, error = gradients[name] * direction, math.inf
             if not np.isfinite(terms).all():
