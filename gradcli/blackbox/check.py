@@ -3,13 +3,17 @@
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
 from gradcli.blackbox.directions import DirectionSearch, shared_wrongly
-from gradcli.blackbox.probes import Probe, Site
+from gradcli.blackbox.probes import Probe
 from gradcli.blackbox.review import review
+from gradcli.blackbox.rows import with_small_outputs
+from gradcli.blackbox.sites import Site
 from gradcli.blackbox.subject import Subject
+from gradcli.blackbox.symmetry import is_meant_symmetric
 from gradcli.blackbox.targets import name_of
 from gradcli.blackbox.verdicts import Finding, Judge
 from gradcli.errors import GradError
@@ -70,6 +74,7 @@ def _trustworthy_site(subject: Subject) -> Site:
         raise GradError(f"the upstream gradient has shape {shapes}")
     for _ in range(3):
         again = Site(subject, subject.inputs)
+        site.patience.usual = min(site.patience.usual, again.patience.usual)
         if not _is_repeated(site.centre, again.centre, site.epsilon):
             culprit = forward
         elif not all(
@@ -95,6 +100,19 @@ def _is_repeated(first: Array, second: Array, epsilon: float) -> bool:
 def _check_input(
     judge: Judge, name: str, seed: int, advance: Callable[[int], None]
 ) -> GradientCheck:
+    found, site = _measure_input(judge, name, seed, advance), judge.site
+    is_settled = found.misshapen or found.status not in ("fail", "undecided")
+    if is_settled or not is_meant_symmetric(site, name):
+        return found
+    symmetric = Judge(Site(site.subject, site.point, symmetric=name))
+    found = _measure_input(symmetric, name, seed, lambda _: None)
+    remark = f"{name} is read as a symmetric matrix, so its gradient's symmetric part is checked"
+    return replace(found, note=f"{found.note}; {remark}" if found.note else remark)
+
+
+def _measure_input(
+    judge: Judge, name: str, seed: int, advance: Callable[[int], None]
+) -> GradientCheck:
     value, gradient = judge.site.point[name], judge.site.gradients[name]
     is_small = value.size <= MOST_ENTRIES
     findings: list[Finding] = []
@@ -117,7 +135,8 @@ def _check_input(
         for index in range(value.size):
             # One failure that has stood every test settles the status.
             is_open = all(finding.status != "fail" for finding in findings)
-            findings.append(judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open))
+            finding = judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open)
+            findings.append(with_small_outputs(finding) if is_open else finding)
             advance(1)
         findings += shared_wrongly(judge, findings, random)
     else:

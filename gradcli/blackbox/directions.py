@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from gradcli.blackbox.probes import Probe
-from gradcli.blackbox.verdicts import MARGIN, SLACK, Finding, Judge
+from gradcli.blackbox.rows import with_small_outputs
+from gradcli.blackbox.verdicts import MARGIN, PROMISE, SLACK, Finding, Judge
 from gradcli.report import BEST_TO_WORST, Array
 
 DIRECTIONS_PER_GROUP = 2
 MOST_GROUPS = 12
+ENTRY_PROMISE = 0.1  # in a group that passes, no one entry is off by more than this share
 SPLITS = 150  # the most probes to spend on narrowing down, for one input
 
 
@@ -41,6 +43,8 @@ class DirectionSearch:
             yield culprit or self._settled(finding)
             if culprit:
                 return
+        if (small := with_small_outputs(finding)) is not finding:
+            yield small
         yield from self._hidden_by_float32(group)
 
     def _hidden_by_float32(self, group: Array) -> Iterator[Finding]:
@@ -77,12 +81,23 @@ class DirectionSearch:
             return replace(tied, status="kink", note="no derivative at ties; their sums are right")
         return tied if tied.status == "fail" or not _is_doubtful(tied) else finding
 
+    def _is_blurred(self, finding: Finding) -> bool:
+        """Whether a group that passes as a whole leaves room for one entry to be plainly wrong."""
+        if finding.status != "pass" or self.judge.in_float64:
+            return False
+        doubt, probe = finding.gap + finding.bound, finding.probe
+        return bool(ENTRY_PROMISE * abs(probe.shares).min() < doubt <= PROMISE * probe.size)
+
     def _settled(self, finding: Finding) -> Finding:
         """Halve a doubtful group until its parts pass, or one entry takes the blame."""
         indices = finding.probe.indices
-        if len(indices) == 1 or not _is_doubtful(finding):
+        is_blurred = self._is_blurred(finding)
+        if len(indices) == 1 or not (is_blurred or _is_doubtful(finding)):
             return finding
         if self.splits_left <= 0:
+            if is_blurred:
+                note = "right as a whole, but too noisy to check each entry; try a smaller input"
+                return replace(finding, status="undecided", note=note)
             if not finding.slope.is_kink:
                 return finding
             return replace(finding, status="undecided", note="too many kinks to tell apart")

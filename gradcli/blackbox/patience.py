@@ -98,9 +98,10 @@ class Patience:
         self.usual = usual
         self.least = FIRST_WAIT
 
-    def call(self, call: Callable[[], T], name: str = "the code") -> T:
+    def call(self, call: Callable[[], T], name: str = "the code", slowdown: float = 1.0) -> T:
+        """`slowdown` allows for a call that is known to be slower, such as a traced one."""
         try:
-            return within(max(self.least, SLOWDOWN * self.usual), call, name)
+            return within(max(self.least, SLOWDOWN * slowdown * self.usual), call, name)
         except Stalled:
             self.least = LATER_WAIT
             raise

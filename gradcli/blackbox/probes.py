@@ -6,118 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from gradcli.blackbox.subject import Point, Subject
-from gradcli.errors import GradError
+from gradcli.blackbox.patience import Stalled
+from gradcli.blackbox.sites import Site, epsilon_of
+from gradcli.blackbox.subject import Point
 from gradcli.report import Array
-from gradcli.verify.differences import EPSILON, Slope, slope_at_zero
-
-SINGLE_EPSILON = float(np.finfo(np.float32).eps)
-
-
-def epsilon_of(array: Array) -> float:
-    return max(float(np.finfo(array.dtype).eps), EPSILON) if array.dtype.kind == "f" else EPSILON
-
-
-class Site:
-    """A subject's outputs and gradients at one point, and how precise they are."""
-
-    def __init__(self, subject: Subject, point: Point) -> None:
-        self.subject, self.point = subject, point
-        self.outputs = subject.outputs(point)
-        self.gradients = subject.gradients(point)
-        self.weights = np.concatenate([each.ravel() for each in subject.upstream])
-        self.centre = _flat(self.outputs)
-        self._scales: dict[str, Array] = {}
-
-    def flat_outputs(self, changes: Point) -> Array | None:
-        """All outputs in one vector, or None outside the domain."""
-        try:
-            outputs = _flat(self.subject.outputs({**self.point, **changes}))
-        except GradError:
-            return None
-        return outputs if outputs.shape == self.centre.shape else None
-
-    def gradients_near(self, changes: Point, gain: float = 1.0) -> dict[str, Array]:
-        """The claimed gradients, flat; NaN where they cannot be had."""
-        try:
-            found = self.subject.gradients({**self.point, **changes}, gain)
-        except GradError:
-            found = {}
-        return {
-            name: found[name].ravel().astype(float)
-            if name in found and found[name].shape == value.shape
-            else np.full(value.size, np.nan)
-            for name, value in self.point.items()
-        }
-
-    def _stretched(self, factor: float) -> Point:
-        return {name: np.asarray(x * factor, dtype=x.dtype) for name, x in self.point.items()}
-
-    @cached_property
-    def output_epsilon(self) -> float:
-        """The outputs' precision, even where float32 results are handed back as float64."""
-        declared = max(map(epsilon_of, self.outputs))
-        nearby = [
-            self.flat_outputs(self._stretched(1 + math.pi * shift)) for shift in (1e-3, -1e-2)
-        ]
-        moved = np.concatenate(
-            [[], *(each[each != self.centre] for each in nearby if each is not None)]
-        )
-        # Round numbers such as 0 and 1 fit float32 without having come from it.
-        mantissas = np.frexp(moved[np.isfinite(moved)])[0]
-        is_single = np.all(mantissas * 2**24 % 1 == 0) and np.any(mantissas * 2**16 % 1)
-        return max(declared, SINGLE_EPSILON) if is_single else declared
-
-    @cached_property
-    def epsilon(self) -> float:
-        """The coarsest precision among the inputs, outputs and gradients."""
-        arrays = [*self.point.values(), *self.gradients.values()]
-        return max(self.output_epsilon, *map(epsilon_of, arrays))
-
-    @cached_property
-    def gradient_noise(self) -> dict[str, Array]:
-        """How far each claimed entry wanders as the last digits of the point and upstream move."""
-        spreads = []
-        for side in (1, -1):  # apart, so that a kink at the point does not count as noise
-            factors = [1 + side * ulps * self.epsilon for ulps in (2, 3, 5, 8)]
-            runs = [self.gradients_near(self._stretched(factor), factor) for factor in factors]
-            spreads.append(
-                {name: np.ptp([run[name] for run in runs], axis=0) for name in self.point}
-            )
-        return {
-            name: np.nan_to_num(np.fmax(*(spread[name] for spread in spreads)), posinf=0.0)
-            for name in self.point
-        }
-
-    @property
-    def nudge(self) -> float:
-        """A relative step that floats register, but that changes no smooth slope much."""
-        return math.sqrt(self.epsilon)
-
-    @cached_property
-    def gradients_all_round(self) -> list[dict[str, Array]]:
-        """The claims at points a nudge away, in random directions."""
-        random = np.random.default_rng(0)
-
-        def nudged(name: str, x: Array) -> Array:
-            steps = self.nudge * self.scales(name) * random.standard_normal(x.size)
-            return np.asarray(x + steps.reshape(x.shape), dtype=x.dtype)
-
-        points = ({name: nudged(name, x) for name, x in self.point.items()} for _ in range(24))
-        return [self.gradients_near(point) for point in points]
-
-    def scales(self, name: str) -> Array:
-        """Each entry's natural step: its size, or for a zero that of its neighbours."""
-        if name not in self._scales:
-            sizes = abs(self.point[name]).ravel().astype(float)
-            usable = (sizes > 1e-290) & np.isfinite(sizes)
-            typical = float(np.median(sizes[usable])) if usable.any() else 1.0
-            self._scales[name] = np.where(usable, sizes, typical)
-        return self._scales[name]
-
-
-def _flat(arrays: list[Array]) -> Array:
-    return np.concatenate([each.ravel() for each in arrays], dtype=float)
+from gradcli.verify.differences import Slope, slope_at_zero
 
 
 @dataclass
@@ -129,6 +22,7 @@ class Probe:
     indices: Array  # into the flattened input
     direction: Array
     step: float = 1.0  # the natural scale of t
+    on_stair: bool = False  # take coarse steps in the outputs as meant, and not as rounding
 
     @classmethod
     def of_entry(cls, site: Site, name: str, index: int) -> "Probe":
@@ -174,8 +68,14 @@ class Probe:
         return largest and largest * float(np.linalg.norm(self.shares / largest))
 
     @property
+    def typical_size(self) -> float:
+        """The size that this slope would have with the input's average gradient."""
+        claims = np.nan_to_num(abs(self.site.gradients[self.name]), posinf=0.0)
+        return float(claims.mean() * np.linalg.norm(self.direction))
+
+    @property
     def claim_noise(self) -> float:
-        return float(self.site.gradient_noise[self.name][self.indices] @ abs(self.direction))
+        return float(self.site.claim_noise(self.name)[self.indices] @ abs(self.direction))
 
     def along(self, gradients: dict[str, Array]) -> float:
         return float(gradients[self.name][self.indices] @ self.direction)
@@ -193,8 +93,30 @@ class Probe:
         values: Array = self.site.point[self.name].ravel()[self.indices]
         return values
 
-    def _rise(self, t: float) -> float:
-        outputs = self.site.flat_outputs(self._moved(t)) if t else self.site.centre
+    @cached_property
+    def _edges(self) -> dict[bool, float]:
+        """On each side, the nearest |t| at which the code stalled."""
+        return {False: math.inf, True: math.inf}
+
+    def outputs_at(self, t: float) -> Array | None:
+        """None outside the domain, which ends where the code first fails to return.
+
+        An edge that is far off, or across zero, is taken to hold for the input's other lines too.
+        """
+        side = (self.name, (t > 0) == bool(self._values[0] > 0))
+        steps = abs(t) / self.step
+        if abs(t) >= self._edges[t > 0] or steps >= self.site.edges.get(side, math.inf):
+            return None
+        try:
+            return self.site.outputs_unless_stalled(self._moved(t))
+        except Stalled:
+            self._edges[t > 0] = abs(t)
+            if steps > 0.5:
+                self.site.edges[side] = 0.99 * steps
+            return None
+
+    def rise(self, t: float) -> float:
+        outputs = self.outputs_at(t) if t else self.site.centre
         if outputs is None:
             return math.nan
         # Subtracting first keeps a large output that stands still from drowning a small one.
@@ -202,12 +124,28 @@ class Probe:
 
     def _rounding(self, reach: float) -> float:
         """The rounding error of the outputs that this line can move."""
-        sizes = abs(self.site.weights * self.site.centre)
-        if len(sizes) > 1:
-            tried = [self.site.flat_outputs(self._moved(t)) for t in (math.nan, reach, -reach)]
-            if all(each is not None for each in tried):
-                sizes = sizes[np.any([each != self.site.centre for each in tried], axis=0)]
-        return self.site.output_epsilon / 2 * math.hypot(*sizes.tolist())
+        site = self.site
+        errors = site.output_epsilon / 2 * abs(site.centre)
+        if not self.on_stair:
+            errors = np.fmax(errors, site.output_noise)
+        errors *= abs(site.weights)
+        if len(errors) > 1:
+            errors = errors[self._movable(reach)]
+        return math.hypot(*errors.tolist())
+
+    def _movable(self, reach: float) -> Array:
+        """Far probes come last, and only for outputs that saturation may have kept still."""
+        moved = np.zeros(self.site.centre.shape, bool)
+        is_complete = True
+        for t in (0.6 * self.step, -0.6 * self.step, reach, -reach):
+            outputs = self.outputs_at(t)
+            if outputs is None:
+                is_complete = False
+            else:
+                moved |= outputs != self.site.centre
+            if moved[self.site.weights != 0].all():
+                break
+        return moved if is_complete or moved.any() else ~moved
 
     def slope(self, thorough: bool = True, tolerance: float | None = None) -> Slope:
         """The measured slope. If `thorough`, a mismatch with the claim gets every step size."""
@@ -223,7 +161,7 @@ class Probe:
         if not self.is_entry:  # no one t moves every entry by a whole number of its last digits
             rounding += epsilon_of(values) / 2 * self.size
         return slope_at_zero(
-            self._rise,
+            self.rise,
             step,
             expected=self.claimed if thorough else None,
             tolerance=tolerance,

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from gradcli.blackbox.patience import Patience
-from gradcli.blackbox.probes import epsilon_of
+from gradcli.blackbox.sites import epsilon_of
 from gradcli.blackbox.subject import Subject
 
 STEPS = (1e-6, 1e-3)  # the second is for code that works in float32

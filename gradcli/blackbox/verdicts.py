@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from gradcli.blackbox.probes import Probe, Site, epsilon_of
+from gradcli.blackbox.probes import Probe
+from gradcli.blackbox.sites import Site, epsilon_of
 from gradcli.blackbox.subject import Point
-from gradcli.errors import GradError
+from gradcli.blackbox.tolerance import iterates, slope_tolerance
 from gradcli.report import Status
 from gradcli.verify.differences import EPSILON, Slope
 
 PROMISE = 3e-4  # a pass puts the true slope within this share of the claim, error bound included
 SLACK = 1e-9  # a difference below this share is never held against a gradient
+MOST_TOLERANCE = 0.1  # a larger share is never put down to an iteration's tolerance
 MARGIN = 3  # a fail is this many error bounds away
 
 
@@ -108,8 +110,15 @@ def _is_true_zero(probe: Probe, slope: Slope) -> bool:
         return False
     doubt = probe.size + min(abs(value) + error for value, error in _estimates(slope))
     if slope.steepest:
-        return doubt <= 8 * math.sqrt(probe.site.epsilon) * slope.steepest
-    return probe.size * probe.step <= 64 * slope.noise
+        return doubt <= min(8 * math.sqrt(probe.site.epsilon), 0.01) * slope.steepest
+    return not _may_hide_a_slope(probe, slope) and probe.size * probe.step <= 64 * slope.noise
+
+
+def _may_hide_a_slope(probe: Probe, slope: Slope) -> bool:
+    """Whether a flat line has values so large that an ordinary slope is lost in their rounding."""
+    if slope.creeps:
+        return slope.noise > 1e4 * probe.site.output_epsilon * probe.step
+    return slope.noise > 0.1 * max(probe.step, 1.0)
 
 
 def _claims_around(probe: Probe, slope: Slope, width: float) -> tuple[float, float]:
@@ -154,6 +163,14 @@ def _may_be_rounding(finding: Finding) -> bool:
     return any(spread == 0 or detail > finding.gap / 4 for detail, spread in around)
 
 
+def _is_right_on_its_stair(probe: Probe) -> bool:
+    """What looks like half precision may be meant, as in floor(x)."""
+    if not probe.site.output_noise.any():
+        return False
+    stair = replace(probe, on_stair=True)
+    return compare(stair, stair.slope()).status != "fail"
+
+
 class Judge:
     """Settles what one point leaves open by trying the same formula where floats resolve it."""
 
@@ -164,12 +181,33 @@ class Judge:
         finding = compare(probe, probe.slope(thorough, tolerance))
         if finding.status in ("pass", "kink") or not math.isfinite(finding.gap + finding.bound):
             return finding
+        if finding.status == "fail" and self._is_within_tolerance(finding):
+            return self._beside_tolerance(finding)
+        if finding.status == "fail" and _is_right_on_its_stair(probe):
+            note = f"right between the function's steps, but across them {finding.note}"
+            return replace(finding, status="undecided", note=note)
         if self.in_float64:
             there = probe.at(self.in_float64)
             precise = compare(there, there.slope())
             if precise.status != "undecided":
                 return self._beside_float64(finding, precise)
         return self._beside_other_points(finding)
+
+    def _is_within_tolerance(self, finding: Finding) -> bool:
+        probe, slope = finding.probe, finding.slope.value
+        if finding.gap > MOST_TOLERANCE * max(abs(slope), probe.size, probe.typical_size):
+            return False
+        return self._iterates and finding.gap <= slope_tolerance(probe)
+
+    @cached_property
+    def _iterates(self) -> bool:
+        return iterates(self.site)
+
+    def _beside_tolerance(self, finding: Finding) -> Finding:
+        if _keeps_promise(finding.probe, finding.slope):
+            return Finding("pass", finding.probe, finding.slope)
+        note = f"{finding.note}; the code's own tolerance may explain that, so tighten it"
+        return Finding("undecided", finding.probe, finding.slope, note)
 
     def _beside_float64(self, finding: Finding, precise: Finding) -> Finding:
         probe = finding.probe
@@ -189,6 +227,7 @@ class Judge:
         probe, slope = finding.probe, finding.slope
         epsilon = self.site.epsilon
         negligible = 64 * epsilon if finding.status == "fail" else max(1e-4, 1e4 * epsilon)
+        negligible = min(negligible, 1e-2)  # half precision excuses no more than this
         if finding.gap + finding.bound > negligible * self._terms(probe):
             return finding
         if not _may_be_rounding(finding):
@@ -219,12 +258,13 @@ class Judge:
         """The same point in float64, if it is not already and the code keeps that precision."""
         if all(epsilon_of(value) == EPSILON for value in self.site.point.values()):
             return None
-        site = self._site_at({name: value.astype(float) for name, value in self.site.point.items()})
+        point = {name: value.astype(float) for name, value in self.site.point.items()}
+        site = self.site.moved_to(point, slowdown=1000)  # a new dtype may be compiled anew
         return site if site and site.epsilon == EPSILON else None
 
     @cached_property
     def _elsewhere(self) -> list[Site]:
-        return [site for site in map(self._site_at, self._milder_points()) if site]
+        return [site for site in map(self.site.moved_to, self._milder_points()) if site]
 
     def _milder_points(self) -> Iterator[Point]:
         """Points with the same signs, and sizes that are smaller or nearer to 1."""
@@ -235,19 +275,3 @@ class Judge:
                 )
                 for name, x in self.site.point.items()
             }
-
-    def _site_at(self, point: Point) -> Site | None:
-        try:
-            site = Site(self.site.subject, point)
-        except GradError:
-            return None
-        fits = all(
-            site.gradients[name].shape == each.shape for name, each in self.site.gradients.items()
-        )
-        return (
-            site
-            if fits
-            and site.centre.shape == self.site.centre.shape
-            and np.isfinite(site.centre).all()
-            else None
-        )

@@ -38,6 +38,7 @@ class Slope:
     width: float = math.nan  # of the finest window that contradicts `expected`
     steepest: float = 0.0  # the largest secant within one step that stands out of the noise
     noise: float = 0.0  # in the line's values
+    creeps: bool = False  # still under fine steps, unlike noise, and yet it moves within one step
 
     @property
     def is_kink(self) -> bool:
@@ -63,6 +64,7 @@ class Estimate(NamedTuple):
     value: float
     error: float
     width: float
+    is_final: bool = False  # wider steps would not improve it
 
 
 def slope_at_zero(
@@ -177,14 +179,21 @@ def _quick_slope(ladder: _Ladder, tolerance: float | None) -> Slope | None:
 
 
 def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
-    steps = ladder.steps(ladder.rung(ladder.grain), ladder.rung(ladder.reach))
+    # Far steps can be slow, or never return, so they wait until the nearer ones prove too short.
+    highest = ladder.rung(ladder.reach)
+    for top in [*range(ladder.rung(ladder.step) - 1, highest, 3), highest]:
+        steps = ladder.steps(ladder.rung(ladder.grain), top)
+        if len(steps) < 2 * WINDOW:
+            continue
+        windows = ladder.windows(steps)
+        # Rounding makes stairs on both sides of the point; a jump on one side only is real.
+        stairs = (_stair_height(ladder, -steps), _stair_height(ladder, steps))
+        hidden = max(stairs) / 2 if min(stairs) > max(stairs) / 64 else min(stairs) / 2
+        central, left, right = (_best_window(steps, each, hidden, expected) for each in windows)
+        if all(each.is_final for each in (central, left, right)):
+            break
     if len(steps) < 2 * WINDOW:
         return UNRESOLVED
-    windows = ladder.windows(steps)
-    # Rounding makes stairs on both sides of the point; a jump on one side only is real.
-    stairs = (_stair_height(ladder, -steps), _stair_height(ladder, steps))
-    hidden = max(stairs) / 2 if min(stairs) > max(stairs) / 64 else min(stairs) / 2
-    central, left, right = (_best_window(steps, each, hidden, expected) for each in windows)
     floor = max(hidden, ladder.rounding)
     noise = max(floor, float(np.nan_to_num(windows[0].residual[:WINDOW]).max()))
     left = _vertical(ladder, -steps, floor) or left
@@ -220,6 +229,7 @@ def _thorough_slope(ladder: _Ladder, expected: float | None) -> Slope:
         best.width,
         steepest,
         noise,
+        creeps=bool(np.any(rises > 0) and not np.any(rises[abs(near) < 1e-4 * ladder.step] > 0)),
     )
 
 
@@ -239,6 +249,7 @@ def _best_window(steps: Array, windows: Windows, hidden: float, expected: float 
     for value, error, width in rows:
         low, high = max(low, value - 2 * error), min(high, value + 2 * error)
         if not error <= 10 * best.error or low > high:
+            best = best._replace(is_final=True)
             break
         if expected is not None and abs(value - expected) > 4 * error:
             contradicted_at = min(contradicted_at, width)

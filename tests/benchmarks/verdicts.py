@@ -1,6 +1,6 @@
 """Count the wrong verdicts of gradcli and its peers, each at its default settings.
 
-python tests/benchmarks/verdicts.py [--seed N] [--list] [--large]
+python tests/benchmarks/verdicts.py [--seed N] [--list] [--large] [--alone]
 """
 
 import argparse
@@ -99,11 +99,11 @@ def outcome(case, verdict):
     return "undecided"
 
 
-def print_counts(title, cases, listed):
+def print_counts(title, cases, listed, checkers):
     wrong = sum(bool(case.slip) for case in cases)
     print(f"\n{title}: {len(cases) - wrong} right and {wrong} wrong gradients")
     print(f"{'':20}{'false alarms':>14}{'misses':>10}{'undecided':>12}")
-    for name, checker in checkers().items():
+    for name, checker in checkers.items():
         outcomes = [outcome(case, checker(case)) for case in cases]
         counts = Counter(outcomes)
         print(f"{name:20}{counts['false alarm']:14}{counts['miss']:10}{counts['undecided']:12}")
@@ -148,14 +148,16 @@ def main():
         "--list", action="store_true", help="name the cases that gradcli gets wrong"
     )
     parser.add_argument("--large", action="store_true", help="time a large input instead")
+    parser.add_argument("--alone", action="store_true", help="leave the peers out")
     options = parser.parse_args()
     seed = options.seed
     warnings.simplefilter("ignore")
     if options.large:
         print_large_input(seed)
         return
+    chosen = {"gradcli": gradcli_verdict} if options.alone else checkers()
     for title, cases in case_sets(seed).items():
-        print_counts(title, cases, options.list)
+        print_counts(title, cases, options.list, chosen)
 
 
 if __name__ == "__main__":
