@@ -97,6 +97,7 @@ IMPORTS = [
     "def exp(a): return a\nfrom math import *\nf = exp(s)*tau",
     "from numpy import amax as max\nf = max(M, 0)",
     "def g(a):\n from numpy import cos as sin\n return sin(a)\nf = g(s) + np.sin(s)",
+    "from numpy import *\nf = linalg.norm(x)",
     "import math as np\nf = np.log(s, 2)",
 ]
 
@@ -149,6 +150,8 @@ def test_jax_arrays_never_change(source):
         ("m = [True, False, True]\nf = x[m]", 2, "where("),
         ("f = x[[True, False]]", 1, "does not fit"),
         ("w = [1, 2]\nf = s*np.array(w*2)", 2, "repeat or join"),
+        ("f = np.sum((x > 0)*(x < 1) + (x > 1))", 1, "as `or`"),
+        ("f = tf.exp(x)", 1, "if tf is a module, import it"),
         ("f = s*(6 & 3)", 1, "bit by bit"),
         ("import torch\nf = torch*s", 2, "module torch"),
         ("f = np*2 + np.sin(s)", 1, "module numpy"),

@@ -10,13 +10,14 @@ from gradcli.language import libraries, subscripts
 from gradcli.language.expressions import place_of
 from gradcli.language.graph import Node
 from gradcli.language.imports import root_of
-from gradcli.language.memory import VIEW_STEPS, Cell, new_cell
+from gradcli.language.memory import TYPED_AS_LIST, VIEW_STEPS, Cell, new_cell
 from gradcli.language.statements import Assign, Expression, Helper, Update
 from gradcli.language.values import (
     Builtin,
     Closure,
     Function,
     Imported,
+    Items,
     Scope,
     all_whole,
     as_object,
@@ -34,6 +35,7 @@ _KEEP_WHOLE |= {"add", "subtract", "multiply", "power", "square", "maximum", "mi
 _KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "constant"}
 _GIVES_FLOATS = re.compile(r"float\d*|double")
 _GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers")
+_GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)?)")
 _GIVES_NUMBER = re.compile(r"(.*\.)?item|float|math\..*|builtins\.(float|int|len)")
 
 
@@ -80,7 +82,17 @@ def _call_member(walker: "Walker", tree: ast.Call, callee: ast.Attribute) -> Any
     def method(values: list[Any], options: dict[str, Any]) -> Any:
         return libraries.method(ops, dialect, values[0], name, values[1:], options)
 
-    return _through_library(walker, f".{name}", [owner, *arguments], keywords, method)
+    try:
+        return _through_library(walker, f".{name}", [owner, *arguments], keywords, method)
+    except GradError:
+        if isinstance(owner, Cell) and owner.node in ops.undrawn and not owner.node.shape:
+            unknown = owner.node.name
+            raise GradError(
+                f"{unknown} has no value, and a scalar's .{name} does not fit this call; if "
+                f"{unknown} is a module, import it, and if it is an array, give it a shape",
+                place_of(callee.value),
+            ) from None
+        raise
 
 
 def attribute(walker: "Walker", tree: ast.Attribute, owner: Any) -> Any:
@@ -187,7 +199,7 @@ def _through_library(
     options = {key: plain(heap, value) for key, value in keywords.items()}
     result = compute(values, options)
     given = (*arguments, *keywords.values())
-    cells = list(cells_in(given))
+    cells = cells_in(*given)
     dtypes = [each for each in (*values, *options.values()) if isinstance(each, libraries.Dtype)]
     dtype = options.get("dtype", values[-1] if path == ".astype" else next(iter(dtypes), None))
     source = next((value for value in given if isinstance(value, Cell)), None)
@@ -198,12 +210,17 @@ def _through_library(
     def hold(node: Node) -> Cell:
         is_whole = _is_whole(path.rpartition(".")[2], node, cells, dtype)
         cell = new_cell(node, _library(path, node, cells, dialect), is_whole)
-        if sharing == "new" or not (source and source.is_mutable and cell.is_mutable):
+        if not node.shape:
+            is_copy = path in (".copy", ".astype") and source is not None and source.is_array
+            cell.is_array = is_copy or bool(_GIVES_ARRAY.fullmatch(path))
+        if sharing == "new" or not (source and source.is_mutable) or cell.memory.library == "jax":
             return cell
         is_cast = node is not source.node or cell.memory.is_whole != source.memory.is_whole
         if sharing == "same" and is_cast:
             return cell
-        if not isinstance(given[0], Cell | str) or source.memory.library != cell.memory.library:
+        if source.memory.library == TYPED_AS_LIST or isinstance(given[0], tuple | Items):
+            return cell  # a list is copied into an array first
+        if source.memory.library != cell.memory.library:
             return heap.doubtful(cell, [source])
         return heap.share(source, node, sharing)
 

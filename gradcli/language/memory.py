@@ -38,18 +38,19 @@ class Memory:
 class Cell:
     """A number or an array, as a name refers to it: some memory, or a view of it."""
 
-    __slots__ = ("cut_from", "is_packed", "memory", "node", "parent")
+    __slots__ = ("cut_from", "is_array", "is_packed", "memory", "node", "parent")
 
     def __init__(self, memory: Memory, parent: "Cell | None" = None, step: Node | None = None):
         self.memory, self.parent = memory, parent
         self.node = step or memory.node  # its entries while the memory holds `cut_from`
         self.cut_from = memory.node
+        self.is_array = bool(parent or self.node.shape)  # one with no axes can change too
         self.is_packed: bool = not parent or (parent.is_packed and _keeps_packed(self.node))
 
     @property
     def is_mutable(self) -> bool:
         library = self.memory.library
-        return library == "torch" or (library != "jax" and bool(self.node.shape))
+        return library == "torch" or (library != "jax" and self.is_array)
 
 
 def new_cell(node: Node, library: str = "numpy", is_whole: bool = False) -> Cell:
@@ -90,7 +91,9 @@ class Heap:
         steps = _steps(self.read(source), node)
         is_sure = sharing != "maybe" or (source.is_packed and self._is_row_major(memory.first))
         if steps is None or not is_sure:
-            return self.doubtful(new_cell(node, memory.library, memory.is_whole), [source])
+            cell = new_cell(node, memory.library, memory.is_whole)
+            is_larger = sharing == "maybe" and node.size > source.node.size  # as diag of a vector
+            return cell if is_larger or not cell.is_mutable else self.doubtful(cell, [source])
         for step in steps:
             source = Cell(memory, source, step)
         return source

@@ -27,7 +27,7 @@ class Namespace:
         self._modules = conventional(source.dotted, declarations.named)
         self._starred: dict[str, str] = {}
         paths = [*source.imported, *self._modules.values()]
-        self.is_python = bool(paths)  # it uses a library, so it was not written as plain maths
+        ops.is_python = bool(paths)
         self.dialect = dialect_of(paths)
 
     def is_defined(self, name: str) -> bool:
@@ -41,6 +41,9 @@ class Namespace:
         if name != STAR:
             self.scope.names[name] = Imported(path)
             return
+        for member in ("linalg", "random", "special"):
+            if libraries.is_module(f"{path}.{member}") and member not in self.declarations.named:
+                self._modules[member] = f"{path}.{member}"
         for member in libraries.exports(path):
             self._starred[member] = f"{path}.{member}"
             self.scope.names.pop(member, None)

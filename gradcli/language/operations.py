@@ -25,6 +25,7 @@ class Operations:
         self.graph = Graph()
         self.seed = seed
         self.target = ""  # the name being assigned, for messages
+        self.is_python = False  # the source uses a library, so it was not written as plain maths
         self.flags: set[Node] = set()  # inputs that are true or false, or serve as that
         self.undrawn: dict[Node, None] = {}  # inputs that still have no value
         # Numbers that emitted code holds as they are now, such as an axis, each with its use.

@@ -19,12 +19,13 @@ def on_nodes(ops: Operations, op: ast.AST, left: Node, right: Node) -> Node:
 
 
 def _result(node: Node, operands: tuple[Any, ...], keeps_whole: bool = True) -> Cell:
-    cells = list(cells_in(operands))
+    cells = cells_in(*operands)
     return new_cell(node, library_of(cells), keeps_whole and all_whole(cells))
 
 
 def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
-    if (joined := on_lists(heap.ops, op, left, right)) is not None:
+    has_list = _is_list(left) or _is_list(right)
+    if has_list and (joined := _on_lists(heap.ops, op, left, right)) is not None:
         return joined
     if isinstance(op, ast.Eq | ast.NotEq) and (_is_setting(left) or _is_setting(right)):
         return (left == right) is isinstance(op, ast.Eq)
@@ -32,6 +33,12 @@ def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
     if isinstance(op, ast.BitAnd | ast.BitOr):
         _refuse_bits(heap.ops, left)
         _refuse_bits(heap.ops, right)
+    if heap.ops.is_python and a.kind == b.kind == "mask":
+        if isinstance(op, ast.Add):
+            raise heap.ops.error(
+                "NumPy adds two masks as `or`: write a | b for that, or 1.0*a + b to count"
+            )
+        op = ast.BitAnd() if isinstance(op, ast.Mult) else op
     is_fraction = isinstance(op, ast.Pow) and b.gate is CONSTANT and b.value < 0
     keeps_whole = not (is_fraction or isinstance(op, ast.Div))
     return _result(on_nodes(heap.ops, op, a, b), (left, right), keeps_whole)
@@ -51,7 +58,7 @@ def _is_count(value: Any) -> bool:
     return isinstance(value, Cell) and value.memory.is_whole and not value.node.shape
 
 
-def on_lists(ops: Operations, op: ast.AST, left: Any, right: Any) -> Any:
+def _on_lists(ops: Operations, op: ast.AST, left: Any, right: Any) -> Any:
     """Lists joined or repeated; None where the operands count as arrays."""
     if isinstance(op, ast.Mult) and _is_list(right):
         left, right = right, left
@@ -131,4 +138,4 @@ def choose(heap: Heap, test: Any, first: Any, second: Any) -> Any:
     if not condition.shape and a.shape and b.shape and a.shape != b.shape:
         raise heap.ops.error(f"the branches have different shapes, {a.shape} and {b.shape}")
     chosen = _result(heap.ops.apply("where", condition, a, b), (first, second))
-    return chosen if condition.shape else heap.doubtful(chosen, cells_in((first, second)))
+    return chosen if condition.shape else heap.doubtful(chosen, cells_in(first, second))

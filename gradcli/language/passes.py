@@ -54,7 +54,7 @@ class ForwardPass(Pass):
             if value.is_named or not _is_literal(value, set()):
                 value.is_named = True
                 return value
-            library = TYPED_AS_LIST if self.names.is_python else "numpy"
+            library = TYPED_AS_LIST if self.heap.ops.is_python else "numpy"
             value = new_cell(node_of(self.heap, value), library)
         if not isinstance(value, Cell):
             return value
@@ -78,6 +78,7 @@ class ForwardPass(Pass):
             cell.node = cell.cut_from = memory.node = memory.first = node
         else:
             cell = new_cell(node, memory.library, memory.is_whole)
+        cell.is_array |= bool(node.shape)  # the user's value may have more axes
         if node.shape and name in declarations.named and node not in self.heap.ops.flags:
             cell.memory.is_whole = False
         return cell
@@ -128,7 +129,7 @@ class BackwardPass(Pass):
         self._lists: dict[str, None] = {}
 
     def bind(self, name: str, value: Any) -> Any:
-        if isinstance(value, Items) and not self.names.is_python and _is_literal(value, set()):
+        if isinstance(value, Items) and not self.heap.ops.is_python and _is_literal(value, set()):
             value = new_cell(node_of(self.heap, value))
         if isinstance(value, Cell):
             value.memory.names[name] = None

@@ -1,6 +1,7 @@
 """Source text to statements: assignments, helpers and expressions."""
 
 import ast
+import keyword
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
@@ -134,11 +135,19 @@ def _parameters(tokens: list[Token]) -> dict[str, ast.expr | None]:
     return parameters
 
 
+def _target(tokens: list[Token], place: Place) -> ast.expr:
+    """Most targets are one name, and sparing those the parser halves its calls."""
+    if len(tokens) != 1 or tokens[0].kind != "name" or keyword.iskeyword(tokens[0].text):
+        return parse(tokens, place)
+    line, column = tokens[0].place
+    return ast.Name(tokens[0].text, ast.Load(), lineno=line, col_offset=column)
+
+
 def _statement(tokens: list[Token]) -> Statement:
     place, end = tokens[0].place, tokens[-1].place
     for at, token in top_level(tokens):
         if token.text in _UPDATES:
-            target, value = parse(tokens[:at], place), parse(tokens[at + 1 :], end)
+            target, value = _target(tokens[:at], place), parse(tokens[at + 1 :], end)
             return Update(place, target, _UPDATES[token.text](), value)
         if token.text == "=":
             break
@@ -153,5 +162,5 @@ def _statement(tokens: list[Token]) -> Statement:
         body = Expression(place, parse(rest, end))
         return Helper(place, head[0].text, _parameters(head[2:-1]), [body])
     *targets, value_tokens = _split(tokens, "=")
-    trees = [parse(_split(target, ":")[0], place) for target in targets]
+    trees = [_target(_split(target, ":")[0], place) for target in targets]
     return Assign(place, trees, parse(value_tokens, end))

@@ -23,6 +23,7 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
     copy = new_cell(node, library, base.memory.is_whole)
     if library == TYPED_AS_LIST and isinstance(key, slice):  # a new list, of the same rows
         return heap.doubtful(copy, [base]) if len(node.shape) > 1 else copy
+    copy.is_array |= Ellipsis in node.options["index"]
     return heap.share(base, node, "view") if copy.is_mutable and is_view_step(node) else copy
 
 
@@ -101,7 +102,7 @@ def refuse_unfit(ops: Operations, cell: Cell, value: Any) -> None:
     """Refuse a value that the array could not hold as it is, or at all."""
     if cell.memory.library == "jax":
         raise ops.error("a JAX array never changes; write h = h.at[i].set(value)")
-    sources = list(cells_in(value))
+    sources = cells_in(value)
     if cell.memory.first.kind == "mask":
         nodes = (source.node for source in sources)
         if not all(n.kind == "mask" or n.is_literal(0) or n.is_literal(1) for n in nodes):

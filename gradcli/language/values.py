@@ -3,7 +3,7 @@
 Numbers and arrays are cells. Tuples, strings, slices, None, True and False are Python's own.
 """
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -64,12 +64,14 @@ class Closure:
 Function = Closure | Builtin | Imported
 
 
-def cells_in(value: Any) -> Iterator[Cell]:
-    if isinstance(value, Cell):
-        yield value
-    elif isinstance(value, tuple | Items):
-        for part in value:
-            yield from cells_in(part)
+def cells_in(*values: Any) -> list[Cell]:
+    cells = []
+    for value in values:
+        if isinstance(value, Cell):
+            cells.append(value)
+        elif isinstance(value, tuple | Items):
+            cells += cells_in(*value)
+    return cells
 
 
 def library_of(cells: Collection[Cell]) -> str:
