@@ -60,7 +60,11 @@ pow power float_power Pow: 0.4, 1.5 | P, N | M, 3 | P, exponent=2 | !2, 3, 5
 integer_pow: M, 3
 Rational: 1, 3
 floor_divide mod remainder: k, 3
-logical_and logical_or: mask, other
+logical_and logical_or add multiply mul maximum minimum: mask, other
+add: mask, 1
+abs max min amax amin: mask
+stack concatenate vstack: [mask, other]
+where: mask, other, mask
 logical_not: mask | M
 where select: mask, M, N | M, mask, N | !mask
 clip clamp: M, -1, 1 | M, None, 1 | M, min=0 | M, max=0.5 | M, a_min=-1, a_max=1 | -1.0, M, 1.0
@@ -90,7 +94,7 @@ requires_grad_: M, False
 one_hot: y, 4 | Y, num_classes=3
 norm vector_norm: v | M | T | v, ord=1 | M, axis=0 | M, 1, 1, True | M, 2, 0 | M, p=1 | T, p=2
     | T, dim=(0, 1) | M, p='fro', dim=1
-vector_norm: M, ord=1
+vector_norm: M, ord=1 | !v, ord=1.5
 matrix_norm: M | T | T, keepdims=True | T, dim=(0, 1) | !M, ord=2
 matmul dot mm: M, S
 matmul dot vdot outer: v, w
@@ -123,6 +127,7 @@ array asarray tensor as_tensor: 2.5 | [[1, 2], [3, 4]] | [0.5, -1.5, 2.5], dtype
     | [0.5, 0], dtype=BOOL | !M, dtype=INT
 astype to type: mask, FLOAT | mask, INT | k, FLOAT | M, BOOL | y, INT | !M, INT
 astype: mask, 'float64' | mask, float | !M, 'float16' | !M, 'uint8'
+to: M, 'cpu' | mask, 'cpu', FLOAT | mask, dtype=FLOAT, device='cpu'
 type_as: mask, M
 float double float32 float64 bool: 0.5 | s
 int long int32 int64: -2.5 | mask_entry
@@ -152,7 +157,7 @@ CASES_BY_PATH = {
     "torch.linalg.solve": ["B, S", "B, v", "B, B"],
     "torch.Tensor.var": ["T, False"],
     "torch.einsum": ["'ij,j', [M, v]"],
-    "numpy.reciprocal": ["!k"],
+    "numpy.reciprocal": ["!k", "!2", "![1, 2]"],
     "torch.reciprocal": ["k"],
     "jax.lax.div": ["!k, k"],
 }

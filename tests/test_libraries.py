@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from library_cases import ARRAYS, BARE, CASES, CASES_BY_PATH, DRAWS
 
-from gradcli import GradError
+from gradcli import GradError, differentiate
 from gradcli.gates import INPUT, SPELLINGS
 from gradcli.language import libraries
 from gradcli.language.forms import FORMS
@@ -183,3 +183,42 @@ def test_a_bare_name_has_the_value_of_its_namesake(name):
             names |= {"F": torch.nn.functional, "tensor": torch.tensor}
         real = eval(meaning.replace("._(", f".{name}("), names)
         assert_same(our_call(name, case), real, line, drawn="random" in meaning)
+
+
+X = np.array([[0.5, -1.0, 2.0], [1.5, 0.25, -0.75]])
+
+
+@pytest.mark.parametrize(
+    ("source", "value"),
+    [
+        ("f = x[np.zeros(len(x), dtype=int)].sum()", 2 * X[0].sum()),
+        ("f = x[np.ones(2, dtype=int)].sum()", 2 * X[1].sum()),
+        ("f = np.sum(x[0] * np.dot(x[0] > 0, x[1] > -1))", X[0].sum()),
+        ("f = x.var(dim=0).sum()", X.var(0, ddof=1).sum()),
+        ("import torch\nv, _ = torch.max(x, 0)\nf = v.sum()", X.max(0).sum()),
+        ("import torch\nd = 1\nf = x.max(d).values.sum()", X.max(1).sum()),
+        ("f = torch.max(x, torch.tensor(0.0)).sum()", np.maximum(X, 0).sum()),
+    ],
+)
+def test_a_call_in_a_source_has_its_value_and_a_right_gradient(source, value):
+    report = differentiate(source, at={"x": X})
+    assert report.status == "pass"
+    assert report.value == pytest.approx(value)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        ("np.frobnicate(x)", "unknown function numpy.frobnicate"),
+        ("np.sum(x, where=x > 0)", "numpy.sum cannot be read with where="),
+        ("np.reshape(x, 6, 'F')", "numpy.reshape can be read only with order='C'"),
+        ("np.linalg.norm(x, np.inf)", "norm is the root of the sum of squares"),
+        ("sum(x, axis=0, dim=1)", "one argument under both its names"),
+        ("(2*x).astype(int)", "a cast would round"),
+        ("x.mul_(2)", "unknown method"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_place(call, message):
+    with pytest.raises(GradError, match=message) as refusal:
+        differentiate(f"h = 2*x\nf = {call}", at={"x": X})
+    assert refusal.value.place.line == 2

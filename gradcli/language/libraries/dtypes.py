@@ -8,6 +8,7 @@ import numpy as np
 
 from gradcli.gates import INPUT
 from gradcli.gates.record import Kind
+from gradcli.language.forms import shape_of
 from gradcli.language.graph import Node, ancestors, evaluate, sketch
 from gradcli.language.libraries.rows import step
 from gradcli.language.operations import Operations
@@ -20,6 +21,12 @@ _SPELLINGS: dict[Kind, str] = {
 }
 # Functions whose `dtype` casts what they would give without it. Others compute in that type.
 _MAKERS = re.compile("array|asarray|eye|identity|arange|randint|integers|(zeros|ones)(_like)?")
+
+# Functions that give true or false when they are given nothing else, so that a sum is an `or`.
+_KEEP_MASKS = re.compile(
+    "add|mul(tiply)?|abs(olute)?|where|select|[af]?(max|min)(imum)?|v?dot|matmul|inner|outer|einsum"
+    "|diag|cat|concat(enate)?|(v|h|column_)?stack"
+)
 
 
 @dataclass(frozen=True)
@@ -61,8 +68,11 @@ def _truncated(ops: Operations, node: Node) -> Node:
     if node.fixed:
         ops.count_work(node.size)
         entries = np.trunc(evaluate(node))
-        is_made_whole = node.gate.name in ("zeros", "ones")
-        return ops.whole(node if is_made_whole else ops.node(_as_tuples(entries.tolist())))
+        return ops.whole(ops.node(_as_tuples(entries.tolist())))
+    if node.gate.name in ("zeros", "ones"):  # these gates give floats, which cannot index
+        counted = ops.apply("arange", bounds=(ops.apply("size", node, axis=None),))
+        filled = ops.expand("0*a + b", a=counted, b=int(node.gate.name == "ones"))
+        return ops.whole(ops.apply("reshape", filled, shape=shape_of(ops, node)))
     parts = ancestors([node], lambda part: part.kind == "integer")
     reals = [part for part in parts if part.kind != "integer" and not part.fixed]
     # Labels that arrive as reals, perhaps reshaped, can be cast: that changes no number.
@@ -73,6 +83,23 @@ def _truncated(ops: Operations, node: Node) -> Node:
 
 def _as_tuples(entries: Any) -> Any:
     return tuple(map(_as_tuples, entries)) if isinstance(entries, list) else entries
+
+
+def kept_as_mask(ops: Operations, name: str, result: Any, given: list[Any]) -> Any:
+    """The result of a library's function `name`, as a mask if only masks went into it."""
+    if not (isinstance(result, Node) and _KEEP_MASKS.fullmatch(name)):
+        return result
+    arguments = set(_nodes_in(tuple(given)))
+    parts = ancestors([result], lambda part: part in arguments or part.kind == "mask")
+    sources = (part for part in parts if part in arguments or not part.operands)
+    only_masks = all(source.kind == "mask" for source in sources)
+    return cast(ops, result, "bool") if only_masks else result
+
+
+def _nodes_in(value: Any) -> list[Node]:
+    if isinstance(value, tuple):
+        return [node for part in value for node in _nodes_in(part)]
+    return [value] if isinstance(value, Node) else []
 
 
 def typed(ops: Operations, name: str, result: Any, dtype: Any) -> Any:

@@ -25,11 +25,11 @@ table(
 exp exp2 expm1 log log1p sqrt cbrt square abs sign erf logistic sin cos tan asin acos atan sinh
     cosh tanh asinh acosh atanh(x): _(x)
 neg(x): -x
-reciprocal(x): 1 / real(x)
+reciprocal(x): float_ratio(1, x)
 add atan2 pow(x, y): _(x, y)
 sub(x, y): x - y
 mul(x, y): x * y
-div(x, y): real(x) / y
+div(x, y): float_ratio(x, y)
 integer_pow(x, y): x**y
 max(x, y): maximum(x, y)
 min(x, y): minimum(x, y)

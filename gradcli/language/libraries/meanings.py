@@ -8,7 +8,7 @@ from typing import Any
 from gradcli.gates import CONSTANT
 from gradcli.language import calls
 from gradcli.language.graph import OPERATORS, Node
-from gradcli.language.libraries.dtypes import typed
+from gradcli.language.libraries.dtypes import kept_as_mask, typed
 from gradcli.language.libraries.rows import FUNCTIONS, STEPS, Row
 from gradcli.language.operations import Operations
 
@@ -33,7 +33,8 @@ def call_row(ops: Operations, row: Row, arguments: list[Any], keywords: dict[str
         default = signature.parameters[key].default
         if key not in row.mentioned | _WITHOUT_EFFECT and not _is_default(value, default):
             raise ops.error(f"{row.path} can be read only with {key}={default!r}")
-    return typed(ops, row.name, meaning_of(ops, row, given), dtype)
+    result = kept_as_mask(ops, row.name, meaning_of(ops, row, given), list(given.values()))
+    return typed(ops, row.name, result, dtype)
 
 
 def _is_default(value: Any, default: Any) -> bool:

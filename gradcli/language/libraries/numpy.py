@@ -67,7 +67,7 @@ add subtract multiply divide true_divide power pow maximum minimum fmax fmin log
     atan2 hypot(x1, x2, /, out=None, *, dtype=None): _(x1, x2)
 positive(x, /): cast(x)
 float_power(x1, x2, /): x1**x2
-reciprocal(x, /): 1 / real(x)
+reciprocal(x, /): float_ratio(1, x)
 deg2rad radians(x, /): x * (pi / 180)
 rad2deg degrees(x, /): x * (180 / pi)
 floor_divide(x1, x2, /): x1 // x2

@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from gradcli.gates.shapes import describe
 from gradcli.language import calls
-from gradcli.language.forms import axis_number, spread
-from gradcli.language.graph import Node
+from gradcli.language.forms import axis_number, norm_order, spread
+from gradcli.language.graph import Node, evaluate
 from gradcli.language.libraries.rows import step
 from gradcli.language.operations import Operations
 
@@ -39,12 +41,12 @@ def with_rank(ops: Operations, a: Any, *ranks: int) -> Node:
 
 
 @step
-def real(ops: Operations, a: Any) -> Node:
-    """An argument for which the library has another meaning if it holds whole numbers."""
-    node = ops.node(a)
-    if node.kind != "real":
-        raise ops.error("this is read only for floats; cast its argument first")
-    return node
+def float_ratio(ops: Operations, a: Any, b: Any) -> Node:
+    """A quotient that the library would round if both its terms were of an integer type."""
+    terms = ops.node(a), ops.node(b)
+    if all(t.kind != "real" or (t.fixed and np.all(evaluate(t) % 1 == 0)) for t in terms):
+        raise ops.error("of whole numbers, this would be rounded; write it with /")
+    return ops.apply("divide", *terms)
 
 
 @step
@@ -71,7 +73,7 @@ def length(ops: Operations, a: Any, axis: Any) -> Node:
 @step
 def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -> Any:
     """The norm of entries taken as one vector, however many axes they lie along."""
-    order = ops.settled(order)
+    order = norm_order(ops, order)
     if order == 1:
         return calls.call(ops, "sum", [ops.apply("abs", a), axis, keepdims], {})
     return calls.call(ops, "norm", [a, None if order in (2, "fro") else order, axis, keepdims], {})

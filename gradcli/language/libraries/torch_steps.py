@@ -50,6 +50,11 @@ def torch_extreme(ops: Operations, name: str, a: Any, dim: Any, keepdim: Any, ot
 
 
 @step
+def is_device(ops: Operations, target: Any) -> bool:
+    return isinstance(target, str) and target.startswith(("cpu", "cuda", "mps"))
+
+
+@step
 def torch_values(ops: Operations, pair: Any) -> Any:
     if not isinstance(pair, Extremes):
         raise ops.error("only max and min along a dim have .values")
