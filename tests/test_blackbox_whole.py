@@ -165,6 +165,20 @@ def test_layers_that_share_a_weight_add_up():
     assert check_layer(Chain(first, second), None, X).status == "pass"
 
 
+def test_a_sublayer_is_blamed_for_the_unnamed_gradient_that_it_returns():
+    class Squash:
+        def forward(self, z):
+            self.out = np.tanh(z)
+            return self.out
+
+        def backward(self, grad):
+            return grad * (1 - self.out)
+
+    report = check_layer(Chain(Plain(1), Squash(), Plain(1, W.T)), None, X)
+    assert report.wrong_line.text == "return grad * (1 - self.out)"
+    assert report.wrong_line.name == "dz"
+
+
 def test_the_wrong_sublayer_is_blamed():
     class Slipped(Plain):
         def backward(self, dout):

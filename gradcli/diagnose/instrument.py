@@ -181,7 +181,10 @@ class _Tapper(ast.NodeTransformer):
         return self._assignment(node, [node.target], "update")
 
     def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
-        node.value = node.value and self._element(node.value)
+        if node.value:
+            sites, index = self._tape.sites, len(self._tape.sites)
+            node.value = self._element(node.value)
+            sites[index] = sites[index]._replace(is_returned=True)
         return [ast.copy_location(ast.Expr(_hook("begin")), node), node]
 
     def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:

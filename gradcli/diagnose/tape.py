@@ -32,6 +32,7 @@ class Site(NamedTuple):
     function: str
     name: str
     kind: Kind
+    is_returned: bool = False  # the whole of what a function returns
 
 
 @dataclass(eq=False)
@@ -48,6 +49,7 @@ class Event:
     uses: list[tuple[Moment, int]] = field(default_factory=list)  # with the line of each
     is_piece: bool = False  # a store into some entries of an array
     shared_with: str = ""  # the name under which its array was changed
+    layer: int | None = None  # the object whose method is running, numbered in order of first use
 
 
 def numbers_in(value: Any) -> Array | None:
@@ -76,6 +78,7 @@ class Tape:
         self.events: list[Event] | None = None  # a list while recording
         self.by_place: dict[tuple[Hashable, str], Event] = {}
         self.by_identity: dict[int, Event] = {}
+        self._layers: dict[int, tuple[int, object]] = {}  # kept, so that identities stay unique
         self._nudges: dict[Moment, Array] = {}
         self._passes: Counter[int] = Counter()
         self._work = 0
@@ -89,6 +92,7 @@ class Tape:
                 run()
         finally:
             self.events, self.by_place, self.by_identity = None, {}, {}
+            self._layers = {}
         return events
 
     @contextmanager
@@ -105,6 +109,10 @@ class Tape:
 
     def call(self) -> "Call":
         return Call(self)
+
+    def number_of(self, layer: object) -> int:
+        """The same in every recording, although each runs on a fresh copy of the layers."""
+        return self._layers.setdefault(id(layer), (len(self._layers), layer))[0]
 
     def passing(self, site: int, value: Any) -> tuple[Moment, Any]:
         moment = site, self._passes[site]
@@ -129,6 +137,7 @@ class Call:
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape
+        self._layer: int | None = None
         self._reads: list[Event] = []  # by the statement now running
         self._began = len(tape.events or ())  # the number of events before that statement
 
@@ -146,7 +155,9 @@ class Call:
         name = name or place.name
         event = self._find(name, value)
         if event is None and name and not name.endswith(".T"):
-            event = self._tape.add(Event(place, None, None, name, value, numbers))
+            event = self._tape.add(
+                Event(place, None, None, name, value, numbers, layer=self._layer)
+            )
         if event is not None:
             self._reads.append(event)
             if place.kind == "use":
@@ -165,6 +176,8 @@ class Call:
 
     def bound(self, site: int, value: Any, owner: object = None) -> Any:
         moment, value = self._tape.passing(site, value)
+        if self._tape.events is not None and self._tape.sites[site].name == "self":
+            self._layer = self._tape.number_of(value)
         scope = self if owner is None else id(owner)
         self._assigned(moment, scope, self._tape.sites[site].name, value, self._reads)
         return value
@@ -227,4 +240,6 @@ class Call:
             named = [event for event in reads if event.holder is value]
             is_fresh = source in self._tape.events[self._began :]
             reads = named[-1:] if named and not is_fresh else [source]
-        return self._tape.add(Event(site, moment, scope, name, value, numbers.copy(), list(reads)))
+        event = Event(site, moment, scope, name, value, numbers.copy(), list(reads))
+        event.layer = self._layer
+        return self._tape.add(event)

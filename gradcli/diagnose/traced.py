@@ -66,6 +66,10 @@ class _Forward:
         self._rounds = Counter(event.site for event in self.events if event.moment)
         self._truths: dict[Event, Truth] = {}
         self._variables = self._forward_variables()
+        self._layer_inputs: dict[int | None, list[Event]] = {}
+        for event in self.events:
+            if event.site.kind == "parameter" and event.site.function == "forward":
+                self._layer_inputs.setdefault(event.layer, []).append(event)
 
     def _run(self, moments: Collection[Moment], offset: Array) -> float:
         with self._tape.nudging(moments, offset):
@@ -103,6 +107,7 @@ class _Forward:
         # In relu_backward, dx is for the x of relu_forward, and not for every x.
         partner = gradient.site.function.replace("backward", "forward")
         values = self._variables[name]
+        values = [event for event in values if event.layer == gradient.layer] or values
         values = [event for event in values if event.site.function == partner] or values
         if passes >= ROUNDS - 1 and any(self._is_in_long_loop(event) for event in values):
             return []
@@ -110,9 +115,17 @@ class _Forward:
         is_loop = first.site == last.site and first.site.kind != "parameter"
         # Rounds that do not build on each other are usually taken in their own order again.
         in_order = is_loop and not _depends_on(last, first)
-        return [self._truth(event) for event in (reversed(values) if in_order else values)]
+        return [self.truth(event) for event in (reversed(values) if in_order else values)]
 
-    def _truth(self, event: Event) -> Truth:
+    def inputs_behind(self, returned: Event) -> list[Event]:
+        """A sublayer's backward pass returns the gradient of its one input, whatever its name."""
+        if not (returned.site.is_returned and returned.site.function == "backward"):
+            return []
+        inputs = self._layer_inputs.get(returned.layer, []) if returned.layer else []
+        fits = all(each.value.shape == returned.value.shape for each in inputs)
+        return inputs if fits and len({each.site for each in inputs}) == 1 else []
+
+    def truth(self, event: Event) -> Truth:
         if event not in self._truths:
             self._truths[event] = MeasuredTruth(event.value, self._nudge(event), self._uses(event))
             self._truths[event].is_unnamed = event.site.kind == "part"
@@ -151,6 +164,7 @@ def _depends_on(later: Event, earlier: Event) -> bool:
 
 def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]:
     made: dict[Event, Assignment] = {}
+    judged: set[Event] = set()  # what sublayers returned, and the names that only received it
     for event in events:
         if event.moment is None:
             continue
@@ -168,7 +182,32 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]
             is_piece=event.is_piece,
             shared_with=event.shared_with,
         )
+        if inputs := forward.inputs_behind(event):
+            origin = made[_maker(event, judged)]
+            origin.name = origin.name or f"d{inputs[0].name}"
+            origin.truths = [forward.truth(each) for each in inputs]
+            judged.add(event)
+        elif _handed_from(event) in judged:
+            made[event].truths = ()
+            judged.add(event)
     return list(made.values())
+
+
+def _maker(event: Event, judged: Collection[Event]) -> Event:
+    """Where a returned value was computed, if that was in the same backward pass."""
+    while source := _handed_from(event):
+        if source in judged or source.moment is None or source.site.kind == "parameter":
+            break
+        event = source
+    return event
+
+
+def _handed_from(event: Event) -> Event | None:
+    """The event whose very value this one only takes over."""
+    is_handed = len(event.reads) == 1 and event.reads[0].holder is event.holder
+    return (
+        event.reads[0] if is_handed and not event.is_piece and event.site.kind != "update" else None
+    )
 
 
 def _origin(result: WrongResult, assignments: Sequence[Assignment]) -> Assignment | None:
