@@ -179,6 +179,18 @@ def test_a_sublayer_is_blamed_for_the_unnamed_gradient_that_it_returns():
     assert report.wrong_line.name == "dz"
 
 
+def test_a_block_is_blamed_and_not_the_layer_inside_it():
+    class Residual(Chain):
+        def forward(self, x):
+            return x + self.layers[0].forward(x)
+
+        def backward(self, dout):
+            return self.layers[0].backward(dout)
+
+    report = check_layer(Chain(Plain(1, W @ W.T), Residual(Plain(1, W @ W.T))), None, X)
+    assert report.wrong_line.text == "return self.layers[0].backward(dout)"
+
+
 def test_the_wrong_sublayer_is_blamed():
     class Slipped(Plain):
         def backward(self, dout):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradcli.blackbox.held import HELD
-from gradcli.blackbox.statements import local_names
+from gradcli.blackbox.statements import is_generated, local_names
 from gradcli.blackbox.targets import Target, name_of
 from gradcli.blackbox.trees import Path, children, is_within, kind, path_name, plain
 from gradcli.gradient_names import bare_name, is_weight_name, variable_of
@@ -62,6 +62,8 @@ class Evidence:
         return bool(is_weight_name(words[-1]) and (np.ndim(self.values[path]) or may_be_scalar))
 
     def _is_forgotten_weight(self, path: Path) -> bool:
+        if is_generated(self.target.backward):
+            return False
         if path == ("b",) and ("A",) in self.values.keys() - self.matches.keys():
             return False  # the data of A @ x - b
         trains_weights = any(map(self._is_weight, self.matches))

@@ -49,6 +49,8 @@ def _explain(step: Step, sizes: Collection[int]) -> Finding:
     last = step.history[-1]
     claimed = step.value if scale == 1 else step.value / scale
     culprit, line_hint = _culprit(step, truth, scale, sizes)
+    if culprit.is_given:  # a parameter that is changed in place was right when it arrived
+        culprit = last
     if culprit.shared_with:
         line_hint = f"This line also changes {last.name}, the same array as {culprit.shared_with}."
     whole_hint = hint_for(last.name, claimed, truth, sizes)

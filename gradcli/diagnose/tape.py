@@ -127,7 +127,10 @@ class Tape:
             raise TooLong
         self.events.append(event)
         self.by_place[event.scope, event.name] = event
-        if event.site.kind != "part" or id(event.holder) not in self.by_identity:
+        known = self.by_identity.get(id(event.holder))
+        # A block that returns what a layer inside it made has made that its own result.
+        is_adopted = known and event.site.is_returned and known.layer != event.layer
+        if event.site.kind != "part" or not known or is_adopted:
             self.by_identity[id(event.holder)] = event
         return event
 

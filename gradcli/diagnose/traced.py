@@ -183,20 +183,20 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]
             shared_with=event.shared_with,
         )
         if inputs := forward.inputs_behind(event):
-            origin = made[_maker(event, judged)]
+            origin = made[maker := _maker(event)]
             origin.name = origin.name or f"d{inputs[0].name}"
             origin.truths = [forward.truth(each) for each in inputs]
-            judged.add(event)
+            judged.update((event, maker, *filter(None, [_handed_from(event)])))
         elif _handed_from(event) in judged:
             made[event].truths = ()
             judged.add(event)
     return list(made.values())
 
 
-def _maker(event: Event, judged: Collection[Event]) -> Event:
+def _maker(event: Event) -> Event:
     """Where a returned value was computed, if that was in the same backward pass."""
     while source := _handed_from(event):
-        if source in judged or source.moment is None or source.site.kind == "parameter":
+        if source.layer != event.layer or source.moment is None or source.site.kind == "parameter":
             break
         event = source
     return event
