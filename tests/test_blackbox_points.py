@@ -10,8 +10,8 @@ from unshaped import CASES
 from gradcli.blackbox import check_at_points, load_target
 from gradcli.cli.check import check
 
-# Right for a single index, so the slip is a question.
-QUESTIONS = {"embedding"}
+# The slip is right for a single index, or leaves no reading that fits, so it is a question.
+QUESTIONS = {"embedding", "normal likelihood"}
 
 
 @pytest.fixture

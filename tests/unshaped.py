@@ -335,3 +335,39 @@ def f_forward(x):
     return x.reshape(N, C, H // 2, 2, W // 2, 2).mean(axis=(3, 5)), None
 def f_backward(dout, cache): return dout.repeat(2, axis=2).repeat(2, axis=3) / 4
 """, ("/ 4", "/ 2"))
+
+case("normal likelihood", """
+def f(x,mu,sigma):
+    z=(x-mu)/sigma
+    dmu=np.sum(z)/sigma
+    dsigma=np.sum(z*z)/sigma-len(x)/sigma
+    return -0.5*np.sum(z*z)-len(x)*np.log(sigma),dmu,dsigma
+""", ('-len(x)/sigma', '-1/sigma'))
+
+case("indexed parameters", """
+def f(theta,x,y):
+    r=theta[0]+theta[1]*x-y
+    return np.mean(r**2),np.array([2*r.mean(),2*(r*x).mean()])
+""", ('(r*x).mean', '(r*x).sum'))
+
+case("line through data", """
+def f(m,c,xs,ys):
+    e=m*xs+c-ys
+    dm=2*np.mean(e*xs); dc=2*np.mean(e)
+    return np.mean(e**2),dm,dc
+""", ('np.mean(e)', 'np.sum(e)'))
+
+case("scalar weight", """
+def f(w,b,x,y):
+    e=w*x+b-y
+    dw=2*np.mean(e*x); db=2*np.mean(e)
+    return np.mean(e**2),dw,db
+""", ('np.mean(e)', 'np.sum(e)'))
+
+case("examples in columns", """
+def f(w,b,X,Y):
+    m=X.shape[1]
+    A=1/(1+np.exp(-(np.dot(w.T,X)+b)))
+    cost=-np.sum(Y*np.log(A)+(1-Y)*np.log(1-A))/m
+    return cost,{"dw":np.dot(X,(A-Y).T)/m,"db":np.sum(A-Y)/m}
+""", ('.T)/m', '.T)'))

@@ -9,7 +9,7 @@ from itertools import islice, takewhile
 from gradcli.blackbox.check import Progress, check_subject
 from gradcli.blackbox.points import Reading, Request
 from gradcli.blackbox.readings import DOUBTFUL, REACH, Readings
-from gradcli.blackbox.roles import Form, Kind, role_of
+from gradcli.blackbox.roles import SCALAR, Form, Kind, role_of
 from gradcli.blackbox.screen import discrepancy
 from gradcli.blackbox.subject import Subject
 from gradcli.errors import GradError
@@ -81,12 +81,33 @@ def _promising(
         (0.0, each) for each in exact if each != lead.reading and _is_promising(request, each)
     )
     for doubt, rival in rivals:
-        for reading in (rival, *_relabelled(request, rival)):
-            if _is_promising(request, reading, if_unclear=True):
-                spread = readings.sizer.spread(reading)
-                if _is_promising(request, spread):
-                    yield doubt, spread
-                    break
+        yield from ((doubt, each) for each in _spread_if_promising(request, readings, rival))
+    for doubt, rival in [(0.0, square), *rivals[:MOST_CHECKS]]:
+        if names := _with_scalar_gradients(request, rival):
+            numbers = rival | dict.fromkeys(names, SCALAR)
+            total = doubt + readings.cost_as_numbers(names)
+            if total < REACH and any(form.shape for form in numbers.values()):
+                found = _spread_if_promising(request, readings, numbers)
+                yield from ((total, each) for each in found)
+
+
+def _spread_if_promising(request: Request, readings: Readings, rival: Reading) -> Iterator[Reading]:
+    for reading in (rival, *_relabelled(request, rival)):
+        if _is_promising(request, reading, if_unclear=True):
+            spread = readings.sizer.spread(reading)
+            if _is_promising(request, spread):
+                yield spread
+                return
+
+
+def _with_scalar_gradients(request: Request, reading: Reading) -> list[str]:
+    """The arguments that were guessed to be arrays, and that get a number for a gradient."""
+    try:
+        gradients = request.patience.call(request.in_domain(reading).gradients)
+    except GradError:
+        return []
+    arrays = [name for name in request.guessed if reading[name].shape and name in gradients]
+    return [name for name in arrays if not gradients[name].shape]
 
 
 def _is_truer_loss(outcome: Outcome, lead: Outcome) -> bool:

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import textwrap
+from collections import Counter
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
@@ -34,6 +35,7 @@ class Clues:
     packs: bool  # it makes an array of its own arguments, so these are numbers
     keeps_axes: bool  # the backward pass sums with keepdims
     guards: bool  # it holds a tiny constant, as in log(p + 1e-12)
+    lengths: dict[str, int]  # of the arguments that are only ever read as x[0], x[1] and so on
 
 
 def clues_of(target: Target) -> Clues:
@@ -51,6 +53,7 @@ def clues_of(target: Target) -> Clues:
     found["vectors"] |= any(_takes_entries(node, names) for node in _nodes(target.forward))
     return Clues(
         **found,
+        lengths=_lengths(_nodes(target.forward), names),
         packs=any(_packs(node, names) for node in _nodes(target.forward)),
         keeps_axes=any(getattr(node, "arg", "") == "keepdims" for node in _nodes(target.backward)),
         guards=any(isinstance(number, float) and 0 < number < _TINY for number in numbers),
@@ -105,6 +108,16 @@ def _axes(node: ast.AST) -> list[int]:
     parts = named.elts if isinstance(named, ast.Tuple) else [named]
     texts = [ast.unparse(part) for part in parts if part]
     return [int(text) for text in texts if text.removeprefix("-").isdecimal()]
+
+
+def _lengths(nodes: list[ast.AST], arguments: set[str]) -> dict[str, int]:
+    indices: dict[str, list[int]] = {name: [] for name in arguments}
+    for node in nodes:
+        match node:
+            case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=int(index))):
+                indices.get(name, []).append(index)
+    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    return {name: max(at) + 1 for name, at in indices.items() if at and len(at) == uses[name]}
 
 
 def _takes_entries(node: ast.AST, arguments: set[str]) -> bool:

@@ -123,12 +123,21 @@ class Readings:
         ]
         costs: dict[tuple[Form, ...], float] = {}
         for cost, forms in usual + unusual:
-            key = tuple(forms.values())
+            key = tuple(self._sized(name, form) for name, form in forms.items())
             costs[key] = min(costs.get(key, math.inf), cost + self._misfit(forms))
         return [
             (costs[key], self._request.stated | dict(zip(self._roles, key, strict=True)))
             for key in sorted(costs, key=costs.__getitem__)[:MOST_READINGS]
         ]
+
+    def _sized(self, name: str, form: Form) -> Form:
+        length = self._request.clues.lengths.get(name)
+        return Form((length,)) if length and form == VECTOR else form
+
+    def cost_as_numbers(self, names: list[str]) -> float:
+        """Of making these arguments scalars. Several scalar gradients are hardly a slip."""
+        costs = [self._least_cost(name, SCALAR) for name in names]
+        return 0.0 if len(names) > 1 and not self._request.clues.products else max(costs)
 
     def _least_cost(self, name: str, form: Form) -> float:
         """A name that says nothing may be anything, unless it comes first."""

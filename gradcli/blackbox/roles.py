@@ -67,13 +67,14 @@ def usual_forms(role: str, roles: set[str], clues: Clues, is_layer: bool) -> Cos
         return {MATRIX: 0, SEQUENCES: 0.6, IMAGES: 0.8, VECTOR: 1.5, SCALAR: 1.9}
     if role == "weights":
         matrix, vector = (0.0, 0.4) if is_layer else (0.3, 0.0)
+        scalar = 1.5 if clues.products else 0.3
         return {
             MATRIX: matrix,
             VECTOR: vector,
             COLUMN: 0.5 + is_layer,
             SEQUENCES: 0.7,
             IMAGES: 0.8,
-            SCALAR: 1.5,
+            SCALAR: scalar,
         }
     if role == "bias":
         kept = 0.1 if clues.keeps_axes else 0.7

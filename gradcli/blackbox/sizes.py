@@ -1,5 +1,6 @@
 """Choose the lengths of axes, going by how far the forward pass gets before it raises."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ Axis = tuple[str, int]
 
 MOST_RUNS = 4000  # for mending readings; nearly all of them end early, in an error
 MOST_MENDS = 8
-LONGEST_AXIS = 5000
+MOST_ENTRIES = 100_000  # of one argument
 EVEN_SIDE = 4  # for code that halves its axes
 LENGTHS = (4, 3, 6, 7, 2, 8, 9)
 
@@ -44,6 +45,8 @@ class Sizer:
         self.known = [*dict.fromkeys([*shapes, *(f.shape for f in request.stated.values())])]
 
     def reach(self, reading: Reading) -> Reach:
+        if any(math.prod(reading[name].shape) > MOST_ENTRIES for name in self._request.guessed):
+            return Reach(False)
         key = tuple(reading.items())
         if key not in self._reached:
             found = self._run(reading, is_definite=False)
@@ -89,7 +92,7 @@ class Sizer:
         known = [length for shape in self.known for length in shape]
         # Gates are stacked in twos, threes and fours.
         lengths = dict.fromkeys([*named, *known, 4 * SIDE, 3 * SIDE, 2 * SIDE])
-        moves = [(axis, n) for n in lengths if 1 < n <= LONGEST_AXIS for axis in axes]
+        moves = [(axis, n) for n in lengths if n > 1 for axis in axes]
         moves = [(axis, n) for axis, n in moves if n != _length(reading, axis)]
         for name in self._request.guessed:
             for shape in self.known:

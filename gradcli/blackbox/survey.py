@@ -22,7 +22,7 @@ from gradcli.report import Array, Shape, TargetReport
 SCALES = (1.0, 4.0, 0.2, 30.0, 0.02)
 GUARDED_SCALES = (1.0, 0.3)  # log(p + 1e-12) is meant to be log(p), and far out it is not
 ORDINARY = 4.0  # beyond this scale, a formula may overflow without being wrong
-SUSPICIOUS = 1e-6
+SUSPICIOUS, GUARDED_SUSPICIOUS = 1e-6, 1e-3
 # Up to this many entries: the further points, and how many of them may get the whole check.
 EFFORTS = ((8, 30, 4), (2000, 10, 3), (math.inf, 4, 1))
 _KINDS = {"index": "indices", "one-hot": "one-hot labels", "signs": "labels of -1 and 1"}
@@ -75,7 +75,7 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
         return first.subject, first.report, branches.notes()
     entries = sum(value.size for value in first.subject.inputs.values())
     count, checks_left = next(effort[1:] for effort in EFFORTS if entries <= effort[0])
-    bar, points = SUSPICIOUS, 1
+    bar, points = GUARDED_SUSPICIOUS if request.clues.guards else SUSPICIOUS, 1
     with suppress(GradError):
         bar = min(max(bar, 30 * discrepancy(first.subject, request.patience)), 0.01)
     for scale, subject in _points(request, first, count):
