@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from unshaped import CASES
 
 from gradcli.blackbox import check_at_points, load_target
-from gradcli.cli.check import check
+from gradcli.cli.check import check as command
 
 # The slip is right for a single index, or leaves no reading that fits, so it is a question.
 QUESTIONS = {"embedding", "normal likelihood"}
@@ -77,8 +77,8 @@ def test_a_draw_that_never_returns_is_outside_the_domain(check):
 def test_the_replay_command_fails_at_the_same_further_point(tmp_path):
     path = tmp_path / "far.py"
     path.write_text("def f(x): return min(x, 6.0), 1.0")
-    first = CliRunner().invoke(check, [str(path) + ":f", "--format", "json"])
+    first = CliRunner().invoke(command, [str(path) + ":f", "--format", "json"])
     (result,) = json.loads(first.stdout)["results"]
-    again = CliRunner().invoke(check, [*shlex.split(result["replay"])[2:], "--format", "json"])
+    again = CliRunner().invoke(command, [*shlex.split(result["replay"])[2:], "--format", "json"])
     assert first.exit_code == 1 and "this is drawn point" in first.stdout
     assert json.loads(again.stdout)["results"] == [result]

@@ -137,7 +137,7 @@ class Readings:
     def cost_as_numbers(self, names: list[str]) -> float:
         """Of making these arguments scalars. Several scalar gradients are hardly a slip."""
         costs = [self._least_cost(name, SCALAR) for name in names]
-        return 0.0 if len(names) > 1 and not self._request.clues.products else max(costs)
+        return 0.0 if len(names) > 1 and not self._request.clues.products else sum(costs)
 
     def _least_cost(self, name: str, form: Form) -> float:
         """A name that says nothing may be anything, unless it comes first."""

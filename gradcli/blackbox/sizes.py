@@ -18,7 +18,7 @@ from gradcli.report import Shape
 
 Axis = tuple[str, int]
 
-MOST_RUNS = 4000  # for mending readings; nearly all of them end early, in an error
+MOST_RUNS = 1500  # for mending readings; nearly all of them end early, in an error
 MOST_MENDS = 8
 MOST_ENTRIES = 100_000  # of one argument
 EVEN_SIDE = 4  # for code that halves its axes
