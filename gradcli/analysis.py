@@ -19,6 +19,8 @@ from gradcli.verify.rounding import Rounding
 from gradcli.verify.value import wrong_value
 from gradcli.verify.verdicts import Judge
 
+_NUDGE = 1e-10  # of an input's size: enough to part a tie, and too little to change a slope
+
 
 class Compiled:
     """What does not depend on the point."""
@@ -35,6 +37,7 @@ class Compiled:
 class Analysis:
     def __init__(self, compiled: Compiled) -> None:
         self.program, self.plan = compiled.program, compiled.plan
+        self._runner = compiled.runner
         self.references = References(self.program, compiled.lowered)
         self.judge = Judge(self.references, compiled.seed)
         self.run = compiled.runner.run(arguments(self.plan), upstream(self.plan))
@@ -88,6 +91,19 @@ class Analysis:
             )
             for node, floats in claim.floats.items()
         }
+
+    def gradients_nearby(self) -> dict[Node, Array]:
+        """The generated gradients a hair away in four directions, stacked. They differ at ties."""
+        generator, wanted = np.random.default_rng(0), self.program.wrt
+        given = dict(zip(self.program.inputs, arguments(self.plan), strict=True))
+        runs = []
+        for lowest in (-1, 0.5):  # of both signs, and then of one
+            steps = {node: generator.uniform(lowest, 1, node.shape)[()] for node in wanted}
+            sizes = {node: _NUDGE * (np.abs(node.value).max() or 1.0) for node in wanted}
+            for sign in (1, -1):
+                moved = {node: given[node] + sign * sizes[node] * steps[node] for node in wanted}
+                runs.append(self._runner.run(list((given | moved).values()), upstream(self.plan)))
+        return {node: np.array([run.gradient(node) for run in runs], float) for node in wanted}
 
     def value_note(self) -> str:
         """Says so if the value, unlike its gradient, has lost its digits."""

@@ -92,7 +92,7 @@ class GradReport:
     code: str  # the whole module
     listing: str  # its main function or class alone
     checks: dict[str, GradientCheck]
-    note: str  # about the value, when float64 has spoilt it
+    notes: list[str]  # a value that float64 has spoilt; backward lines that were ignored
     find_closed_forms: Callable[[], dict[str, Any]] = field(repr=False)
     jacobians: dict[str, Array]  # output entries x input entries; empty unless asked for
 
@@ -100,6 +100,10 @@ class GradReport:
     def closed_forms(self) -> dict[str, Any]:
         """Each partial derivative as a SymPy expression; empty unless the source is small."""
         return self.find_closed_forms()
+
+    @property
+    def note(self) -> str:
+        return "; ".join(self.notes)
 
     @property
     def status(self) -> Verdict:

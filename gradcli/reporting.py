@@ -63,10 +63,17 @@ def grad_report(
         program.upstream.value if program.upstream else None,
         *compiled.module,
         checks,
-        analysis.value_note(),
+        _notes(analysis),
         lambda: closed_forms(program, compiled.lowered),
         _jacobians(compiled) if jacobian else {},
     )
+
+
+def _notes(analysis: Analysis) -> list[str]:
+    notes = [analysis.value_note()]
+    if analysis.program.has_backward_lines:
+        notes.append("the lines after backward(...) were ignored; `gradcli check` checks them")
+    return list(filter(None, notes))
 
 
 def _gradient_name(run: Run, node: Node) -> str:

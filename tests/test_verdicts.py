@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from gradcli import GradError, analysis, differentiate
+from gradcli.cli.main import main
 from gradcli.point import Point
 from gradcli.report import overall
 from gradcli.sources import check_source
@@ -336,3 +338,30 @@ def test_a_wrong_value_fails_though_its_gradient_is_right(source, shape, right, 
 def test_einsum_of_numbers(source, x):
     report = differentiate(source, {"x": x, "y": 2**40 + 1})
     assert (report.status, report.gradients["y"]) == ("pass", x)
+
+
+@pytest.mark.parametrize(
+    ("backward", "status"),
+    [
+        ("dx = w*(x >= 0)", "pass"),
+        ("dx = w*(x >= 0); dx[0, 0] *= 1.01", "fail"),
+        ("dx = w*(x > 0) + 1.1*w*(x == 0)", "fail"),
+    ],
+)
+def test_a_rule_for_ties_neither_fails_nor_hides_a_slip_in_a_large_array(backward, status):
+    generator = np.random.default_rng(0)
+    x, w = generator.integers(-3, 4, (200, 100)), generator.standard_normal((200, 100))
+    x[0, 0] = 1
+    text = f"f = sum(w*relu(x)) | {backward}"
+    assert status_of(text, values={"x": x, "w": w}, wrt=("x",)) == status
+
+
+@pytest.mark.parametrize(
+    "options", [[], ["--format", "json"], ["--format", "markdown"], ["--emit", "-"]]
+)
+def test_grad_says_that_it_ignores_backward_lines(options):
+    def output(source):
+        return CliRunner().invoke(main, ["grad", source, *options]).output
+
+    assert "were ignored" in output("f = x*x; backward(f); dx = 3")
+    assert "were ignored" not in output("f = x*x; backward(f)")

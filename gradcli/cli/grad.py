@@ -82,7 +82,7 @@ def grad(
         from gradcli.views.terminal import closing_line
 
         click.echo(report.code.encode(), nl=False)
-        click.echo(closing_line(report), err=True)
+        click.echo("\n".join([*report.notes, closing_line(report)]), err=True)
     else:
         _show(report, output_format, explain)
     sys.exit(EXIT_CODES[report.status])

@@ -25,7 +25,7 @@ from gradcli.verify.references import LADDER
 
 _BUDGET = 5e5  # for further verdicts of one kind, in the operations that `Cost` counts
 _FEWEST_SUSPECTS, _MOST_VERDICTS = 3, 24
-_MOST_UNPROMPTED = 9  # verdicts on generated code at points that take no new branch
+_UNPROMPTED_SHARE = 4  # one verdict in so many goes to generated code on branches already taken
 _MOST_ROWS = 64  # of an array output, that are tried one by one
 _UNEVEN_ROWS = 1e3
 _MOST_ENTRIES_SHOWN = 24
@@ -105,8 +105,6 @@ class _Points:
 
     def _is_suspect(self, visit: Visit, usual_size: float = 0.0) -> bool:
         """Whether the user's lines differ from the generated code, which costs little to see."""
-        if not self._claimed:
-            return False
         generated = self._generated()
         noise = _NOISE * max(usual_size, _largest(generated))
         return not all(
@@ -116,23 +114,29 @@ class _Points:
 
     def _fault_elsewhere(self) -> SourceCheck | None:
         usual_size = _largest(self._generated())
-        allowed = {
-            "suspect": max(self._verdicts, _FEWEST_SUSPECTS),
-            "new branch": max(self._verdicts, 1),
-            "unprompted": 0 if self._claimed else min(self._verdicts, _MOST_UNPROMPTED),
-        }
+        allowed = self._allowances()
         for visit in self._survey.visits(self._redrawn()):
-            self._visited += 1
             reason = "new branch" if visit.is_new else "unprompted"
             if allowed["suspect"] and self._is_suspect(visit, usual_size):
                 reason = "suspect"
+            self._visited += bool(self._claimed or allowed[reason])
             if allowed[reason]:
                 allowed[reason] -= 1
                 if found := self._fault(visit):
                     home = self._survey.home
                     moved = [node for node in home if visit.inputs[node] is not home[node]]
                     return _found_at(found, "at another drawn point", moved)
+            if not any(allowed.values()):
+                break
         return None
+
+    def _allowances(self) -> dict[str, int]:
+        """How many further points may get a verdict, by what speaks for them."""
+        return {
+            "suspect": max(self._verdicts, _FEWEST_SUSPECTS) if self._claimed else 0,
+            "new branch": max(self._verdicts, 1) if self._survey.branches.forks else 0,
+            "unprompted": 0 if self._claimed else self._verdicts // _UNPROMPTED_SHARE,
+        }
 
     def _redrawn(self) -> Iterator[Inputs]:
         """The values that `randn` and its kind take under further seeds. Labels stay."""

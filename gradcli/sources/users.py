@@ -1,5 +1,6 @@
 """The verdict on a source at one point, with what a diagnosis needs if the user's lines fail."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -122,9 +123,15 @@ class _UsersPass:
             is_users=True,
         )
         checks = self._analysis.judged(claim)
+        untied = claim
+        large = [node for node, check in checks.items() if check.method == "directions"]
+        if any(checks[node].status in ("kink", "undecided") for node in large):
+            untied = self._with_ties_as_generated(claim, large)
+            again = self._analysis.judged(untied)
+            checks |= {node: replace(again[node], backprop=shaped[node]) for node in large}
         for node, check in checks.items():
             if check.method == "directions":
-                self._narrow(claim, node, check)
+                self._narrow(untied, node, check)
             if check.status != "fail" and (check.status == "kink" or check.method == "directions"):
                 self._check_together(claim, node, check)
         for node in claimed.keys() - shaped.keys():
@@ -133,6 +140,19 @@ class _UsersPass:
                 "fail", claimed[node], None, None, np.nan, "entries", note, misshapen=True
             )
         return {node: checks[node] for node in claimed}
+
+    def _with_ties_as_generated(self, claim: Claim, nodes: list[Node]) -> Claim:
+        """Another rule for ties is no fault, and must not drown one in the other entries."""
+        generated, nearby = self._analysis.claim, self._analysis.gradients_nearby()
+        tied = {node: _between_sides(claim.floats[node], nearby[node]) for node in nodes}
+
+        def blend(node: Node, own: Callable[[Node], Array], users: Array) -> Array:
+            return np.where(tied[node], own(node), users) if node in tied else users
+
+        floats = {n: blend(n, generated.floats.__getitem__, v) for n, v in claim.floats.items()}
+        return replace(
+            claim, floats=floats, exact=lambda n: blend(n, generated.exact, claim.exact(n))
+        )
 
     def _check_together(self, claim: Claim, node: Node, check: GradientCheck) -> None:
         """Along all that the claim adds to the generated gradient, where a tie's excess adds up."""
@@ -166,6 +186,15 @@ class _UsersPass:
                 check.note = "; ".join(filter(None, (true, found.note)))
             if found.status == "fail":
                 return
+
+
+def _between_sides(gradient: Array, nearby: Array) -> Array:
+    """The entries that are at a kink, and within the slopes around it."""
+    with np.errstate(all="ignore"):
+        low, high = nearby.min(axis=0), nearby.max(axis=0)
+        slack = FEW_DIGITS_LOST * abs(nearby).max(axis=0)
+        is_kink = high - low > 10 * slack
+        return np.asarray(is_kink & (low - slack <= gradient) & (gradient <= high + slack))
 
 
 def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:

@@ -81,7 +81,7 @@ def _blocks(report: GradReport, explain: bool) -> Iterator[str]:
         yield "### Jacobians"
         for name, matrix in report.jacobians.items():
             yield from _matrix(f"By {name}, with a row for each entry of the output:", matrix)
-    yield from ("### Check", checks_markdown(report.checks), escape(report.note))
+    yield from ("### Check", checks_markdown(report.checks), *map(escape, report.notes))
     yield f"**{escape(closing_line(report))}**"
 
 

@@ -143,8 +143,7 @@ def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterato
         yield from _jacobian(name, matrix)
     yield heading("Check")
     yield CheckTable(report.checks)
-    if report.note:
-        yield Text(report.note, "yellow")
+    yield from (Text(note, "yellow") for note in report.notes)
     yield Text(closing_line(report), STATUS_STYLES[report.status])
 
 
