@@ -13,7 +13,8 @@ import numpy as np
 from gradcli.errors import GradError, located
 from gradcli.language.graph import Program, ancestors
 from gradcli.language.inputs import load
-from gradcli.language.reader import Helper, Statement, read
+from gradcli.language.reader import read
+from gradcli.language.statements import Assign, Block, Expression, Helper, Update
 from gradcli.point import Point
 from gradcli.report import Shape
 from gradcli.sources.missing import gradient_variables
@@ -163,7 +164,7 @@ def _likeliest_first(options: Sequence[Sequence[Shape]]) -> Iterator[list[Shape]
 
 def _free_names(text: str, point: Point) -> list[str]:
     """The inputs with no value, of a source that cannot be loaded without their shapes."""
-    block = read(text)
+    block = read(text).block
     parameters = block[-1].parameters if block and isinstance(block[-1], Helper) else {}
     names = [name for name, default in parameters.items() if default is None]
     names += _mentioned(block, set())
@@ -178,13 +179,14 @@ def _free_names(text: str, point: Point) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in given and is_input(name)]
 
 
-def _mentioned(block: Sequence[Statement | Helper], bound: set[str]) -> Iterator[str]:
+def _mentioned(block: Block, bound: set[str]) -> Iterator[str]:
     """The names that the forward statements read before setting them."""
     in_helpers: list[str] = []
     for statement in block:
         if isinstance(statement, Helper):
             bound.add(statement.name)
             in_helpers += _mentioned(statement.body, bound | set(statement.parameters))
+        if not isinstance(statement, Assign | Expression | Update):
             continue
         parts = list(ast.walk(statement.value))
         called = [part.func for part in parts if isinstance(part, ast.Call)]
@@ -192,6 +194,6 @@ def _mentioned(block: Sequence[Statement | Helper], bound: set[str]) -> Iterator
         yield from (name.id for name in names if name not in called and name.id not in bound)
         if any(name.id == "backward" for name in names if name in called):
             break
-        for target in statement.targets:
+        for target in statement.targets if isinstance(statement, Assign) else ():
             bound.update(part.id for part in ast.walk(target) if isinstance(part, ast.Name))
     yield from (name for name in in_helpers if name not in bound)
