@@ -1,0 +1,142 @@
+"""One seed's program, under the real library and under gradcli."""
+
+import re
+import traceback
+from dataclasses import dataclass, field
+from random import Random
+
+import numpy as np
+
+from differential.dialects import DIALECTS
+from differential.spellings import write_call
+from differential.statements import write_statement
+from differential.writer import Writer, as_numbers, draw_inputs, run
+from gradcli.analysis import Compiled
+from gradcli.backprop.run import arguments, upstream
+from gradcli.errors import GradError
+from gradcli.language.inputs import load
+from gradcli.point import Point
+
+_SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
+_SINGLE = re.compile(r"float32|single|\.float\b|import float\b")
+
+
+@dataclass
+class Outcome:
+    kind: str  # same, refused, unsteady (rounding decides the real value) or fault
+    text: str
+    detail: str = ""
+    paths: set[str] = field(default_factory=set)
+
+
+def dialect_of(seed):
+    return Random(f"dialect {seed}").choices(list(_SHARES), list(_SHARES.values()))[0]
+
+
+def write_program(seed, dialect):
+    rng = Random(seed)
+    while True:
+        writer = Writer(rng, dialect, draw_inputs(seed))
+        share_of_calls = rng.choice([0, 0.5, 1])
+        for _ in range(rng.choice([1, 1, 2, 3, 4])):
+            write = write_call if rng.random() < share_of_calls else write_statement
+            any(write(writer) for _ in range(5))
+        if writer.results and writer.finish():
+            return writer
+
+
+def try_seed(seed, dialect_name):
+    dialect = DIALECTS[dialect_name]
+    with dialect.running():
+        writer = write_program(seed, dialect)
+        outcome = compare(writer.text, dialect, seed)
+    outcome.paths = writer.paths
+    return outcome
+
+
+def compare(text, dialect, seed):
+    """The emitted code must agree at the point that it was written for, and at another."""
+    inputs = draw_inputs(seed)
+    try:
+        compiled = _compile(text, inputs)
+        fault = _fault(text, dialect, compiled, inputs, is_moved=False)
+        moved = draw_inputs([seed, 1]) | {"labels": inputs["labels"]}
+        fault = fault or _fault(text, dialect, compiled, moved, is_moved=True)
+    except GradError as error:
+        if error.place:
+            return Outcome("refused", text, error.message)
+        return Outcome("fault", text, f"refused with no place: {error.message}")
+    except Exception:
+        return Outcome("fault", text, traceback.format_exc(limit=-2))
+    return fault or Outcome("same", text)
+
+
+def _compile(text, inputs):
+    """gradcli wants values for just the inputs that the source reads, which only it can say."""
+    given = {name: value for name, value in inputs.items() if re.search(rf"\b{name}\b", text)}
+    while True:
+        try:
+            return Compiled(load(text, Point(given)), 0)
+        except GradError as error:
+            unread = re.match(r"the source has no input (\w+)|(\w+) is computed by", error.message)
+            if not unread:
+                raise
+            del given[unread[1] or unread[2]]
+
+
+def _real_value(text, dialect, inputs):
+    try:
+        value = as_numbers(run(text, dialect, inputs)["f"])
+    except Exception:
+        return None
+    return value if value is not None and np.isfinite(value).all() else None
+
+
+def _is_close(ours, real, text):
+    tolerance = 1e-4 if _SINGLE.search(text) else 1e-8
+    return ours.shape == real.shape and np.allclose(ours, real, tolerance, tolerance)
+
+
+def _fault(text, dialect, compiled, inputs, is_moved):
+    real, plan = _real_value(text, dialect, inputs), compiled.plan
+    if real is None:  # the second point may be outside the domain
+        return None
+    values = arguments(plan)
+    if is_moved:
+        names = [node.name for node in plan.program.inputs]
+        values = [inputs.get(name, value) for name, value in zip(names, values, strict=True)]
+    ran = compiled.runner.run(values, upstream(plan))
+    ours = np.asarray(ran.value(plan.forward.stages[-1]), float)
+    if _is_close(ours, real, text) and (is_moved or not _is_broken(ran)):
+        return None
+    if not _is_steady(text, dialect, inputs, real):
+        return Outcome("unsteady", text)
+    where = "at another point, " if is_moved else ""
+    return Outcome("fault", text, where + (ran.raised or _difference(ours, real)))
+
+
+def _difference(ours, real):
+    if ours.shape != real.shape:
+        return f"the shape is {ours.shape}, and really {real.shape}"
+    at = np.argmax(np.nan_to_num(abs(ours - real), nan=np.inf))
+    return f"entry {at} is {ours.flat[at]}, and really {real.flat[at]}"
+
+
+def _is_broken(ran):
+    """Whether the code stopped for any reason but a slope that is infinite."""
+    return ran.raised.endswith(("NameError", "ValueError"))
+
+
+def _is_steady(text, dialect, inputs, real):
+    """Whether the real value stays when the inputs move by a few roundings."""
+    generator = np.random.default_rng(0)
+    size = 1e-6 if _SINGLE.search(text) else 1e-14
+    for _ in range(20):
+        moved = {
+            name: value * (1 + size * generator.standard_normal(np.shape(value) or None))
+            for name, value in inputs.items()
+        }
+        value = _real_value(text, dialect, moved | {"labels": inputs["labels"]})
+        if value is None or not _is_close(value, real, text):
+            return False
+    return True
