@@ -96,6 +96,8 @@ def _refuse_unclear_product(so_far: list[Token], token: Token, bound: bool) -> N
         raise GradError(f"a function needs brackets: write {before.text}(...)", before.place)
     if before.place.line != token.place.line:
         raise GradError("an operator or a comma is missing before this", token.place)
+    if before.text == "0" and re.match("[bBoOxX][0-9]", token.text):
+        raise GradError(f"0{token.text[:20]} has a digit that its base lacks", before.place)
     if ending.endswith(("^T", ".T", "^(T)")):
         raise GradError("an operator is missing; for a matrix product, write @", token.place)
     if before.kind in ("name", "string") or token.kind in ("number", "string"):

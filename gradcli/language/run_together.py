@@ -142,9 +142,9 @@ def _is_bound(tokens: list[Token], at: int) -> bool:
 
 
 def _looks_like_product(tokens: list[Token], at: int) -> bool:
-    """`3xy` and `Ae^x`, even where no part stands alone."""
+    """`xy`, `πr` and `Ae^x`, even where no part stands alone."""
     name = tokens[at].text
-    if at and tokens[at - 1].kind == "number" and len(name) > 1 and set(name) <= set("xyz"):
+    if re.fullmatch(r"[xyz]{2,}|π[^\W\d_]", name):
         return True
     is_exponential = _text(tokens, at + 1) == "^" and not _text(tokens, at + 2).isdigit()
     return is_exponential and len(name) == 2 and name[1] == "e"

@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1])  # this file would hide the package of its name
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from differential.compare import dialect_of, try_seed
 from differential.dialects import DIALECTS
