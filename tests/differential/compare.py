@@ -58,7 +58,7 @@ def compare(text, dialect, seed):
     """The emitted code must agree at the point that it was written for, and at another."""
     inputs = draw_inputs(seed)
     try:
-        compiled = _compile(text, inputs)
+        compiled = Compiled(load(text, Point(run(text, dialect, inputs).inputs_read)), 0)
         fault = _fault(text, dialect, compiled, inputs, is_moved=False)
         moved = draw_inputs([seed, 1]) | {"labels": inputs["labels"]}
         fault = fault or _fault(text, dialect, compiled, moved, is_moved=True)
@@ -69,19 +69,6 @@ def compare(text, dialect, seed):
     except Exception:
         return Outcome("fault", text, traceback.format_exc(limit=-2))
     return fault or Outcome("same", text)
-
-
-def _compile(text, inputs):
-    """gradcli wants values for just the inputs that the source reads, which only it can say."""
-    given = {name: value for name, value in inputs.items() if re.search(rf"\b{name}\b", text)}
-    while True:
-        try:
-            return Compiled(load(text, Point(given)), 0)
-        except GradError as error:
-            unread = re.match(r"the source has no input (\w+)|(\w+) is computed by", error.message)
-            if not unread:
-                raise
-            del given[unread[1] or unread[2]]
 
 
 def _real_value(text, dialect, inputs):

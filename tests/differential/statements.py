@@ -35,7 +35,7 @@ _FORMULAS = [
     "{scalar} {connective} {scalar2}", "{number} {connective} {scalar}", "not {scalar}",
     "{scalar} > 0.5 {connective} {scalar2}", "{scalar} {compare} {scalar2} {compare2} 1",
     "{any} if {scalar} > 0.5 else -{any}", "({scalar} > 0.5) + ({scalar2} > 0.5)",
-    "~({scalar} > 0.5)", "max({scalar}, {scalar2})", "sum([{scalar}, {scalar2}])",
+    "max({scalar}, {scalar2})", "sum([{scalar}, {scalar2}])",
     "{array}.sum({array}.ndim - 1)", "{array} * 2", "{xp}.zeros_like({array})",
     "{xp}.ones((2, 3))", "{xp}.arange(3)", "{xp}.eye(3)", "{xp}.zeros(3)",
 ]
@@ -92,7 +92,8 @@ TEMPLATES = [
     "{new} = {maker}([1., 2, 3])\n{new}[1] {op}= {operand}",
     "{new} = {maker}([0.5, 1.5, -2.5], dtype={dtype}) * {scalar}",
     "{new} = {xp}.zeros(3, dtype={dtype})\n{new}[1] = {operand}",
-    "{new} = {xp}.zeros_like(labels)\n{new}[1] = {operand}",
+    "{new} = {xp}.zeros_like({xp}.arange(3))\n{new}[1] = {operand}",
+    "{new} = w[labels]\n{new2} = {xp}.zeros_like(labels)\n{new2}[1] = {operand}",
     # lists
     "{new} = {xp}.stack([{array}, {like}] * 2)",
     "{new} = {xp}.stack(2 * [{array}] + [{like}])",

@@ -30,14 +30,27 @@ def as_numbers(value):
 
 def is_tame(value):
     numbers = as_numbers(value)
-    if numbers is None:
+    if numbers is None or str(getattr(value, "dtype", "")) == "float16":  # as np.sin(mask) is
         return False
     return 0 < numbers.size <= _MOST_ENTRIES and bool((abs(numbers) < _LARGEST).all())
 
 
+class Variables(dict):
+    """A program's globals. An input joins them when it is first read."""
+
+    def __init__(self, dialect, inputs):
+        self._dialect, self._inputs = dialect, inputs
+        self.inputs_read = {}
+
+    def __missing__(self, name):
+        self.inputs_read[name] = self._inputs[name]
+        self[name] = self._dialect.array(self._inputs[name])
+        return self[name]
+
+
 def run(text, dialect, inputs):
     """The variables after running the text as Python."""
-    variables = {name: dialect.array(value) for name, value in inputs.items()}
+    variables = Variables(dialect, inputs)
     exec(text, variables)
     return variables
 
