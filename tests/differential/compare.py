@@ -19,6 +19,7 @@ from gradcli.point import Point
 
 _SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
 _SINGLE = re.compile(r"float32|single|\.float\b|import float\b")
+_JAX_SINGLE = re.compile(r"jax.*(> 0\)|int32|bool)", re.DOTALL)  # JAX takes these to float32
 
 
 @dataclass
@@ -58,9 +59,11 @@ def compare(text, dialect, seed):
     """The emitted code must agree at the point that it was written for, and at another."""
     inputs = draw_inputs(seed)
     try:
-        compiled = Compiled(load(text, Point(run(text, dialect, inputs).inputs_read)), 0)
+        given = run(text, dialect, inputs).inputs_read
+        compiled = Compiled(load(text, Point(given)), 0)
         fault = _fault(text, dialect, compiled, inputs, is_moved=False)
         moved = draw_inputs([seed, 1]) | {"labels": inputs["labels"]}
+        moved = {name: moved[name] for name in given}
         fault = fault or _fault(text, dialect, compiled, moved, is_moved=True)
     except GradError as error:
         if error.place:
@@ -79,8 +82,12 @@ def _real_value(text, dialect, inputs):
     return value if value is not None and np.isfinite(value).all() else None
 
 
+def _is_single(text):
+    return bool(_SINGLE.search(text) or _JAX_SINGLE.search(text))
+
+
 def _is_close(ours, real, text):
-    tolerance = 1e-4 if _SINGLE.search(text) else 1e-8
+    tolerance = 1e-4 if _is_single(text) else 1e-8
     return ours.shape == real.shape and np.allclose(ours, real, tolerance, tolerance)
 
 
@@ -117,13 +124,14 @@ def _is_broken(ran):
 def _is_steady(text, dialect, inputs, real):
     """Whether the real value stays when the inputs move by a few roundings."""
     generator = np.random.default_rng(0)
-    size = 1e-6 if _SINGLE.search(text) else 1e-14
+    size = 1e-6 if _is_single(text) else 1e-14
     for _ in range(20):
         moved = {
             name: value * (1 + size * generator.standard_normal(np.shape(value) or None))
             for name, value in inputs.items()
+            if name != "labels"
         }
-        value = _real_value(text, dialect, moved | {"labels": inputs["labels"]})
+        value = _real_value(text, dialect, inputs | moved)
         if value is None or not _is_close(value, real, text):
             return False
     return True

@@ -18,10 +18,10 @@ class Dialect:
     in_float64: Callable
 
     def array(self, value):
-        """A copy of an input as this library would hold it. A scalar stays a Python float."""
-        if not isinstance(value, np.ndarray):
+        """A copy of an input as this library's users would hold it."""
+        if not isinstance(value, np.ndarray) and self.module != "torch":
             return value
-        return getattr(import_module(self.module), self.from_numpy)(value.copy())
+        return getattr(import_module(self.module), self.from_numpy)(np.array(value))
 
     @contextmanager
     def running(self):
