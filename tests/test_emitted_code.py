@@ -35,7 +35,7 @@ def test_the_unfused_neuron_reads_as_in_the_textbook():
     ("source", "gate"),
     [
         ("exp(z)/(1 + exp(z))", "sigmoid"),
-        ("(exp(-z) + 1)^-1", "sigmoid"),
+        ("(exp(-z) + 1)**-1", "sigmoid"),
         ("1/(1 + e^(-2z))", "sigmoid"),
         ("log1p(exp(z))", "softplus"),
         ("log(exp(z) + exp(2z) + exp(3z))", "logaddexp"),
