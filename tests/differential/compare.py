@@ -18,8 +18,8 @@ from gradcli.language.inputs import load
 from gradcli.point import Point
 
 _SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
-_SINGLE = re.compile(r"float32|single|\.float\b|import float\b")
-_JAX_SINGLE = re.compile(r"jax.*(> 0\)|int32|bool)", re.DOTALL)  # JAX takes these to float32
+# Programs that may round to float32, as JAX does with any function of a mask.
+_SINGLE = re.compile(r"jax|float32|single|\.float\b|import float\b")
 
 
 @dataclass
@@ -82,12 +82,8 @@ def _real_value(text, dialect, inputs):
     return value if value is not None and np.isfinite(value).all() else None
 
 
-def _is_single(text):
-    return bool(_SINGLE.search(text) or _JAX_SINGLE.search(text))
-
-
 def _is_close(ours, real, text):
-    tolerance = 1e-4 if _is_single(text) else 1e-8
+    tolerance = 1e-4 if _SINGLE.search(text) else 1e-8
     return ours.shape == real.shape and np.allclose(ours, real, tolerance, tolerance)
 
 
@@ -124,7 +120,7 @@ def _is_broken(ran):
 def _is_steady(text, dialect, inputs, real):
     """Whether the real value stays when the inputs move by a few roundings."""
     generator = np.random.default_rng(0)
-    size = 1e-6 if _is_single(text) else 1e-14
+    size = 1e-6 if _SINGLE.search(text) else 1e-14
     for _ in range(20):
         moved = {
             name: value * (1 + size * generator.standard_normal(np.shape(value) or None))
