@@ -19,12 +19,22 @@ _WEIGHT = re.compile(
     r"|(gamma|beta)\d*|params|parameters"
 )
 _DATA = re.compile(r"(sample|class|pos)_\w+|wd|bs")  # which would otherwise pass for weights
+_TARGET = re.compile(
+    r"(\w+_)?(targets?|labels?|true|truth|actual|expected|observed|onehot)|gt|tgt|data|ytrue", re.I
+)
+_PREDICTION = re.compile(r"(\w+_|y)?(pred\w*|hat|logits?|scores?|probs?|out|outputs?)|AL|p", re.I)
 _SYNONYMS = (("w", "ws", "weight", "weights"), ("b", "bs", "bias", "biases"))
 
 
 def is_weight_name(name: str) -> bool:
     """Whether a name such as `W1`, `b_out` or `kernel` is that of something trained."""
     return bool(_WEIGHT.fullmatch(name)) and not _DATA.fullmatch(name)
+
+
+def target_names(inputs: Collection[str]) -> set[str]:
+    """The inputs of a loss that it compares with: `labels` anywhere, `y` beside a prediction."""
+    short = ("y", "t") if any(map(_PREDICTION.fullmatch, inputs)) else ()
+    return {name for name in inputs if _TARGET.fullmatch(name) or name.lower() in short}
 
 
 def weight_of(gradient: str, variables: Collection[str]) -> str | None:

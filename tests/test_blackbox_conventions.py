@@ -82,6 +82,25 @@ def test_an_ambiguous_gradient_asks_for_wrt():
     assert "c is not one of the inputs" in check(f, grad, V, V, wrt="c").problem
 
 
+@pytest.mark.parametrize(("gain", "status"), [(2, "pass"), (3, "fail")])
+def test_a_loss_gives_no_gradient_for_its_target(gain, status):
+    def first(pred, target):
+        return np.sum((pred - target) ** 2), gain * (pred - target)
+
+    def second(y, y_hat):
+        return np.sum((y_hat - y) ** 2), gain * (y_hat - y)
+
+    assert statuses(check(first, None, V, V**2)) == {"pred": status}
+    assert statuses(check(second, None, V, V**2)) == {"y_hat": status}
+
+
+def test_an_input_that_is_returned_as_a_gradient_names_nothing():
+    def product(x, y):
+        return x * y, y, x
+
+    assert statuses(check(product, None, 1.5, 2.5)) == passing("x", "y")
+
+
 def test_a_unique_shape_picks_the_input():
     report = check(lambda x, w: np.sum((x @ w) ** 2), lambda x, w: 2 * x.T @ x @ w, X, V)
     assert statuses(report) == passing("w")

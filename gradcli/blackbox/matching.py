@@ -21,7 +21,7 @@ from gradcli.blackbox.trees import (
     stacked,
 )
 from gradcli.errors import GradError
-from gradcli.gradient_names import bare_name, is_named_for
+from gradcli.gradient_names import bare_name, is_named_for, target_names
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
 Items = dict[Path, Any]  # gradients, by their place in the result
@@ -104,7 +104,8 @@ class Matcher:
     def _by_name(self, items: Items) -> list[Path]:
         names = self.names
         owners = [self._owner(name, ()) for name in names]
-        found = [owner for owner in owners if owner]
+        # In `return x * y, y, x`, y is only the value of a gradient, and does not say whose.
+        found = [o for o, name in zip(owners, names, strict=True) if o and o != (name,)]
         if not len(set(found)) == len(owners) == len(items):
             return []
         wanted = self.wanted or []
@@ -176,6 +177,9 @@ class Matcher:
         ways = self._shape_fits(items) or self._shape_fits(items, lambda a, b: _size(a) == _size(b))
         wanted = set(self.wanted or [])
         ways = [way for way in ways if wanted <= set(way) or set(way) <= wanted]
+        if len(ways) > 1:
+            targets = target_names([str(name) for name in self.arguments])
+            ways = [way for way in ways if all(path[0] not in targets for path in way)]
         if len(ways) == 1:
             return ways[0]
         candidates = self._candidates()[-1]
