@@ -317,6 +317,7 @@ def test_a_gradient_at_a_tie_must_blend_the_branches(text, status):
     ("source", "shape", "right", "wrong"),
     [
         ("sin(x) + 1", (2,), "np.sin(x)", "(np.sin(x) + 1e-6)"),
+        ("logdet(x @ x.T + eye(2))", (2, 2), "return size", "return 2 * size"),
         ("sum(sin(x))", (300, 300), "np.sin(x)", "2 * np.sin(x)"),
     ],
 )
@@ -365,3 +366,8 @@ def test_grad_says_that_it_ignores_backward_lines(options):
 
     assert "were ignored" in output("f = x*x; backward(f); dx = 3")
     assert "were ignored" not in output("f = x*x; backward(f)")
+
+
+@pytest.mark.parametrize("source", ["solve(B, B)", "inv(B) @ B - eye(3)", "trace(inv(B) @ B) - 3"])
+def test_a_value_that_cancels_to_zero_is_not_wrong(source):
+    assert differentiate(source, shapes={"B": (3, 3)}).status == "pass"

@@ -22,7 +22,10 @@ from gradcli.sources.missing import gradient_variables
 Shapes = dict[str, Shape]
 
 # What does nothing, or next to nothing, to a single number.
-_FOR_ARRAYS = re.compile(r"\b(sum|mean|prod|var|std|norm|dot|transpose|amax|amin)\s*\(|\.T\b|@")
+_FOR_ARRAYS = re.compile(
+    r"\b(sum|mean|prod|var|std|norm|dot|transpose|amax|amin)\s*\(|\.T\b|@"
+    r"|\b(max|min)\((?:[^,()]|\([^()]*\))*\)"  # of one argument
+)
 _ASKS_FOR_SHAPE = "--shape"
 _USUALLY_NUMBER = re.compile(r"lam\w*|λ|alpha|α|eps\w*|ε|reg\w*|lr|tau|temp\w*|delta|[kmnN]")
 _MADE_WITH_SIZES = re.compile(r"\b(?:randn?|zeros|ones|eye)\(+([\d, ]+)")
@@ -47,7 +50,7 @@ def with_shapes(text: str, point: Point, origin: str) -> tuple[Program, Shapes]:
             return program, {}
         search = _Search(text, point, [node.name for node in program.drawn])
         shapes = search.shapes()
-        if not shapes and search.forward_only:
+        if not shapes and search.array_stages:
             raise GradError(
                 "the forward pass is for arrays, but the backward lines fit none of the shapes "
                 f"tried; say what is meant, as in --shape {shapes_text(search.forward_only)}, or "
@@ -70,7 +73,7 @@ class _Search:
         self._point = replace(point, values=point.loaded_values(), data=())
         self._readings = int(min(_MOST_READINGS, max(10, _MOST_CHARACTERS_READ / len(text))))
         self._sizes = _known_sizes(text, self._point)
-        self._array_stages = 0
+        self.array_stages = 0
         self.forward_only: Shapes = {}  # the first shapes that suit the forward pass
 
     def shapes(self) -> Shapes:
@@ -82,7 +85,7 @@ class _Search:
                 if not _ignores_upstream(program):
                     return self._told_apart(shapes)
                 ignoring_upstream = ignoring_upstream or shapes
-        return self._told_apart(ignoring_upstream)
+        return self._told_apart(ignoring_upstream) if self.array_stages else {}
 
     def _options(self, name: str) -> list[Shape]:
         ranks = (1, 2, 0)
@@ -102,9 +105,9 @@ class _Search:
         if not self.forward_only:
             if not (forward := self._load(shapes, with_backward=False)):
                 return None
-            self.forward_only, self._array_stages = shapes, _array_stages(forward)
+            self.forward_only, self.array_stages = shapes, _array_stages(forward)
         program = self._load(shapes, with_backward=True)
-        if not program or _array_stages(program) < self._array_stages:
+        if not program or _array_stages(program) < self.array_stages:
             return None  # a sum or a mean would get a single number again
         last = {line.name: line.node for line in program.backward}
         gradients = gradient_variables(program).items()
@@ -113,7 +116,8 @@ class _Search:
     def _told_apart(self, shapes: Shapes) -> Shapes:
         """Give each group of axes that must be equal a size of its own."""
         alike = [(name, axis) for name, shape in shapes.items() for axis in range(len(shape))]
-        sizes = (size for size in count(2) if size not in self._sizes)
+        # Not 2, at which a missing 1/n would cancel a square's missing factor.
+        sizes = (size for size in count(_USUAL_SIZE) if size not in self._sizes)
         size = next(sizes)
         apart: set[tuple[str, int]] = set()
         groups = (group for n in range(1, len(alike)) for group in combinations(alike, n))

@@ -10,6 +10,7 @@ from gradcli.report import Array
 from gradcli.verify.arithmetic import Double
 from gradcli.verify.claims import SAME_FORMULA, SMALLEST_NORMAL
 from gradcli.verify.evaluation import Evaluation
+from gradcli.verify.precise import mp
 from gradcli.verify.references import References
 from gradcli.verify.rounding import Rounding
 
@@ -40,6 +41,7 @@ def wrong_value(
         off = np.isfinite(value) & (abs(value - true) > allowed)
         if not off.any():
             return ""
+        allowed += _noise_of_mpmath(references) if rounding else 0
         wrong = _beyond_rounding(value, true, allowed, references)
         if rounding:
             exact, slack = rounding.exact_value()
@@ -52,8 +54,16 @@ def wrong_value(
     return f"the code's value{entry} is {value[index]:.10g}, but should be {true[index]:.10g}"
 
 
+def _noise_of_mpmath(references: References) -> float:
+    """What terms that cancel can leave of a true zero, as in inv(B) @ B."""
+    with references.at(references.first_bits) as (evaluation, _):
+        entries = (entry for value in evaluation.values.values() for entry in np.ravel(value))
+        largest = max(map(abs, filter(mp.isfinite, entries)))
+        return float(mp.ldexp(largest, -references.first_bits // 2))
+
+
 def _beyond_rounding(value: Array, true: Array, allowed: Array, references: References) -> Any:
-    """The entries that float64 gets right as typed, and that no poor rounding moves so far."""
+    """The entries that are further off than any poor rounding of the stages moves them."""
     runs = (_Jittered(references.nodes, seed).values[references.output] for seed in range(_RUNS))
     noise = np.max([abs(run - true) for run in runs], axis=0)
     return abs(value - true) > allowed + 10 * noise
