@@ -63,6 +63,8 @@ MEMORY = [
     "h = np.arange(3).astype(float); h[0] = s; f = h",
     "h = np.where(x > 0, 1.0, 0.0); h[0] = s; f = h",
     "h = np.arange(3); h[0] = 7; f = h*x",
+    "m = x > 0; g = m; m += x > 1; f = (np.add(g, m) + (x > 0)*(x < 1))*x",
+    "h = (2*x)[..., 0]; g = h; h += s; f = g",
     "m = x > 0; g = m; m &= x < 1; f = g*x",
 ]
 LISTS = [
@@ -113,6 +115,7 @@ def test_gives_what_python_gives(source):
         "f = M.var(dim=0) + M.transpose(0, 1).max(1).values",
         "a = x.sum(); b = a; b += 1; f = a",
         "a = x.sum().item(); b = a; b += 1; f = a*x",
+        "h = 2*x; g = +h; g -= 1; f = h",
         "h = 2*x; entry = h[0]; entry *= 3; f = h",
         "h = 2*M; g = h.clone(); v = h.view(-1); v[1] = 5; f = h*g",
     ],
@@ -150,7 +153,8 @@ def test_jax_arrays_never_change(source):
         ("m = [True, False, True]\nf = x[m]", 2, "where("),
         ("f = x[[True, False]]", 1, "does not fit"),
         ("w = [1, 2]\nf = s*np.array(w*2)", 2, "repeat or join"),
-        ("f = np.sum((x > 0)*(x < 1) + (x > 1))", 1, "as `or`"),
+        ("f = np.sum((s > 0) + (s > 1))", 1, "a | b"),
+        ("f = np.sum((x > 0) - (x > 1))", 1, "no minus"),
         ("f = tf.exp(x)", 1, "if tf is a module, import it"),
         ("f = s*(6 & 3)", 1, "bit by bit"),
         ("import torch\nf = torch*s", 2, "module torch"),
@@ -173,6 +177,16 @@ def test_refusals(source, line, words):
 def test_sizes_may_shape_a_draw_and_a_setting_may_be_an_axis():
     source = "k = 1; y = randint(0, M.shape[1], M.shape[0]); sum(M[:, y], axis=k)"
     assert differentiate(source, {"M": POINT["M"]}).status == "pass"
+
+
+def test_an_index_input_holds_whole_numbers():
+    with pytest.raises(GradError, match="would round"):
+        differentiate("h = x[y]; z = np.zeros_like(y); z[1] = h[0]", {"x": [1, 2], "y": [0, 1]})
+
+
+def test_a_name_from_the_users_own_module_is_an_input():
+    assert differentiate("from data import a\na*a", {"a": 3}).gradients == {"a": 6}
+    assert differentiate("from data import a\na*a").inputs[0].drawn
 
 
 def test_a_bare_function_is_a_value_where_it_gets_called():

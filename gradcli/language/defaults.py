@@ -75,9 +75,14 @@ class Declarations:
         return not is_accumulator and formula.declares_input()
 
     def note(self, name: str, value: Node) -> None:
+        self.keep(value)
+        if not value.fixed:
+            self.history.append((name, value))
+
+    def keep(self, value: Node) -> None:
+        """Later formulas read this value, and do not look into it."""
         if not value.fixed:
             self._variables.add(value)
-            self.history.append((name, value))
 
     def adopt_draws(self, formula: Formula, taken: Collection[str]) -> dict[str, Node]:
         """A draw in the middle of a formula is an input too, under a name of our own."""

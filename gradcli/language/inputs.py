@@ -85,7 +85,6 @@ class _Inputs:
         self.ops, self.point, self.values = ops, point, point.loaded_values()
         self.nodes: dict[str, Node] = {}
         self.drawn: list[Node] = []
-        self.booleans: set[Node] = set()
 
     def make(self, name: str, default: Node | None, node: Node | None = None) -> Node:
         node = node or Node(INPUT, (), {}, (), self.ops.graph.place)
@@ -107,7 +106,7 @@ class _Inputs:
             self.drawn.append(node)
         elif default.kind == "mask" if default else node.value.dtype == bool:
             self.ops.flags.add(node)
-            self.booleans.add(node)
+            self.ops.booleans.add(node)
         self.ops.graph.nodes.append(node)
         self.nodes[name] = node
         return node
@@ -235,7 +234,7 @@ def _choose_inputs(program: Program, inputs: _Inputs, asked: list[Node], flags: 
     kept = [node for node in inputs.nodes.values() if node in live or node.kind == "real"]
     program.inputs = sorted(kept, key=lambda node: node.place or (0, 0))
     numbers = {o for n in program.nodes if n.gate.name != "not_equal" for o in n.operands}
-    switches = inputs.booleans | (flags - numbers)
+    switches = inputs.ops.booleans | (flags - numbers)
     program.wrt = asked or [n for n in program.inputs if n.kind == "real" and n not in switches]
     if not program.wrt:
         raise GradError("there is nothing to differentiate: the source has no real input")

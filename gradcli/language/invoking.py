@@ -107,8 +107,10 @@ def attribute(walker: "Walker", tree: ast.Attribute, owner: Any) -> Any:
 def argument(walker: "Walker", tree: ast.expr, name: str) -> Any:
     """The value for a name. If the source calls that name, a bare `tanh` is the function."""
     names = walker.names
-    if name in names.called and isinstance(tree, ast.Name) and not names.is_defined(tree.id):
-        return names.function(tree.id) or walker.evaluate(tree)
+    if name in names.called and isinstance(tree, ast.Name):
+        is_variable = names.is_defined(tree.id) and not names.imported(tree.id)
+        if not is_variable and (function := names.function(tree.id)):
+            return function
     return walker.evaluate(tree)
 
 
@@ -180,7 +182,7 @@ def _changed_copy(
     ops = walker.at(tree.func)
     if len(arguments) != 1 or keywords or not isinstance(array, Cell):
         raise ops.error("write array.at[i].set(value) or array.at[i].add(value)")
-    is_whole = array.memory.is_whole
+    is_whole = array.is_whole
     copy = new_cell(walker.heap.read(array), is_whole=is_whole)
     node = subscripts.with_entries(walker.heap, copy, index, arguments[0], add)
     return new_cell(node, "jax", is_whole)
@@ -215,7 +217,7 @@ def _through_library(
             cell.is_array = is_copy or bool(_GIVES_ARRAY.fullmatch(path))
         if sharing == "new" or not (source and source.is_mutable) or cell.memory.library == "jax":
             return cell
-        is_cast = node is not source.node or cell.memory.is_whole != source.memory.is_whole
+        is_cast = node is not source.node or cell.is_whole != source.is_whole
         if sharing == "same" and is_cast:
             return cell
         if source.memory.library == TYPED_AS_LIST or isinstance(given[0], tuple | Items):

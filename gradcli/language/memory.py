@@ -48,6 +48,12 @@ class Cell:
         self.is_packed: bool = not parent or (parent.is_packed and _keeps_packed(self.node))
 
     @property
+    def is_whole(self) -> bool:
+        """An input that has served as an index holds whole numbers too."""
+        first = self.memory.first
+        return self.memory.is_whole or (first.gate is INPUT and first.kind == "integer")
+
+    @property
     def is_mutable(self) -> bool:
         library = self.memory.library
         return library == "torch" or (library != "jax" and self.is_array)
@@ -91,7 +97,7 @@ class Heap:
         steps = _steps(self.read(source), node)
         is_sure = sharing != "maybe" or (source.is_packed and self._is_row_major(memory.first))
         if steps is None or not is_sure:
-            cell = new_cell(node, memory.library, memory.is_whole)
+            cell = new_cell(node, memory.library, source.is_whole)
             is_larger = sharing == "maybe" and node.size > source.node.size  # as diag of a vector
             return cell if is_larger or not cell.is_mutable else self.doubtful(cell, [source])
         for step in steps:

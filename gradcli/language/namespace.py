@@ -17,6 +17,11 @@ CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _TYPES = ("float", "int", "bool")
 
 
+def _may_be_data(imported: Imported) -> bool:
+    """`from data import X` leaves X an input, since we cannot look into that module."""
+    return "." in imported.path and not libraries.is_module(root_of(imported.path))
+
+
 class Namespace:
     def __init__(self, ops: Operations, source: Source, declarations: Declarations) -> None:
         self.ops, self.declarations = ops, declarations
@@ -53,13 +58,10 @@ class Namespace:
         if not self.scope.holder(name):
             return Imported(self._modules[name]) if name in self._modules else None
         value = self._bound(name)
-        is_module = isinstance(value, Imported) and not self._is_data(name, value)
-        return value if is_module else None
+        return value if isinstance(value, Imported) and not self._is_given(name, value) else None
 
-    def _is_data(self, name: str, imported: Imported) -> bool:
-        """`from data import X` leaves X an input, since we cannot look into that module."""
-        is_foreign = not libraries.is_module(root_of(imported.path))
-        return is_foreign and "." in imported.path and name in self.declarations.named
+    def _is_given(self, name: str, imported: Imported) -> bool:
+        return _may_be_data(imported) and name in self.declarations.named
 
     def lookup(self, name: str) -> Any:
         scope = self.scope.holder(name)
@@ -72,7 +74,7 @@ class Namespace:
             )
         value = scope.names[name]
         if isinstance(value, Imported):
-            return self._new_input(name) if self._is_data(name, value) else self.resolve(value)
+            return self._new_input(name) if _may_be_data(value) else self.resolve(value)
         if scope is self.file:
             self.mentioned.add(name)
             self.declarations.read.add(name)

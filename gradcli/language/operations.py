@@ -18,6 +18,7 @@ _MOVERS = frozenset(("index", "reshape", "squeeze", "transpose", "expand_dims"))
 _KEEP_WHOLE = _MOVERS | {"add", "subtract", "multiply", "negative", "power", "maximum", "minimum"}
 _KEEP_WHOLE |= {"concatenate", "stack", "array", "zeros", "ones", "randint", "input"}
 _LOGIC = frozenset(("logical_and", "logical_or", "logical_not"))
+_ON_MASKS = {"add": "logical_or", "multiply": "logical_and", "subtract": "", "negative": ""}
 
 
 class Operations:
@@ -26,7 +27,8 @@ class Operations:
         self.seed = seed
         self.target = ""  # the name being assigned, for messages
         self.is_python = False  # the source uses a library, so it was not written as plain maths
-        self.flags: set[Node] = set()  # inputs that are true or false, or serve as that
+        self.booleans: set[Node] = set()  # inputs that are true or false
+        self.flags: set[Node] = set()  # those, and inputs that serve as conditions
         self.undrawn: dict[Node, None] = {}  # inputs that still have no value
         # Numbers that emitted code holds as they are now, such as an axis, each with its use.
         self.frozen: list[tuple[Node, Place | None]] = []
@@ -43,7 +45,10 @@ class Operations:
     def apply(self, name: str, /, *values: Any, **options: Any) -> Node:
         """A stage. Nodes inside `options` become its further operands."""
         self.count_work()
-        operands = self._typed_operands(name, [self.node(value) for value in values])
+        operands = [self.node(value) for value in values]
+        if self.is_python and name in _ON_MASKS and all(map(self._is_boolean, operands)):
+            name = self._as_logic(name, operands)
+        operands = self._typed_operands(name, operands)
         reduces_scalar = name in ("sum", "mean", "amax", "amin") and not operands[0].shape
         if reduces_scalar and options["axis"] in (None, 0, -1):
             return operands[0]
@@ -105,6 +110,20 @@ class Operations:
         if node.gate is INPUT:
             self.flags.add(node)
         return node if node.kind == "mask" else self.apply("not_equal", node, 0)
+
+    def _is_boolean(self, node: Node) -> bool:
+        return node.kind == "mask" or node in self.booleans
+
+    def _as_logic(self, name: str, masks: list[Node]) -> str:
+        """What arithmetic on masks alone means in NumPy, PyTorch and JAX."""
+        is_array = any(mask.shape for mask in masks)
+        if name == "add" and not is_array:
+            raise self.error(
+                "Python counts two truths as 2, and NumPy as 1: write 1.0*a + b, or a | b"
+            )
+        if is_array and not _ON_MASKS[name]:
+            raise self.error("arrays of true and false have no minus; write 1.0*mask first")
+        return _ON_MASKS[name] or name
 
     def _typed_operands(self, name: str, operands: list[Node]) -> list[Node]:
         if name in _LOGIC:

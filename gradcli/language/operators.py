@@ -33,12 +33,6 @@ def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
     if isinstance(op, ast.BitAnd | ast.BitOr):
         _refuse_bits(heap.ops, left)
         _refuse_bits(heap.ops, right)
-    if heap.ops.is_python and a.kind == b.kind == "mask":
-        if isinstance(op, ast.Add):
-            raise heap.ops.error(
-                "NumPy adds two masks as `or`: write a | b for that, or 1.0*a + b to count"
-            )
-        op = ast.BitAnd() if isinstance(op, ast.Mult) else op
     is_fraction = isinstance(op, ast.Pow) and b.gate is CONSTANT and b.value < 0
     keeps_whole = not (is_fraction or isinstance(op, ast.Div))
     return _result(on_nodes(heap.ops, op, a, b), (left, right), keeps_whole)
@@ -55,7 +49,7 @@ def _is_list(value: Any) -> bool:
 
 
 def _is_count(value: Any) -> bool:
-    return isinstance(value, Cell) and value.memory.is_whole and not value.node.shape
+    return isinstance(value, Cell) and value.is_whole and not value.node.shape
 
 
 def _on_lists(ops: Operations, op: ast.AST, left: Any, right: Any) -> Any:
@@ -85,7 +79,7 @@ def _on_lists(ops: Operations, op: ast.AST, left: Any, right: Any) -> Any:
 
 
 def _refuse_bits(ops: Operations, operand: Any) -> None:
-    if isinstance(operand, Cell) and operand.memory.is_whole:
+    if isinstance(operand, Cell) and operand.is_whole:
         node = operand.node
         if node.kind != "mask" and node not in ops.flags:
             raise ops.error("on whole numbers, &, | and ~ work bit by bit; compare them first")
@@ -95,6 +89,8 @@ def unary(heap: Heap, op: ast.AST, operand: Any) -> Any:
     if isinstance(op, ast.Not) and (truth := known_truth(heap, operand)) is not None:
         return not truth
     ops, node = heap.ops, node_of(heap, operand)
+    if isinstance(op, ast.UAdd) and library_of(cells_in(operand)) == "torch":
+        return operand  # where NumPy makes a copy
     if isinstance(op, ast.Invert):
         _refuse_bits(ops, operand)
     if isinstance(op, ast.Not | ast.Invert):

@@ -96,10 +96,12 @@ class ForwardPass(Pass):
 
     def end_statement(self, place: Place) -> None:
         declarations = self.names.declarations
+        for memory in self._changed:
+            self.adopt_draws(declarations.formula(memory.node))
+            declarations.keep(memory.node)
         for name, cell in self._reached().items():
             if not cell.parent:  # a view gets its stage only if it is read again
                 self.label(name, cell)
-                self.adopt_draws(declarations.formula(cell.node))
                 declarations.note(name, cell.node)
 
 

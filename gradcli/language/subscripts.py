@@ -20,7 +20,7 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
     if not isinstance(base, Cell):
         return new_cell(node, is_whole=all_whole(cells_in(base)))
     library = base.memory.library
-    copy = new_cell(node, library, base.memory.is_whole)
+    copy = new_cell(node, library, base.is_whole)
     if library == TYPED_AS_LIST and isinstance(key, slice):  # a new list, of the same rows
         return heap.doubtful(copy, [base]) if len(node.shape) > 1 else copy
     copy.is_array |= Ellipsis in node.options["index"]
@@ -107,7 +107,7 @@ def refuse_unfit(ops: Operations, cell: Cell, value: Any) -> None:
         nodes = (source.node for source in sources)
         if not all(n.kind == "mask" or n.is_literal(0) or n.is_literal(1) for n in nodes):
             raise ops.error("this array holds only true and false; make it with .astype(float)")
-    elif cell.memory.is_whole and not all_whole(sources):
+    elif cell.is_whole and not all_whole(sources):
         raise ops.error(
             "this array holds whole numbers, so Python would round what is stored in it; "
             "make it real, as in 1.0*h or np.array([1.0, 2.0])"

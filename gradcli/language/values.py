@@ -83,7 +83,7 @@ def library_of(cells: Collection[Cell]) -> str:
 
 
 def all_whole(cells: Iterable[Cell]) -> bool:
-    return all(cell.memory.is_whole for cell in cells)
+    return all(cell.is_whole for cell in cells)
 
 
 def plain(heap: Heap, value: Any) -> Any:
