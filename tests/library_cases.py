@@ -44,7 +44,7 @@ exp exp2 exp10 expm1 cbrt square reciprocal abs absolute fabs Abs sign sgn negat
 exp: M, dtype=FLOAT | !M, N | !M, where=mask | !M, out=N
 log ln log2 log10 log1p sqrt asin acos atanh arcsin arccos arctanh logit: 0.4 | P
 log ln: 0.4, 3
-logit: P, eps=0.3
+logit: P, eps=0.3 | P, eps=0.6
 acosh arccosh: 1.5 | big
 elu: M, 0.3 | M, alpha=0.3
 leaky_relu: M, 0.3 | M, negative_slope=0.3
@@ -82,7 +82,7 @@ softmax log_softmax: v | M | T | T, 0 | T, axis=1 | T, dim=1 | T, axis=(0, 1)
 any all: mask | mask, 0 | M, axis=1, keepdims=True | mask, dim=1
 average: M | M, 1 | M, weights=P | M, 0, P | !M, 1, big
 inner vecdot: v, w | M, N | M, v
-inner: 2.0, v | T, T
+inner: 2.0, v | 2.0, M | T, T
 atleast_1d atleast_2d: s | v | M
 column_stack: [v, w] | [S, v]
 positive relu6 mish hard_tanh hardtanh: M | big

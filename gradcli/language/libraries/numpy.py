@@ -86,7 +86,7 @@ clip(a, a_min=None, a_max=None, *, min=None, max=None):
 amax amin(a, axis=None, out=None, keepdims=False): _(a, axis, keepdims)
 average(a, axis=None, weights=None, *, keepdims=False): mean(a, axis, keepdims) if weights is None
     else sum(a * shaped_like(weights, a), axis, keepdims) / sum(weights, axis, keepdims)
-inner(a, b, /): dot(a, swapaxes(b, -1, -2) if has_axes(b, 2) else b)
+inner(a, b, /): dot(a, swapaxes(b, -1, -2) if has_axes(b, 2) else b) if has_axes(a, 1) else a * b
 vecdot(x1, x2, /): sum(x1 * x2, -1)
 atleast_1d(a, /) -> same: cast(a) if has_axes(a, 1) else ravel(a)
 atleast_2d(a, /) -> view: cast(a) if has_axes(a, 2) else reshape(a, 1, -1)

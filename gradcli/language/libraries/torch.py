@@ -9,7 +9,8 @@ exp exp2 expm1 log log2 log10 log1p sqrt square reciprocal abs absolute sign sgn
     sigmoid relu sin cos tan asin acos atan arcsin arccos arctan sinh cosh tanh asinh acosh atanh
     arcsinh arccosh arctanh logical_not(input): _(input)
 neg(input): -input
-logit(input, eps=None): logit(input if eps is None else clip(input, eps, 1 - eps))
+logit(input, eps=None):
+    logit(input if eps is None else where(input < eps, eps, minimum(input, 1 - eps)))
 deg2rad(input): input * (pi / 180)
 rad2deg(input): input * (180 / pi)
 add(input, other, *, alpha=None): input + (other if alpha is None else alpha * other)
