@@ -61,7 +61,7 @@ _CHOICES = {
 }
 _OPERANDS = [
     *["ARRAY"] * 4, *["LIKE"] * 4, "SCALAR", "SCALAR", "p", "p", "(1 + p)", "M", "K", "v", "2",
-    "0.5", "labels", "(x > 0)", "[a, b, 0.5]",
+    "0.5", "XP.arange(1, 4)", "(x > 0)", "[a, b, 0.5]",
 ]
 # fmt: on
 ARGUMENTS = {name: texts for names, texts in _CHOICES.items() for name in names.split()}

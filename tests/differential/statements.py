@@ -31,7 +31,7 @@ _FORMULAS = [
     "({array} > 0) {logic} ({like} < 0.5)", "~({array} > 0)", "({array} > 0) {op} {like}",
     "{xp}.where({array} > 0, {like}, {number})", "abs({any})", "len({array}) * {any}",
     "{array} / {array}.shape[-1]", "{array}[{array} > 0].sum()", "({array} > 0).sum()",
-    "{array}.shape[0] // 2 + {any}", "-{array}.shape[-1] % 2 + {any}", "labels {op} {number}",
+    "{array}.shape[0] // 2 + {any}", "-{array}.shape[-1] % 2 + {any}", "{xp}.arange(3) {op} {number}",
     "{scalar} {connective} {scalar2}", "{number} {connective} {scalar}", "not {scalar}",
     "{scalar} > 0.5 {connective} {scalar2}", "{scalar} {compare} {scalar2} {compare2} 1",
     "{any} if {scalar} > 0.5 else -{any}", "({scalar} > 0.5) + ({scalar2} > 0.5)",
