@@ -9,11 +9,14 @@ import inspect
 import pkgutil
 from functools import cache
 
+import numpy as np
+
 from gradcli.language.libraries.rows import FUNCTIONS, VALUES
 
 _GENERATOR = "numpy.random.Generator"
 _DRAWS = ("random", "rand")
 _ATTEMPTS = 12
+_SAFE_IN_UFUNCS = ("x", "x1", "x2", "out", "dtype", "order")
 
 # In these, ARRAY, LIKE (the first argument's shape), ANY and SCALAR stand for variables.
 # fmt: off
@@ -88,9 +91,12 @@ def _table_parameters(path):
 @cache
 def _real_parameters(path):
     try:
-        parameters = inspect.signature(pkgutil.resolve_name(path)).parameters.values()
+        function = pkgutil.resolve_name(path)
+        parameters = inspect.signature(function).parameters.values()
     except (ValueError, TypeError, AttributeError):
         return _table_parameters(path)
+    if isinstance(function, np.ufunc):  # its `where` leaves entries unset
+        parameters = [each for each in parameters if each.name in _SAFE_IN_UFUNCS]
     return [
         (each.name, each.default is each.empty, each.kind is each.KEYWORD_ONLY)
         for each in parameters
