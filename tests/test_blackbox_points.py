@@ -82,3 +82,8 @@ def test_the_replay_command_fails_at_the_same_further_point(tmp_path):
     again = CliRunner().invoke(command, [*shlex.split(result["replay"])[2:], "--format", "json"])
     assert first.exit_code == 1 and "this is drawn point" in first.stdout
     assert json.loads(again.stdout)["results"] == [result]
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_a_saturated_logarithm_at_a_further_point_is_no_failure(check, seed):
+    assert check(CASES["examples in columns"][0], seed=seed).status == "pass"

@@ -104,8 +104,8 @@ class Readings:
     def _has_needless_integers(self, reading: Reading) -> bool:
         indices = [name for name in self._roles if reading[name].kind in ("index", "count")]
         indices = [name for name in indices if self._roles[name] != "count"]
-        reals = reading | {name: Form(reading[name].shape) for name in indices}
-        return bool(indices) and self.sizer.reach(reals).finished
+        reals = (reading | {name: Form(reading[name].shape)} for name in indices)
+        return any(self.sizer.reach(each).finished for each in reals)
 
     @cached_property
     def _candidates(self) -> list[tuple[float, Reading]]:

@@ -1,6 +1,7 @@
 """A quick look at a subject, to tell which points deserve the whole check."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,10 +11,11 @@ from gradcli.blackbox.sites import epsilon_of
 from gradcli.blackbox.subject import Subject
 
 STEPS = (1e-6, 1e-3)  # the second is for code that works in float32
+WIDE_STEPS = (*STEPS, 0.03)  # the last spans the stairs that rounding makes
 AGREED = 1e-7
 
 
-def discrepancy(subject: Subject, patience: Patience) -> float:
+def discrepancy(subject: Subject, patience: Patience, steps: Sequence[float] = STEPS) -> float:
     """The worst relative error beyond rounding, over the inputs, along a direction in each.
 
     It is infinite for a gradient of the wrong shape, and NaN for one that is not finite.
@@ -32,7 +34,7 @@ def discrepancy(subject: Subject, patience: Patience) -> float:
             terms, error = gradients[name] * direction, math.inf
             if not np.isfinite(terms).all():
                 return math.nan
-            for step in STEPS:
+            for step in steps:
                 ahead, behind = (
                     patience.call(partial(subject.scalar, {name: np.asarray(moved, dtype=x.dtype)}))
                     for moved in (x + step * direction, x - step * direction)
@@ -40,7 +42,7 @@ def discrepancy(subject: Subject, patience: Patience) -> float:
                 slope = (ahead - behind) / (2 * step)
                 size = max(abs(slope), float(np.linalg.norm(terms)))
                 excess = abs(slope - terms.sum()) - rounding / step
-                error = min(error, excess / size if excess > 0 else 0.0)
+                error = min(error, excess / size if 0 < excess < math.inf else 0.0)
                 if error < AGREED:
                     break
             errors.append(min(error, 1.0))

@@ -13,16 +13,18 @@ from gradcli.blackbox.choice import Outcome, first_outcome, shapes_text
 from gradcli.blackbox.patience import Stalled
 from gradcli.blackbox.points import Draw, Request, normal
 from gradcli.blackbox.roles import Form
-from gradcli.blackbox.screen import discrepancy
+from gradcli.blackbox.screen import STEPS, WIDE_STEPS, discrepancy
 from gradcli.blackbox.subject import Subject, Wrt
 from gradcli.blackbox.targets import Target, name_of
 from gradcli.errors import GradError
 from gradcli.report import Array, Shape, TargetReport
 
 SCALES = (1.0, 4.0, 0.2, 30.0, 0.02)
-GUARDED_SCALES = (1.0, 0.3)  # log(p + 1e-12) is meant to be log(p), and far out it is not
+# Far out, log(p + 1e-12) is not the log(p) that is meant, and a sigmoid of X @ w rounds to 1.
+MODEST_SCALES = (0.7, 0.3)
 ORDINARY = 4.0  # beyond this scale, a formula may overflow without being wrong
 SUSPICIOUS, GUARDED_SUSPICIOUS = 1e-6, 1e-3
+GROSS = 0.25
 # Up to this many entries: the further points, and how many of them may get the whole check.
 EFFORTS = ((8, 30, 4), (2000, 10, 3), (math.inf, 4, 1))
 _KINDS = {"index": "indices", "one-hot": "one-hot labels", "signs": "labels of -1 and 1"}
@@ -79,8 +81,10 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
     with suppress(GradError):
         bar = min(max(bar, 30 * discrepancy(first.subject, request.patience)), 0.01)
     for scale, subject in _points(request, first, count):
+        # Far out, rounding turns log(1 - p) into stairs, whose slope is not the one meant.
+        has_stairs = scale > 1 and request.clues.logarithms
         try:
-            error = discrepancy(subject, request.patience)
+            error = discrepancy(subject, request.patience, WIDE_STEPS if has_stairs else STEPS)
             branches.watch(subject)
         except Stalled:
             continue
@@ -89,7 +93,7 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
         if math.isnan(error) and scale > ORDINARY:
             continue
         points += 1
-        if not error < bar and checks_left:
+        if not error < (GROSS if has_stairs else bar) and checks_left:
             checks_left -= 1
             report = check_subject(subject, request.seed)
             if report.status == "fail" or f"{name_of(subject.backward)} raised" in report.problem:
@@ -104,8 +108,8 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
 
 def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[float, Subject]]:
     """Pairs of mirror images, scale by scale. One of a single sign stands in outside the domain."""
-    is_guarded = request.clues.guards and request.clues.logarithms
-    scales = GUARDED_SCALES if is_guarded else SCALES[count < 10 :]
+    saturates = request.clues.logarithms and (request.clues.guards or request.clues.products)
+    scales = MODEST_SCALES if saturates else SCALES[count < 10 :]
     dout, reading = request.target.upstream_parameter, first.reading
     if dout in request.drawn:
         reading = reading | {dout: Form(np.shape(first.subject.arguments[dout]))}
