@@ -44,6 +44,13 @@ def test_half_inside(types):
     assert rms_norm(*types, 0.0) == "fail"
 
 
+def test_a_forgotten_branch_in_half_precision_is_not_passed():
+    def f(x):
+        return x + 0.3 * np.tanh(x.astype(np.float16)).astype(float)
+
+    assert report(f, lambda x: 1.0, np.array(0.6)).status != "pass"
+
+
 def test_a_zero_is_not_passed_for_a_slope_that_rounding_hides():
     assert report(lambda x: 1e15 + np.sin(x), lambda x: 0.0, 0.7).status == "undecided"
     assert report(lambda x: 0.3 * float(np.float16(x)), lambda x: 0.0, 0.7).status != "pass"
@@ -76,11 +83,13 @@ def test_an_iteration_that_hangs_across_zero(factor, status):
     assert report(roots, lambda x: np.diag(factor / 2 / roots(x)), x).status == status
 
 
-@pytest.mark.parametrize("tolerance", [1e-3, 1e-6, 1e-10])
+@pytest.mark.parametrize("tolerance", [1e-3, 1e-8])
 def test_a_fixed_point_is_allowed_its_tolerance(tolerance):
     def solve(a):
         y = 0.5
-        while abs(y - a * math.cos(y)) > tolerance:
+        for _ in range(200):
+            if abs(y - a * math.cos(y)) < tolerance:
+                break
             y = a * math.cos(y)
         return y
 

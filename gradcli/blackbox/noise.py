@@ -11,21 +11,23 @@ import numpy as np
 from gradcli.report import Array
 
 SINGLE = float(np.finfo(np.float32).eps)
-HALVES = (2.0**-10, 2.0**-7)  # float16 and bfloat16
+HALF = 2.0**-10  # float16; bfloat16 is 8 times as coarse
 
 Sample = Callable[[float], Array]  # the values after a relative shift; NaN outside the domain
 
 _NODES = np.array([-1.0, -0.87, -0.62, -0.49, -0.23, -0.07, 0.11, 0.37, 0.52, 0.71, 0.83, 1.0])
 _BASIS = np.vander(_NODES, 5)
 _UNEXPLAINED = np.eye(len(_NODES)) - _BASIS @ np.linalg.pinv(_BASIS)
-_STRETCHES = (5, -5, 13)  # their middles, in units of the precision
+_STRETCHES = (5, -5, 13)  # their middles; each is 8 units long
+_UNITS = {SINGLE: (1, 30), HALF: (1, 8, 24)}  # longer ones are for values that move slowly
 
 
 def hidden_rounding(sample: Sample, centre: Array, precisions: Iterable[float]) -> Array:
-    """Each value's rounding error at the coarsest of these precisions that shows; else zeros."""
+    """Each value's rounding error at these precisions; zeros if none of them shows."""
     noise = np.zeros(centre.shape)
     for precision in precisions:
-        noise = np.maximum(noise, _rounding_at(sample, centre, precision))
+        for unit in _UNITS[precision]:
+            noise = np.maximum(noise, _rounding_at(sample, centre, precision, unit * precision))
     return noise
 
 
@@ -35,10 +37,10 @@ def fits_single(values: Array) -> bool:
     return bool(np.all(mantissas * 2**24 % 1 == 0) and np.any(mantissas * 2**16 % 1))
 
 
-def _rounding_at(sample: Sample, centre: Array, precision: float) -> Array:
+def _rounding_at(sample: Sample, centre: Array, precision: float, unit: float) -> Array:
     found = []
     for middle in _STRETCHES:
-        shifts = precision * (middle + 4 * _NODES)
+        shifts = unit * (middle + 4 * _NODES)
         rows = np.array([sample(shift) for shift in shifts.tolist()])
         if np.isnan(rows).all(axis=1).any():
             return np.zeros(centre.shape)
@@ -48,30 +50,39 @@ def _rounding_at(sample: Sample, centre: Array, precision: float) -> Array:
         if not moving.size:
             return np.zeros(centre.shape)
         shares = roughness[moving] / np.fmax.reduce(abs(rows[:, moving])) / precision
-        # One output of two may be the only one that is rounded, hence not the median.
-        rank = np.argsort(shares)[len(shares) * 4 // 5]
-        entry = int(moving[rank])
-        if not 0.02 < shares[rank] < 64 or not _jumps(sample, entry, shifts, rows[:, entry]):
+        fitting = np.flatnonzero((shares > 0.02) & (shares < 64))
+        if 5 * len(fitting) < len(shares):  # one output of several may be the only rounded one
             return np.zeros(centre.shape)
-        found.append(roughness)
+        rank = fitting[np.argsort(shares[fitting])[len(fitting) // 2]]
+        entry = int(moving[rank])
+        sharpness = _highest_jump(sample, entry, shifts, residuals[:, entry]) / roughness[entry]
+        if not sharpness > 0.02:
+            return np.zeros(centre.shape)
+        # A value that stood still here is rounded like the others.
+        likewise = min(shares[rank], 1.0) * precision * np.nan_to_num(abs(centre), posinf=0.0)
+        found.append(np.where(roughness > 0, roughness, likewise) * min(2 * sharpness, 1.0))
     noise: Array = np.median(found, axis=0)  # what only one stretch shows is left out
     return noise
 
 
-def _jumps(sample: Sample, entry: int, shifts: Array, values: Array) -> bool:
-    """Bisect towards an entry's sharpest change. A jump keeps its height; a bend fades."""
-    if not np.isfinite(values).all():
-        return False
-    trend = np.polynomial.Polynomial.fit(shifts, values, 4)
-    residuals = values - trend(shifts)
-    at = int(abs(np.diff(residuals)).argmax())
-    (start, end), (first, last) = shifts[at : at + 2].tolist(), residuals[at : at + 2]
-    whole = abs(last - first)
-    for _ in range(14):
+def _highest_jump(sample: Sample, entry: int, shifts: Array, residuals: Array) -> float:
+    """Search the few intervals in which one entry departs most from its curve."""
+    likeliest = np.argsort(-abs(np.diff(residuals)))[:4]
+    intervals = (shifts[at : at + 2].tolist() for at in likeliest)
+    return max(_jump(lambda shift: float(sample(shift)[entry]), *each) for each in intervals)
+
+
+def _jump(line: Callable[[float], float], start: float, end: float) -> float:
+    """Bisect towards the sharpest change. A jump keeps its height; a bend fades."""
+    first, last = line(start), line(end)
+    # Between stairs, the slope is that of whatever is not rounded.
+    tiny = (end - start) / 1e4
+    tread = (line(start + tiny) - first) / tiny
+    for _ in range(12):
         middle = (start + end) / 2
-        value = sample(middle)[entry] - trend(middle)
-        if abs(value - first) > abs(last - value):
+        value, rise = line(middle), tread * (middle - start)
+        if abs(value - first - rise) > abs(last - value - rise):
             end, last = middle, value
         else:
             start, first = middle, value
-    return bool(abs(last - first) > whole / 100)
+    return abs(last - first - tread * (end - start))

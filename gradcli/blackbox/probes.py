@@ -156,7 +156,9 @@ class Probe:
             grain = 2 * float(np.spacing(size)) if 0 < size < np.finfo(values.dtype).max else finest
         else:
             grain = 2 * epsilon_of(values)
-        reach = min(1e6 * max(step, 1 / float(self.direction.max())), 1e300)
+        # Half precision is too noisy to show that far steps have stepped over a whole layer.
+        farthest = 1.0 if self.site.is_half else 1e6
+        reach = min(farthest * max(step, 1 / float(self.direction.max())), 1e300)
         rounding = self._rounding(reach)
         if not self.is_entry:  # no one t moves every entry by a whole number of its last digits
             rounding += epsilon_of(values) / 2 * self.size

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gradcli.blackbox.noise import HALVES, SINGLE, fits_single, hidden_rounding
+from gradcli.blackbox.noise import HALF, SINGLE, fits_single, hidden_rounding
 from gradcli.blackbox.patience import Patience, Stalled
 from gradcli.blackbox.subject import Point, Subject
 from gradcli.errors import GradError
@@ -147,13 +147,19 @@ class Site:
     @cached_property
     def output_noise(self) -> Array:
         """Each output's rounding error from a coarser precision inside the code, if any."""
-        coarser = [each for each in (SINGLE, *HALVES) if each > self.output_epsilon]
+        coarser = [each for each in (SINGLE, HALF) if each > self.output_epsilon]
 
         def sample(share: float) -> Array:
             outputs = self.flat_outputs(self._shifted(share))
             return np.full(self.centre.shape, np.nan) if outputs is None else outputs
 
         return hidden_rounding(sample, self.centre, coarser)
+
+    @cached_property
+    def is_half(self) -> bool:
+        """Whether the forward pass is as coarse as half precision."""
+        is_coarse = self.output_noise > 0.02 * HALF * abs(self.centre)
+        return self.output_epsilon >= HALF or bool(is_coarse.mean() > 0.2)
 
     @cached_property
     def epsilon(self) -> float:
@@ -171,7 +177,7 @@ class Site:
 
             # Many small kinks make a gradient as rough as half precision does.
             may_be_half = self.output_noise.any() or self._stands_still(name)
-            precisions = (SINGLE, *HALVES) if may_be_half else (SINGLE,)
+            precisions = (SINGLE, HALF) if may_be_half else (SINGLE,)
             noise = hidden_rounding(sample, claims, (p for p in precisions if p > self.epsilon))
             if fits_single(claims):
                 noise = np.fmax(noise, SINGLE / 2 * abs(claims))

@@ -16,6 +16,7 @@ from gradcli.verify.differences import EPSILON, Slope
 
 PROMISE = 3e-4  # a pass puts the true slope within this share of the claim, error bound included
 SLACK = 1e-9  # a difference below this share is never held against a gradient
+USUAL_TOLERANCE = 1e-5  # code that iterates passes with a difference up to this share
 MOST_TOLERANCE = 0.1  # a larger share is never put down to an iteration's tolerance
 MARGIN = 3  # a fail is this many error bounds away
 
@@ -197,14 +198,14 @@ class Judge:
         probe, slope = finding.probe, finding.slope.value
         if finding.gap > MOST_TOLERANCE * max(abs(slope), probe.size, probe.typical_size):
             return False
-        return self._iterates and finding.gap <= slope_tolerance(probe)
+        return self._iterates and finding.gap <= PROMISE * probe.size + slope_tolerance(probe)
 
     @cached_property
     def _iterates(self) -> bool:
         return iterates(self.site)
 
     def _beside_tolerance(self, finding: Finding) -> Finding:
-        if _keeps_promise(finding.probe, finding.slope):
+        if finding.gap + finding.bound <= USUAL_TOLERANCE * finding.probe.size:
             return Finding("pass", finding.probe, finding.slope)
         note = f"{finding.note}; the code's own tolerance may explain that, so tighten it"
         return Finding("undecided", finding.probe, finding.slope, note)

@@ -112,6 +112,15 @@ def print_counts(title, cases, listed, checkers):
                 print(f"    {result}: {case.name}, {case.slip or 'right gradient'}")
 
 
+def print_imprecise(seed, listed):
+    """Without the peers, whose steps are not meant for such code and could make it hang."""
+    from verdict_imprecise import imprecise_cases  # needs SciPy
+
+    print_counts(
+        "Imprecise code", list(imprecise_cases(seed)), listed, {"gradcli": gradcli_verdict}
+    )
+
+
 def print_large_input(seed):
     """One entry in the 100,000 of a two-layer network's first weights is 1% off."""
     random = np.random.default_rng(seed)
@@ -158,6 +167,7 @@ def main():
     chosen = {"gradcli": gradcli_verdict} if options.alone else checkers()
     for title, cases in case_sets(seed).items():
         print_counts(title, cases, options.list, chosen)
+    print_imprecise(seed, options.list)
 
 
 if __name__ == "__main__":
