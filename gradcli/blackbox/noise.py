@@ -78,6 +78,7 @@ def _jump(line: Callable[[float], float], start: float, end: float) -> float:
     # Between stairs, the slope is that of whatever is not rounded.
     tiny = (end - start) / 1e4
     tread = (line(start + tiny) - first) / tiny
+    heights = []
     for _ in range(12):
         middle = (start + end) / 2
         value, rise = line(middle), tread * (middle - start)
@@ -85,4 +86,5 @@ def _jump(line: Callable[[float], float], start: float, end: float) -> float:
             end, last = middle, value
         else:
             start, first = middle, value
-    return abs(last - first - tread * (end - start))
+        heights.append(abs(last - first - tread * (end - start)))
+    return heights[-1] if heights[-1] > heights[-6] / 16 else 0.0
