@@ -43,7 +43,8 @@ class Readings:
         for cost, reading in self._candidates:
             if self._has_needless_integers(reading) or not self._is_rich_enough(reading):
                 continue
-            if mended := self.sizer.mended(reading):
+            mended = self.sizer.mended(reading)
+            if mended and not self._has_needless_integers(mended):
                 has_arrays = True
                 yield cost + is_for_scalars, mended
         if not has_arrays and not is_for_scalars and self.sizer.reach(scalars).finished:
@@ -60,6 +61,8 @@ class Readings:
 
     def _is_for_scalars(self) -> bool:
         """Whether scalars run, and nothing shows that arrays are meant."""
+        if self._request.target.has_engine:  # its inputs are tensors
+            return False
         clues, sizer = self._request.clues, self.sizer
         if not sizer.reach(self._scalars).finished:
             return False
