@@ -371,3 +371,12 @@ def test_grad_says_that_it_ignores_backward_lines(options):
 @pytest.mark.parametrize("source", ["solve(B, B)", "inv(B) @ B - eye(3)", "trace(inv(B) @ B) - 3"])
 def test_a_value_that_cancels_to_zero_is_not_wrong(source):
     assert differentiate(source, shapes={"B": (3, 3)}).status == "pass"
+
+
+@pytest.mark.parametrize(
+    "factor",
+    ["(sigmoid(40 + B) < 1)", "sqrt(abs(sum(B - mean(B))))"],
+)
+def test_a_value_that_float64_spoils_does_not_fail(factor):
+    report = differentiate(f"B*{factor}", {"B": "randn(3, 3)"}, seed=1)
+    assert not any("code's value" in check.note for check in report.checks.values())

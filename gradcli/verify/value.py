@@ -15,7 +15,7 @@ from gradcli.verify.references import References
 from gradcli.verify.rounding import Rounding
 
 _JITTER = 1e-11  # tens of thousands of roundings
-_RUNS = 3
+_RUNS = 12  # each lands on either side of a comparison that rounding decides
 
 
 class _Jittered(Evaluation):
@@ -27,7 +27,8 @@ class _Jittered(Evaluation):
 
     def compute(self, node: Node, operands: Sequence[Any]) -> Any:
         value = super().compute(node, operands)
-        if node.fixed or "mask" in (node.kind, (node.origin or node).kind):
+        is_whole = node.fixed and not np.any(value % 1)  # it may be a negative number's exponent
+        if is_whole or "mask" in (node.kind, (node.origin or node).kind):
             return value
         return value * (1 + _JITTER * self._generator.standard_normal(node.shape))
 
@@ -45,7 +46,8 @@ def wrong_value(
         wrong = _beyond_rounding(value, true, allowed, references)
         if rounding:
             exact, slack = rounding.exact_value()
-            wrong |= np.isfinite(exact) & (abs(exact - true) > allowed + slack)
+            is_alike = abs(exact - value) < abs(value - true) / 2
+            wrong |= is_alike & (abs(exact - true) > allowed + slack)
         wrong &= off
     if not wrong.any():
         return ""
@@ -64,6 +66,9 @@ def _noise_of_mpmath(references: References) -> float:
 
 def _beyond_rounding(value: Array, true: Array, allowed: Array, references: References) -> Any:
     """The entries that are further off than any poor rounding of the stages moves them."""
-    runs = (_Jittered(references.nodes, seed).values[references.output] for seed in range(_RUNS))
-    noise = np.max([abs(run - true) for run in runs], axis=0)
+    with references.at(0) as (as_typed, _):
+        noise = abs(as_typed.values[references.output] - true)
+    for seed in range(_RUNS):
+        rough = _Jittered(references.nodes, seed).values[references.output]
+        noise = np.maximum(noise, abs(rough - true))
     return abs(value - true) > allowed + 10 * noise
