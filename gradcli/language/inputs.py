@@ -2,6 +2,7 @@
 
 import ast
 import difflib
+import gc
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -31,7 +32,8 @@ _WALKING_DEPTH = 6000
 
 @contextmanager
 def _reading(text: str, origin: str, ops: Operations) -> Iterator[None]:
-    usual = sys.getrecursionlimit()
+    usual, collects = sys.getrecursionlimit(), gc.isenabled()
+    gc.disable()  # the trees and nodes all stay, and searching them takes a third of the time
     sys.setrecursionlimit(max(usual, _WALKING_DEPTH))
     try:
         with located(text, origin):
@@ -41,6 +43,8 @@ def _reading(text: str, origin: str, ops: Operations) -> Iterator[None]:
                 raise ops.error("this nests too deeply; name some of its parts") from None
     finally:
         sys.setrecursionlimit(usual)
+        if collects:
+            gc.enable()
 
 
 def _constant_node(name: str, text: str, seed: int) -> Node:
