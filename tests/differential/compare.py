@@ -11,7 +11,7 @@ from differential.dialects import DIALECTS
 from differential.spellings import write_call
 from differential.statements import write_statement
 from differential.writer import Writer, as_numbers, draw_inputs, run
-from gradcli.analysis import Compiled
+from gradcli.analysis import Analysis, Compiled
 from gradcli.backprop.run import arguments, upstream
 from gradcli.errors import GradError
 from gradcli.language.inputs import load
@@ -91,14 +91,15 @@ def _fault(text, dialect, compiled, inputs, is_moved):
     real, plan = _real_value(text, dialect, inputs), compiled.plan
     if real is None:  # the second point may be outside the domain
         return None
-    values = arguments(plan)
-    if is_moved:
-        names = [node.name for node in plan.program.inputs]
-        values = [inputs.get(name, value) for name, value in zip(names, values, strict=True)]
-    ran = compiled.runner.run(values, upstream(plan))
+    for node in plan.program.inputs:
+        if is_moved and node.name in inputs:
+            node.value = np.asarray(inputs[node.name])
+    ran = compiled.runner.run(arguments(plan), upstream(plan))
     ours = np.asarray(ran.value(plan.forward.stages[-1]), float)
     if _is_close(ours, real, text) and (is_moved or not _is_broken(ran)):
         return None
+    if np.isnan(ours).any():
+        Analysis(compiled)  # this refuses a point that is outside the domain
     if not _is_steady(text, dialect, inputs, real):
         return Outcome("unsteady", text)
     where = "at another point, " if is_moved else ""
