@@ -33,6 +33,7 @@ _REENTRIES = 20  # a helper may come round again, as in twice(twice), but not fo
 _KEEP_WHOLE = VIEW_STEPS | {"array", "stack", "concatenate", "sum", "abs", "negative", "sign"}
 _KEEP_WHOLE |= {"add", "subtract", "multiply", "power", "square", "maximum", "minimum", "where"}
 _KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "constant"}
+_CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))
 _GIVES_FLOATS = re.compile(r"float\d*|double")
 _GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers")
 _GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)?)")
@@ -78,6 +79,9 @@ def _call_member(walker: "Walker", tree: ast.Call, callee: ast.Attribute) -> Any
         return _call_function(walker, tree, Imported(f"{owner.path}.{callee.attr}"))
     arguments, keywords = _arguments(walker, tree, [])
     ops, dialect, name = walker.at(callee), walker.names.dialect, callee.attr
+    given = [*arguments, *keywords.values()]
+    if name == "type_as" and len(given) == 1 and (dtype := _whole_dtype(given[0])):
+        name, arguments, keywords = "to", [dtype], {}
 
     def method(values: list[Any], options: dict[str, Any]) -> Any:
         return libraries.method(ops, dialect, values[0], name, values[1:], options)
@@ -97,11 +101,20 @@ def _call_member(walker: "Walker", tree: ast.Call, callee: ast.Attribute) -> Any
 
 def attribute(walker: "Walker", tree: ast.Attribute, owner: Any) -> Any:
     ops, dialect = walker.at(tree), walker.names.dialect
+    if tree.attr == "dtype" and (dtype := _whole_dtype(owner)):
+        return dtype
 
     def member(values: list[Any], _: dict[str, Any]) -> Any:
         return libraries.attribute(ops, dialect, values[0], tree.attr)
 
     return _through_library(walker, f".{tree.attr}", [owner], {}, member)
+
+
+def _whole_dtype(value: Any) -> libraries.Dtype | None:
+    """The type of an array that Python holds as integers, though its node is real."""
+    if isinstance(value, Cell) and value.is_whole and value.node.kind == "real":
+        return libraries.Dtype("integer")
+    return None
 
 
 def argument(walker: "Walker", tree: ast.expr, name: str) -> Any:
@@ -215,6 +228,8 @@ def _through_library(
         if not node.shape:
             is_copy = path in (".copy", ".astype") and source is not None and source.is_array
             cell.is_array = is_copy or bool(_GIVES_ARRAY.fullmatch(path))
+        if path in _CHOOSE_AN_OBJECT and len(cells) > 1 and not node.shape:
+            return heap.doubtful(cell, cells)
         if sharing == "new" or not (source and source.is_mutable) or cell.memory.library == "jax":
             return cell
         is_cast = node is not source.node or cell.is_whole != source.is_whole

@@ -4,6 +4,8 @@ import ast
 import math
 from typing import Any
 
+import numpy as np
+
 from gradcli.gates import CONSTANT
 from gradcli.language.graph import OPERATORS, Node, evaluate
 from gradcli.language.memory import TYPED_AS_LIST, Cell, Heap, new_cell
@@ -33,9 +35,21 @@ def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
     if isinstance(op, ast.BitAnd | ast.BitOr):
         _refuse_bits(heap.ops, left)
         _refuse_bits(heap.ops, right)
+    if isinstance(op, ast.Pow):
+        _refuse_whole_power(heap.ops, cells_in(left, right))
     is_fraction = isinstance(op, ast.Pow) and b.gate is CONSTANT and b.value < 0
     keeps_whole = not (is_fraction or isinstance(op, ast.Div))
     return _result(on_nodes(heap.ops, op, a, b), (left, right), keeps_whole)
+
+
+def _refuse_whole_power(ops: Operations, cells: list[Cell]) -> None:
+    """PyTorch and JAX round a negative power of whole numbers. The last cell is the exponent."""
+    if not all_whole(cells) or library_of(cells) == "numpy":
+        return
+    exponent = cells[-1].node
+    is_known = exponent.fixed or exponent.kind == "integer"
+    if not is_known or np.any(evaluate(exponent) < 0):
+        raise ops.error("a negative power of whole numbers would be rounded; make the base real")
 
 
 def _is_setting(value: Any) -> bool:

@@ -11,6 +11,7 @@ from gradcli.language.values import Items, Listed, all_whole, cells_in, node_of,
 
 
 def pick(heap: Heap, base: Any, key: Any) -> Any:
+    _refuse_nested_list(heap.ops, base, key)
     ops, key = heap.ops, plain(heap, key)
     if isinstance(base, tuple | Items) and not isinstance(key, tuple):
         found = base[position(ops, base, key)]
@@ -25,6 +26,19 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
         return heap.doubtful(copy, [base]) if len(node.shape) > 1 else copy
     copy.is_array |= Ellipsis in node.options["index"]
     return heap.share(base, node, "view") if copy.is_mutable and is_view_step(node) else copy
+
+
+def _refuse_nested_list(ops: Operations, base: Any, key: Any) -> None:
+    """PyTorch takes a list of lists or arrays as an index for each axis, but is changing that."""
+    if not isinstance(base, Cell) or base.memory.library != "torch":
+        return
+    if isinstance(key, Cell):
+        is_nested = key.memory.library == TYPED_AS_LIST and len(key.node.shape) > 1
+    else:
+        parts = key if isinstance(key, Items) else []
+        is_nested = any(p.node.shape if isinstance(p, Cell) else type(p) is not bool for p in parts)
+    if is_nested:
+        raise ops.error("PyTorch reads this list two ways; write x[i, j] or x[torch.tensor(...)]")
 
 
 def position(ops: Operations, entries: Any, key: Any) -> Any:
@@ -86,6 +100,7 @@ def _positions(ops: Operations, mask: Node, sizes: tuple[int, ...]) -> list[Node
 def with_entries(heap: Heap, cell: Cell, key: Any, value: Any, add: bool = False) -> Node:
     """What an array holds after `cell[key] = value`, or with `add` after `np.add.at`."""
     ops, array = heap.ops, heap.read(cell)
+    _refuse_nested_list(ops, cell, key)
     key, entries = plain(heap, key), node_of(heap, value)
     refuse_unfit(ops, cell, value)
     if not is_condition(ops, key):
@@ -103,7 +118,10 @@ def refuse_unfit(ops: Operations, cell: Cell, value: Any) -> None:
     if cell.memory.library == "jax":
         raise ops.error("a JAX array never changes; write h = h.at[i].set(value)")
     sources = cells_in(value)
-    if cell.memory.first.kind == "mask":
+    if cell.memory.library == TYPED_AS_LIST and any(source.is_mutable for source in sources):
+        raise ops.error("this list is an input, so it holds only numbers; make it an array")
+    first = cell.memory.first
+    if first.kind == "mask" or (first in ops.flags and cell.is_whole):
         nodes = (source.node for source in sources)
         if not all(n.kind == "mask" or n.is_literal(0) or n.is_literal(1) for n in nodes):
             raise ops.error("this array holds only true and false; make it with .astype(float)")

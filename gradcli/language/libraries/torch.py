@@ -144,7 +144,8 @@ softplus(input, beta=None, threshold=20):
     where(input > threshold, input, softplus(input)) if beta is None
     else where(beta * input > threshold, input, softplus(beta * input) / beta)
 relu6(input, inplace=False): clip(input, 0, 6)
-hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False): clip(input, min_val, max_val)
+hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False):
+    cast(clip(input, min_val, max_val), dtype_of(input))
 mish(input, inplace=False): input * tanh(softplus(input))
 normalize(input, p=2, dim=1, eps=1e-12): input / maximum(vector_norm(input, p, dim, True), eps)
 softsign(input): input / (1 + abs(input))

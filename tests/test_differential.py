@@ -1,0 +1,46 @@
+"""A slice of tests/benchmarks/differential.py."""
+
+from collections import Counter
+
+import pytest
+from differential.compare import compare, try_seed
+from differential.dialects import DIALECTS
+
+from gradcli.language.libraries.rows import FUNCTIONS, Row
+
+
+@pytest.mark.parametrize(("dialect", "count"), [("numpy", 300), ("torch", 150), ("jax", 10)])
+def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count):
+    pytest.importorskip(dialect)
+    outcomes = [try_seed(seed, dialect) for seed in range(count)]
+    assert [f"{o.text}\n=> {o.detail}" for o in outcomes if o.kind == "fault"] == []
+    kinds = Counter(outcome.kind for outcome in outcomes)
+    assert kinds["same"] >= count / 2, kinds  # refusing must not be what hides the faults
+
+
+@pytest.mark.parametrize(
+    ("dialect", "body"),
+    [
+        ("numpy", "h = numpy.zeros(3, dtype=bool); h[1] = 2"),
+        ("numpy", "n = numpy.sign(numpy.arange(3)); h = v.astype(n.dtype)"),
+        ("torch", "h = x.type_as(torch.sign(torch.arange(3)))"),
+        ("torch", "g = max(a, b); h = max(a, b); g *= 0"),
+        ("torch", "g = [1., 2.]; g[0] = b; k = g[0]; k += 1; h = b"),
+        ("torch", "h = y[[[0], [1]]]"),
+        ("torch", "k = [[0], [1]]; h = y[k]"),
+        ("torch", "h = 2**-torch.arange(3)"),
+        ("torch", "h = torch.nn.functional.hardtanh(torch.arange(1, 4), max_val=b)"),
+    ],
+)
+def test_rare_programs(dialect, body):
+    pytest.importorskip(dialect)
+    with DIALECTS[dialect].running():
+        outcome = compare(f"import {dialect}\n{body}\nf = a * h", DIALECTS[dialect], 0)
+    assert outcome.kind in ("same", "refused"), outcome.detail
+
+
+def test_a_misread_function_is_a_fault(monkeypatch):
+    text = "import numpy as np\nf = np.cosh(x)"
+    assert compare(text, DIALECTS["numpy"], 0).kind == "same"
+    monkeypatch.setitem(FUNCTIONS, "numpy.cosh", Row("numpy.cosh", "x", "new", "sinh(x)"))
+    assert compare(text, DIALECTS["numpy"], 0).kind == "fault"
