@@ -150,6 +150,8 @@ class Builder(Walker):
             return old
         if not (isinstance(old, Cell) and old.is_mutable):
             return new
+        if old.memory.library == "torch" and isinstance(statement.op, ast.MatMult):
+            return new  # a tensor has no @= of its own
         if new.node.shape != old.node.shape:
             raise ops.error(
                 f"an array of shape {old.node.shape} cannot change in place to {new.node.shape}; "

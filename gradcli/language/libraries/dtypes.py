@@ -24,8 +24,8 @@ _MAKERS = re.compile("array|asarray|eye|identity|arange|randint|integers|(zeros|
 
 # Functions that give true or false when they are given nothing else, so that a sum is an `or`.
 _KEEP_MASKS = re.compile(
-    "add|mul(tiply)?|abs(olute)?|where|select|[af]?(max|min)(imum)?|v?dot|matmul|inner|outer|einsum"
-    "|diag|cat|concat(enate)?|(v|h|column_)?stack"
+    "add|mul(tiply)?|abs(olute)?|where|select|[af]?(max|min)(imum)?|v?dot|vecdot|matmul|inner|outer"
+    "|einsum|diag|cat|concat(enate)?|(v|h|column_)?stack"
 )
 
 
