@@ -30,6 +30,7 @@ def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count):
         ("torch", "k = [[0], [1]]; h = y[k]"),
         ("numpy", "h = numpy.arange(3); h[1] = numpy.degrees(2)"),
         ("numpy", "h = numpy.vecdot(x > -9, y > -9)"),
+        ("numpy", "h = numpy.float64(y); y += 1"),
         ("torch", "h = w; w @= M"),
         ("torch", "h = 2**-torch.arange(3)"),
         ("torch", "h = torch.nn.functional.hardtanh(torch.arange(1, 4), max_val=b)"),
