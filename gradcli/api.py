@@ -4,13 +4,13 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gradcli.backprop.plan import Style
-from gradcli.errors import GradError
-from gradcli.language.from_sympy import as_source
-from gradcli.point import Point
-from gradcli.report import GradReport
-from gradcli.reporting import grad_report
+from gradcli.core.errors import GradError
+from gradcli.core.point import Point
+from gradcli.core.report import GradReport
+from gradcli.emit.plan import Style
+from gradcli.read.from_sympy import as_source
 from gradcli.views.display import Displayed
+from gradcli.workflows.grad import grad_report
 
 _ONE_AT_A_TIME = threading.Lock()  # threads would change each other's precision in mpmath
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gradcli import processes
+from gradcli.core import processes
 
 OPTIONAL_LIBRARY = re.compile("torch|jax", re.IGNORECASE)
 
@@ -28,5 +28,5 @@ def pytest_terminal_summary(terminalreporter, config):
 def workers_from_a_clean_process():
     """pytest's own process may hold the threads of PyTorch or JAX, so it is not safe to fork."""
     if processes.START_METHOD == "fork":
-        multiprocessing.set_forkserver_preload(["gradcli.checking"])
+        multiprocessing.set_forkserver_preload(["gradcli.workflows.check"])
         processes.START_METHOD = "forkserver"

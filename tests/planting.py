@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gradcli.point import Point
-from gradcli.sources import check_source
+from gradcli.core.point import Point
+from gradcli.workflows.sources import check_source
 
 
 def plant_gradients(text, at, report, random):

@@ -6,10 +6,8 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "gradcli"
 # A part may import those that come before it.
 ORDER = [
-    *("errors", "limits", "files", "processes", "report", "point", "gradient_names"),
-    *("gates", "language", "backprop", "verify", "blackbox"),
-    *("analysis", "reporting", "sources", "training", "diagnose", "views"),
-    *("jobs", "checking", "api", "__init__", "cli", "__main__"),
+    *("core", "gates", "graph", "read", "transform", "emit", "verify", "blackbox"),
+    *("diagnose", "workflows", "views", "api", "__init__", "cli", "__main__"),
 ]
 ONLY_IN = {"click": "cli", "rich": "views"}
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gradcli.blackbox import check_at_points, check_subject, load_target
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 
 MODULE = '''"""A module laid out as emitted ones are.
 

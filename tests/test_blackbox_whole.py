@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gradcli import check_gradient, check_layer
-from gradcli.blackbox.trees import copied
+from gradcli.core.trees import copied
 
 random = np.random.default_rng(1)
 X, W, B = random.normal(size=(4, 3)), random.normal(size=(3, 2)), random.normal(size=2)

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from gradcli.cli.check import check
-from gradcli.errors import GradError
-from gradcli.report import GradientCheck, TargetReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import GradientCheck, TargetReport
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 WRONG_GRAD = (
@@ -246,7 +246,7 @@ def test_every_format_says_what_was_left_out_and_chosen(output_format, status, o
     one = np.array(1.0)
     checks = {"x": GradientCheck(status, one, None, one, 0.0, "entries")}
     report = TargetReport("t", checks, {"labels": "integers"}, ["Drew x as a vector."])
-    monkeypatch.setattr("gradcli.checking.check_job", lambda job: report)
+    monkeypatch.setattr("gradcli.workflows.check.check_job", lambda job: report)
     output = run("maths", *others, "--format", output_format, "--junit", "out.xml").stdout
     for text in (output, Path("out.xml").read_text()):
         assert "labels" in text and "integers" in text and "Drew x as a vector." in text

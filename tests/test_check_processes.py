@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from gradcli import processes
+from gradcli.core import processes
 
 COMMAND = [sys.executable, "-m", "gradcli", "check"]
 SPAWNING = [
     sys.executable,
     "-c",
-    "import gradcli.processes as p, gradcli.cli.main as m; p.START_METHOD = 'spawn'; m.run()",
+    "import gradcli.core.processes as p, gradcli.cli.main as m; p.START_METHOD = 'spawn'; m.run()",
     "check",
 ]
 CODE = """\

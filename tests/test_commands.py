@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from gradcli import training
 from gradcli.cli.main import main
 from gradcli.cli.main import run as run_program
 from gradcli.views.spelling import in_ascii
+from gradcli.workflows import train as training
 
 ROOT = Path(__file__).parents[1]
 QUOTIENT = ["(x + sigmoid(y))/(sigmoid(x) + (x + y)^2)", "--at", "x=3", "--at", "y=-4"]
@@ -256,7 +256,7 @@ def test_colour_is_for_terminals_that_want_it(monkeypatch):
 
 
 def test_a_fault_of_our_own_does_not_exit_as_a_wrong_gradient(monkeypatch):
-    monkeypatch.setattr("gradcli.reporting.load", lambda *_: [][0])
+    monkeypatch.setattr("gradcli.workflows.grad.load", lambda *_: [][0])
     code, report = as_json("grad", "x")
     assert (code, report["status"]) == (2, "error")
     assert "IndexError" in report["message"]
@@ -295,7 +295,7 @@ def test_output_in_ascii_stays_readable():
 
 
 def test_every_symbol_that_is_printed_has_a_spelling():
-    files = [path for path in ROOT.glob("gradcli/**/*.py") if "language" not in path.parts]
+    files = [path for path in ROOT.glob("gradcli/**/*.py") if "read" not in path.parts]
     symbols = {each for path in files for each in path.read_text("utf-8") if not each.isascii()}
     assert not {symbol for symbol in symbols if in_ascii(symbol).startswith("\\")}
 

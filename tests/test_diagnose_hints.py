@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from gradcli.core.gradient_names import variable_of
 from gradcli.diagnose.hints import axis_sizes, hint_for
 from gradcli.diagnose.truth import KnownTruth
-from gradcli.gradient_names import variable_of
 
 FIRST, SECOND = np.random.default_rng(0).standard_normal((2, 3, 3))
 TRUE = FIRST + SECOND

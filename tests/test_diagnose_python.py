@@ -4,8 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gradcli import check_gradient, check_layer, checking
+from gradcli import check_gradient, check_layer
 from gradcli.diagnose import tape
+from gradcli.workflows import check as checking
 
 sys.path.insert(0, str(Path(__file__).parent / "benchmarks"))
 import slips

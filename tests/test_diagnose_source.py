@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from gradcli.checking import check_job
-from gradcli.jobs import Job
+from gradcli.workflows.check import check_job
+from gradcli.workflows.jobs import Job
 
 sys.path.insert(0, str(Path(__file__).parent / "benchmarks"))
 import slips

@@ -6,7 +6,7 @@ import pytest
 from differential.compare import compare, try_seed
 from differential.dialects import DIALECTS
 
-from gradcli.language.libraries.rows import FUNCTIONS, Row
+from gradcli.read.libraries.rows import FUNCTIONS, Row
 
 
 @pytest.mark.parametrize(("dialect", "count"), [("numpy", 300), ("torch", 150), ("jax", 10)])

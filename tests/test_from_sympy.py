@@ -8,10 +8,10 @@ import pytest
 import sympy as sp
 
 import gradcli
-from gradcli.language.from_sympy import as_source
-from gradcli.language.graph import evaluate
-from gradcli.language.inputs import load
-from gradcli.point import Point
+from gradcli.core.point import Point
+from gradcli.graph.nodes import evaluate
+from gradcli.read.from_sympy import as_source
+from gradcli.read.inputs import load
 
 x, y, z = sp.symbols("x y z")
 A, B = sp.MatrixSymbol("A", 2, 2), sp.MatrixSymbol("B", 2, 2)

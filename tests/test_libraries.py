@@ -14,11 +14,11 @@ from library_cases import ARRAYS, BARE, CASES, CASES_BY_PATH, DRAWS
 
 from gradcli import GradError, differentiate
 from gradcli.gates import INPUT, SPELLINGS
-from gradcli.language import libraries
-from gradcli.language.forms import FORMS
-from gradcli.language.graph import Node, evaluate
-from gradcli.language.libraries.rows import FUNCTIONS, VALUES
-from gradcli.language.operations import Operations
+from gradcli.graph.nodes import Node, evaluate
+from gradcli.read import libraries
+from gradcli.read.forms import FORMS
+from gradcli.read.libraries.rows import FUNCTIONS, VALUES
+from gradcli.read.operations import Operations
 
 CLASSES = {"numpy.ndarray": "numpy", "torch.Tensor": "torch", "jax.Array": "jax"}
 GENERATOR = "numpy.random.Generator"

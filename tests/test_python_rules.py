@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gradcli import GradError, differentiate
-from gradcli.language.inputs import load
-from gradcli.point import Point
-from gradcli.sources import check_source
+from gradcli.core.point import Point
+from gradcli.read.inputs import load
+from gradcli.workflows.sources import check_source
 
 POINT = {
     "x": np.array([0.5, -1.25, 2.0]),

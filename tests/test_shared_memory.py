@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from gradcli import GradError
-from gradcli.language.graph import evaluate
-from gradcli.language.inputs import load
-from gradcli.point import Point
+from gradcli.core.point import Point
+from gradcli.graph.nodes import evaluate
+from gradcli.read.inputs import load
 
 CUTS = (
     *("", ".T", ".copy()", ".ravel()", ".flatten()", ".reshape(-1)", ".reshape(2, -1)", " * s"),

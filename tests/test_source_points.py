@@ -5,8 +5,8 @@ import re
 import pytest
 
 from gradcli import GradError
-from gradcli.point import Point, parse_pairs
-from gradcli.sources import check_source
+from gradcli.core.point import Point, parse_pairs
+from gradcli.workflows.sources import check_source
 
 
 def checked(text, **point):

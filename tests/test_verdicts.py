@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from gradcli import GradError, analysis, differentiate
+from gradcli import GradError, differentiate
 from gradcli.cli.main import main
-from gradcli.point import Point
-from gradcli.report import overall
-from gradcli.sources import check_source
+from gradcli.core.point import Point
+from gradcli.core.report import overall
+from gradcli.workflows import analysis
+from gradcli.workflows.sources import check_source
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import gradcli
-from gradcli.point import Point
-from gradcli.sources import check_source
+from gradcli.core.point import Point
+from gradcli.workflows.sources import check_source
 
 SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*.grad"))
 SEEDS = [

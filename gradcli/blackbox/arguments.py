@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from gradcli.blackbox.targets import Arguments
-from gradcli.blackbox.trees import Path, kind, leaves, map_leaves, path_name
 from gradcli.blackbox.values import as_real
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
+from gradcli.core.trees import Path, kind, leaves, map_leaves, path_name
 
 Trial = Callable[[Arguments], bool]  # whether both passes run
 

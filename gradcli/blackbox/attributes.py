@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.blackbox.trees import children, kind
+from gradcli.core.trees import children, kind
 
 Place = tuple[Any, ...]  # attributes and keys, from the outermost object inwards
 

@@ -12,7 +12,7 @@ import numpy as np
 from gradcli.blackbox.clues import own_functions, syntax_of
 from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import Target
-from gradcli.blackbox.trees import plain
+from gradcli.core.trees import plain
 
 Line = tuple[str, int]
 

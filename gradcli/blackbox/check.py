@@ -16,8 +16,8 @@ from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.symmetry import is_meant_symmetric
 from gradcli.blackbox.targets import name_of
 from gradcli.blackbox.verdicts import Finding, Judge
-from gradcli.errors import GradError
-from gradcli.report import BEST_TO_WORST, Array, GradientCheck, TargetReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, TargetReport
 
 Progress = Callable[[int, int], None]  # entries done, and entries in all
 

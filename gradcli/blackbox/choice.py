@@ -12,8 +12,8 @@ from gradcli.blackbox.readings import DOUBTFUL, REACH, Readings
 from gradcli.blackbox.roles import SCALAR, Form, Kind, role_of
 from gradcli.blackbox.screen import discrepancy
 from gradcli.blackbox.subject import Subject
-from gradcli.errors import GradError
-from gradcli.report import TargetReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import TargetReport
 
 MOST_RIVALS = 80
 MOST_CHECKS = 6

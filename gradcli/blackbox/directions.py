@@ -8,7 +8,7 @@ import numpy as np
 from gradcli.blackbox.probes import Probe
 from gradcli.blackbox.rows import with_small_outputs
 from gradcli.blackbox.verdicts import MARGIN, PROMISE, SLACK, Finding, Judge
-from gradcli.report import BEST_TO_WORST, Array
+from gradcli.core.report import BEST_TO_WORST, Array
 
 DIRECTIONS_PER_GROUP = 2
 MOST_GROUPS = 12

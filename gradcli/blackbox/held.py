@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradcli.blackbox.attributes import Attribute, Place, members, place_name, put
-from gradcli.blackbox.trees import copied, kind
-from gradcli.errors import GradError
-from gradcli.gradient_names import is_weight_name, variable_of, weight_of
+from gradcli.core.errors import GradError
+from gradcli.core.gradient_names import is_weight_name, variable_of, weight_of
+from gradcli.core.trees import copied, kind
 
 HELD = "self"  # the argument that stands for them all
 Reals = dict[str, Any]

@@ -12,7 +12,7 @@ from typing import Any
 
 from gradcli.blackbox.adapters import Named, is_object, target_for
 from gradcli.blackbox.targets import Target, user_code
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 
 
 def load_target(

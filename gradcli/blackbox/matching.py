@@ -10,7 +10,9 @@ import numpy as np
 from gradcli.blackbox.held import HELD
 from gradcli.blackbox.statements import is_generated
 from gradcli.blackbox.targets import Arguments, Target, name_of
-from gradcli.blackbox.trees import (
+from gradcli.core.errors import GradError
+from gradcli.core.gradient_names import bare_name, is_named_for, target_names
+from gradcli.core.trees import (
     Path,
     children,
     is_within,
@@ -20,8 +22,6 @@ from gradcli.blackbox.trees import (
     plain,
     stacked,
 )
-from gradcli.errors import GradError
-from gradcli.gradient_names import bare_name, is_named_for, target_names
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
 Items = dict[Path, Any]  # gradients, by their place in the result

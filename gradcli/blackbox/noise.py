@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from gradcli.report import Array
+from gradcli.core.report import Array
 
 SINGLE = float(np.finfo(np.float32).eps)
 HALF = 2.0**-10  # float16; bfloat16 is 8 times as coarse

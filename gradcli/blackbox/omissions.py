@@ -11,8 +11,8 @@ import numpy as np
 from gradcli.blackbox.held import HELD
 from gradcli.blackbox.statements import is_generated, local_names
 from gradcli.blackbox.targets import Target, name_of
-from gradcli.blackbox.trees import Path, children, is_within, kind, path_name, plain
-from gradcli.gradient_names import bare_name, is_weight_name, variable_of
+from gradcli.core.gradient_names import bare_name, is_weight_name, variable_of
+from gradcli.core.trees import Path, children, is_within, kind, path_name, plain
 
 
 class Omission(NamedTuple):

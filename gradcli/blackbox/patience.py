@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TypeVar
 
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 
 T = TypeVar("T")
 

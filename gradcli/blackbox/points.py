@@ -15,10 +15,10 @@ from gradcli.blackbox.patience import Patience, Stalled, within
 from gradcli.blackbox.roles import Form, is_probability
 from gradcli.blackbox.subject import Subject, Wrt
 from gradcli.blackbox.targets import Target, TargetRaised
-from gradcli.blackbox.trees import with_arrays
 from gradcli.blackbox.values import draw_upstream
-from gradcli.errors import GradError
-from gradcli.report import Array, Shape
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array, Shape
+from gradcli.core.trees import with_arrays
 
 Draw = Callable[[np.random.Generator, Shape], Array]
 Reading = dict[str, Form]  # a form for each drawn argument

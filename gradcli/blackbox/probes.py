@@ -9,7 +9,7 @@ import numpy as np
 from gradcli.blackbox.patience import Stalled
 from gradcli.blackbox.sites import Site, epsilon_of
 from gradcli.blackbox.subject import Point
-from gradcli.report import Array
+from gradcli.core.report import Array
 from gradcli.verify.differences import Slope, slope_at_zero
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from gradcli.blackbox.points import Reading, Request, fractions
 from gradcli.blackbox.roles import COUNT, SCALAR, UNUSUAL_FORMS, VECTOR, Form, role_of, usual_forms
 from gradcli.blackbox.sizes import Sizer
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 
 DOUBTFUL = 1.0  # a reading that costs this much more than another is much less likely
 REACH = 2.0  # and one that costs this much more is not sensible

@@ -10,8 +10,8 @@ from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.summing import refuse_blind_sum
 from gradcli.blackbox.targets import TargetRaised
 from gradcli.blackbox.values import scattered
-from gradcli.errors import GradError
-from gradcli.report import Array, TargetReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array, TargetReport
 
 Gradients = Mapping[str, Array]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from gradcli.blackbox.clues import Clues
-from gradcli.report import Shape
+from gradcli.core.report import Shape
 
 Kind = Literal["real", "fraction", "index", "count", "one-hot", "signs"]
 

@@ -7,7 +7,7 @@ import numpy as np
 from gradcli.blackbox.probes import Probe
 from gradcli.blackbox.sites import Site
 from gradcli.blackbox.verdicts import MARGIN, SLACK, Finding, Judge
-from gradcli.report import Array
+from gradcli.core.report import Array
 
 CLEAR = 100  # an output is in plain view if this share of its slope, 1 in so many, would be missed
 

@@ -11,8 +11,8 @@ import numpy as np
 from gradcli.blackbox.noise import HALF, SINGLE, fits_single, hidden_rounding
 from gradcli.blackbox.patience import Patience, Stalled
 from gradcli.blackbox.subject import Point, Subject
-from gradcli.errors import GradError
-from gradcli.report import Array
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array
 from gradcli.verify.differences import EPSILON
 
 T = TypeVar("T")

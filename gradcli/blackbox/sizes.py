@@ -13,8 +13,8 @@ from gradcli.blackbox.patience import Stalled
 from gradcli.blackbox.points import Reading, Request, fractions, positive_definite
 from gradcli.blackbox.roles import SIDE, role_of
 from gradcli.blackbox.targets import TargetRaised
-from gradcli.blackbox.trees import leaves
-from gradcli.report import Shape
+from gradcli.core.report import Shape
+from gradcli.core.trees import leaves
 
 Axis = tuple[str, int]
 

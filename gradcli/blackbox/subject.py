@@ -26,7 +26,17 @@ from gradcli.blackbox.targets import (
     name_of,
     user_code,
 )
-from gradcli.blackbox.trees import (
+from gradcli.blackbox.values import (
+    as_real,
+    draw_upstream,
+    gradient_at,
+    real_outputs,
+    same,
+    upstream_like,
+)
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array
+from gradcli.core.trees import (
     Path,
     copied,
     is_within,
@@ -37,16 +47,6 @@ from gradcli.blackbox.trees import (
     path_name,
     with_arrays,
 )
-from gradcli.blackbox.values import (
-    as_real,
-    draw_upstream,
-    gradient_at,
-    real_outputs,
-    same,
-    upstream_like,
-)
-from gradcli.errors import GradError
-from gradcli.report import Array
 
 Point = Mapping[str, Array]  # values for some of the checked inputs, by name
 Wrt = str | int | Sequence[str | int] | None

@@ -4,8 +4,8 @@ import numpy as np
 
 from gradcli.blackbox.subject import Subject
 from gradcli.blackbox.targets import name_of
-from gradcli.errors import GradError
-from gradcli.report import Array, TargetReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array, TargetReport
 
 _STEP = 1e-2
 _MASKS = 8  # random halves of an input; two given entries are parted by one nearly always

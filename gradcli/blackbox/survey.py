@@ -16,8 +16,8 @@ from gradcli.blackbox.roles import Form
 from gradcli.blackbox.screen import STEPS, WIDE_STEPS, discrepancy
 from gradcli.blackbox.subject import Subject, Wrt
 from gradcli.blackbox.targets import Target, name_of
-from gradcli.errors import GradError
-from gradcli.report import Array, Shape, TargetReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array, Shape, TargetReport
 
 SCALES = (1.0, 4.0, 0.2, 30.0, 0.02)
 # Far out, log(p + 1e-12) is not the log(p) that is meant, and a sigmoid of X @ w rounds to 1.

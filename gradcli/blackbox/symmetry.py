@@ -7,7 +7,7 @@ import numpy as np
 
 from gradcli.blackbox.sites import Site
 from gradcli.blackbox.traces import routines
-from gradcli.report import Array
+from gradcli.core.report import Array
 
 _READS_ONE_TRIANGLE = re.compile(
     r"(_?linalg_)?_?(cholesky(_ex)?|cho_factor|eigh|eigvalsh|pinvh|assert_symmetric)"

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradcli.blackbox.trees import Path
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
+from gradcli.core.trees import Path
 
 Function = Callable[..., Any]
 Arguments = dict[str, Any]

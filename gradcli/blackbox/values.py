@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from gradcli.blackbox.targets import Target, name_of, user_code
-from gradcli.blackbox.trees import (
+from gradcli.core.errors import GradError
+from gradcli.core.report import Array
+from gradcli.core.trees import (
     Path,
     children,
     item_at,
@@ -16,8 +18,6 @@ from gradcli.blackbox.trees import (
     plain,
     stacked,
 )
-from gradcli.errors import GradError
-from gradcli.report import Array
 
 
 def draw_upstream(random: np.random.Generator, shape: tuple[int, ...]) -> Array:

@@ -11,7 +11,7 @@ from gradcli.blackbox.probes import Probe
 from gradcli.blackbox.sites import Site, epsilon_of
 from gradcli.blackbox.subject import Point
 from gradcli.blackbox.tolerance import iterates, slope_tolerance
-from gradcli.report import Status
+from gradcli.core.report import Status
 from gradcli.verify.differences import EPSILON, Slope
 
 PROMISE = 3e-4  # a pass puts the true slope within this share of the claim, error bound included

@@ -11,14 +11,14 @@ import click
 from click.core import ParameterSource
 
 from gradcli.cli.options import format_option, point_options
-from gradcli.errors import GradError
-from gradcli.files import refuse_unwritable, write_whole
-from gradcli.jobs import Job, find_jobs
-from gradcli.point import Point
-from gradcli.processes import Lost, run_apart, use_one_blas_thread
+from gradcli.core.errors import GradError
+from gradcli.core.files import refuse_unwritable, write_whole
+from gradcli.core.point import Point
+from gradcli.core.processes import Lost, run_apart, use_one_blas_thread
+from gradcli.workflows.jobs import Job, find_jobs
 
 if TYPE_CHECKING:
-    from gradcli.report import TargetReport
+    from gradcli.core.report import TargetReport
 
 EXAMPLES = """\b
 Examples:
@@ -74,7 +74,7 @@ def check(
     jobs = find_jobs(targets, Job("", point, grad, backward, points), typed)
     reports = _run(jobs)
 
-    from gradcli.report import EXIT_CODES, overall
+    from gradcli.core.report import EXIT_CODES, overall
     from gradcli.views.check_junit import reports_junit
     from gradcli.views.check_terminal import print_reports
 
@@ -95,8 +95,8 @@ def _run(jobs: Sequence[Job]) -> list["TargetReport"]:
     if python:
         use_one_blas_thread()
 
-    from gradcli.checking import check_job, lost_report
     from gradcli.views.check_progress import ProgressBar
+    from gradcli.workflows.check import check_job, lost_report
 
     with closing(ProgressBar(len(jobs))) as bar:
         results = iter(run_apart(check_job, python, lambda job, done: bar.show(job.target, done)))

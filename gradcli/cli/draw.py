@@ -14,13 +14,13 @@ from gradcli.cli.options import (
     read_source,
     refuse_overwriting,
 )
-from gradcli.errors import GradError, located
-from gradcli.files import read_text, write_whole
-from gradcli.point import Point
+from gradcli.core.errors import GradError, located
+from gradcli.core.files import read_text, write_whole
+from gradcli.core.point import Point
 
 if TYPE_CHECKING:
-    from gradcli.language.graph import Program
-    from gradcli.report import GradReport
+    from gradcli.core.report import GradReport
+    from gradcli.graph.nodes import Program
 
 EXAMPLES = """\b
 Examples:
@@ -53,11 +53,11 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
         refuse_overwriting(output, path, *point.data)
         _refuse_foreign_file(output, suffix)
 
-    from gradcli.report import EXIT_CODES
-    from gradcli.reporting import grad_report
+    from gradcli.core.report import EXIT_CODES
     from gradcli.views.circuit.text import circuit_view
     from gradcli.views.console import make_console
     from gradcli.views.terminal import closing_line
+    from gradcli.workflows.grad import grad_report
 
     _refuse_long(text, path)
     report = grad_report(
@@ -82,7 +82,7 @@ def _drawing(report: "GradReport", suffix: str) -> str:
 
 def _refuse_long(text: str, path: str) -> None:
     """Reading a very long source takes seconds, and counting its statements does not."""
-    from gradcli.language.tokens import statements
+    from gradcli.read.tokens import statements
 
     with located(text, path):
         count = len(statements(text))

@@ -14,12 +14,12 @@ from gradcli.cli.options import (
     read_source,
     refuse_overwriting,
 )
-from gradcli.errors import GradError
-from gradcli.files import read_text, write_whole
-from gradcli.point import Point
+from gradcli.core.errors import GradError
+from gradcli.core.files import read_text, write_whole
+from gradcli.core.point import Point
 
 if TYPE_CHECKING:
-    from gradcli.report import GradReport
+    from gradcli.core.report import GradReport
 
 EXAMPLES = """\b
 Examples:
@@ -67,8 +67,8 @@ def grad(
         raise GradError("--emit - prints the code alone; to see the report too, use --emit FILE")
     text, path = read_source(source)
 
-    from gradcli.report import EXIT_CODES
-    from gradcli.reporting import grad_report
+    from gradcli.core.report import EXIT_CODES
+    from gradcli.workflows.grad import grad_report
 
     if emit and emit != "-":
         refuse_overwriting(emit, path, *point.data)
@@ -108,7 +108,7 @@ def _show(report: "GradReport", output_format: str, explain: bool) -> None:
 
 
 def _refuse_foreign_file(path: str) -> None:
-    from gradcli.backprop.module import is_unedited_module
+    from gradcli.emit.module import is_unedited_module
 
     if os.path.isfile(path) and os.path.getsize(path) and not is_unedited_module(read_text(path)):
         raise GradError(

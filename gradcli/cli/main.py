@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 import gradcli
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 from gradcli.views.spelling import SPELL_OUT
 
 COMMANDS = ("grad", "check", "train", "draw")

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import click
 
-from gradcli import limits
-from gradcli.errors import GradError
-from gradcli.files import decode, read_text
-from gradcli.point import Point, parse_pairs, parse_shape
+from gradcli.core import limits
+from gradcli.core.errors import GradError
+from gradcli.core.files import decode, read_text
+from gradcli.core.point import Point, parse_pairs, parse_shape
 
 Command = Callable[..., Any]
 

@@ -13,9 +13,9 @@ from gradcli.cli.options import (
     read_source,
     refuse_overwriting,
 )
-from gradcli.errors import GradError
-from gradcli.files import refuse_unwritable
-from gradcli.point import Point
+from gradcli.core.errors import GradError
+from gradcli.core.files import refuse_unwritable
+from gradcli.core.point import Point
 
 EXAMPLES = """\b
 Examples:
@@ -60,9 +60,9 @@ def train(
             )
         refuse_unwritable(save)
 
-    from gradcli.report import EXIT_CODES
-    from gradcli.training import Training
+    from gradcli.core.report import EXIT_CODES
     from gradcli.views import training as view
+    from gradcli.workflows.train import Training
 
     training = Training(text, point, path, save)
     if training.status == "pass":

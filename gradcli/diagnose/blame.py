@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradcli.core.report import WrongLine
 from gradcli.diagnose.conventions import is_convention
 from gradcli.diagnose.hints import factor_hint, hint_for
 from gradcli.diagnose.steps import Assignment, Step, link_steps
 from gradcli.diagnose.truth import Reading, Truth
-from gradcli.report import WrongLine
 
 
 class Finding(NamedTuple):

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
 from gradcli.diagnose.steps import Step
-from gradcli.report import Array
 
 
 def is_convention(step: Step, excused: Collection[Step], sizes: Collection[int]) -> bool:

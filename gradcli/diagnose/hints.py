@@ -6,8 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from gradcli.core.report import Array, Shape
 from gradcli.diagnose.truth import Reading, Truth
-from gradcli.report import Array, Shape
 
 
 def axis_sizes(shapes: Iterable[Shape]) -> set[int]:

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from gradcli.core.report import Array, Shape
 from gradcli.diagnose.truth import Reading, Share, Truth
-from gradcli.report import Array, Shape
 from gradcli.verify.differences import slope_at_zero
 
 Nudge = Callable[[Array], float]  # the output, with this offset added to one value

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from functools import partial
 
 from gradcli.blackbox import Subject
+from gradcli.core.errors import GradError
+from gradcli.core.gradient_names import bare_name
+from gradcli.core.report import Array, GradientCheck
 from gradcli.diagnose.blame import Finding
 from gradcli.diagnose.hints import axis_sizes, hint_for
 from gradcli.diagnose.traced import WrongResult, trace
-from gradcli.errors import GradError
-from gradcli.gradient_names import bare_name
-from gradcli.report import Array, GradientCheck
 
 
 class PythonDiagnosis:

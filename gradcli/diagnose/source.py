@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from gradcli.core.gradient_names import variable_of
 from gradcli.diagnose.blame import Finding, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.steps import Assignment
 from gradcli.diagnose.truth import KnownTruth
-from gradcli.gradient_names import variable_of
-from gradcli.sources import SourceCheck, TrueGradient
+from gradcli.workflows.sources import SourceCheck, TrueGradient
 
 
 def diagnose_source(found: SourceCheck, text: str, file: str) -> Finding:

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
 from gradcli.diagnose.truth import Truth
-from gradcli.report import Array
 
 
 @dataclass(eq=False)

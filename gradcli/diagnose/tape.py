@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from gradcli.report import Array
+from gradcli.core.report import Array
 
 Kind = Literal["parameter", "assignment", "update", "part", "use", "alias"]
 Moment = tuple[int, int]  # a site, and how often it was passed before

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradcli.core.gradient_names import bare_name, variable_of
+from gradcli.core.report import Array, Shape
 from gradcli.diagnose.blame import Finding, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
@@ -14,8 +16,6 @@ from gradcli.diagnose.measured import MeasuredTruth, Nudge
 from gradcli.diagnose.steps import Assignment
 from gradcli.diagnose.tape import Event, Moment, Tape
 from gradcli.diagnose.truth import Truth
-from gradcli.gradient_names import bare_name, variable_of
-from gradcli.report import Array, Shape
 
 ROUNDS = 4  # a slip in a loop shows in the first rounds, whichever way the loop runs
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.report import Array, Shape
+from gradcli.core.report import Array, Shape
 
 MOST_COMBINED_SHARES = 10
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.core.report import Shape
 from gradcli.gates.record import (
     Axis,
     Composite,
@@ -19,7 +20,6 @@ from gradcli.gates.record import (
     placeholder,
 )
 from gradcli.gates.shapes import broadcast, describe, need_array
-from gradcli.report import Shape
 
 # Beyond this many products, planning an einsum through BLAS costs less than it saves.
 EINSUM_PLANNING_PAYS = 100_000

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from gradcli.report import Shape
+from gradcli.core.report import Shape
 
 Kind = Literal["real", "mask", "integer"]
 Options = dict[str, Any]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.core.report import Array, Shape
 from gradcli.gates.record import (
     Axis,
     Composite,
@@ -22,7 +23,6 @@ from gradcli.gates.shapes import (
     reduced,
     restored,
 )
-from gradcli.report import Array, Shape
 
 REDUCES = "a, axis=None, keepdims=False"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gradcli.core.report import Shape
 from gradcli.gates.record import ONE, ShapeError, Use
-from gradcli.report import Shape
 
 
 def describe(shape: Shape) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.core.report import Array, Shape
 from gradcli.gates.record import ONE, Gate, Linear, ShapeError, Slot, Use, concrete, placeholder
 from gradcli.gates.shapes import axes_of, broadcast, describe, need_array, one_axis, reduced
-from gradcli.report import Array, Shape
 
 
 def _order(rank: int, axes: Any) -> tuple[int, ...]:

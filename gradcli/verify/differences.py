@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.report import Array
+from gradcli.core.report import Array
 
 Line = Callable[[float], float]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gradcli.report import TargetReport
+from gradcli.core.report import TargetReport
 from gradcli.views.check_text import details, location, one_line, printable, remarks, summary
 
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gradcli.report import TargetReport, WrongLine, overall
+from gradcli.core.report import TargetReport, WrongLine, overall
 from gradcli.views.check_text import mismatch
 from gradcli.views.json import SCHEMA, checks_json, dumps, plain
 

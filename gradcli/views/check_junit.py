@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from gradcli.report import TargetReport
+from gradcli.core.report import TargetReport
 from gradcli.views.check_text import details, headline, location, one_line, printable, remarks
 
 # An undecided target makes the run exit non-zero, so it must not look skipped or green here.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from gradcli.report import TargetReport
+from gradcli.core.report import TargetReport
 from gradcli.views.check_text import got_and_expected, one_line, remarks, summary
 from gradcli.views.markdown import checks_markdown, escape, fenced
 

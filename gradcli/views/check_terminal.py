@@ -6,7 +6,7 @@ from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from gradcli.report import TargetReport, overall
+from gradcli.core.report import TargetReport, overall
 from gradcli.views.check_text import got_and_expected, one_line, remarks, summary
 from gradcli.views.console import STATUS_STYLES, make_console
 from gradcli.views.table import CheckTable

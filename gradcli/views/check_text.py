@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.report import Array, TargetReport, WrongLine
+from gradcli.core.report import Array, TargetReport, WrongLine
 
 _COUNTED = {
     "pass": "passed",

@@ -4,7 +4,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 
 VALUE, GRADIENT = "green", "red"
 STATUS_STYLES = {

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gradcli.report import Array, GradReport
+from gradcli.core.report import Array, GradReport
 from gradcli.views.explain.markdown import explanation_blocks
 from gradcli.views.latex import Latex, name_latex, partial, statement_latex
 from gradcli.views.markdown import checks_markdown, escape, fenced, table

@@ -5,10 +5,10 @@ import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
 
 if TYPE_CHECKING:
-    from gradcli.report import GradientCheck, GradReport
+    from gradcli.core.report import GradientCheck, GradReport
 
 SCHEMA = 1
 

@@ -9,7 +9,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from gradcli.report import StageReport
+from gradcli.core.report import StageReport
 from gradcli.views.numbers import number
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)  # how tightly each binds; a condition is 0

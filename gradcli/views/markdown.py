@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from gradcli.report import GradientCheck
+from gradcli.core.report import GradientCheck
 from gradcli.views.check_text import printable
 from gradcli.views.table import coverage, row_cells, shown_checks
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.report import Shape
+from gradcli.core.report import Shape
 
 _LISTED = 4  # entries, up to which a vector is written out
 

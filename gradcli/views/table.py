@@ -10,7 +10,7 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from gradcli.report import BEST_TO_WORST, GradientCheck
+from gradcli.core.report import BEST_TO_WORST, GradientCheck
 from gradcli.views.console import STATUS_STYLES
 from gradcli.views.numbers import number, shape_text
 

@@ -10,8 +10,8 @@ import numpy as np
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from gradcli.language.from_sympy import SourcePrinter
-from gradcli.report import Array, GradReport, InputReport
+from gradcli.core.report import Array, GradReport, InputReport
+from gradcli.read.from_sympy import SourcePrinter
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
 from gradcli.views.numbers import number, shape_text, summary
 from gradcli.views.table import CheckTable, plain_table

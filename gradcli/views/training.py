@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 from rich.text import Text
 
-from gradcli.report import TrainingReport
+from gradcli.core.report import TrainingReport
 from gradcli.views.console import STATUS_STYLES, VALUE, make_console
 from gradcli.views.json import SCHEMA, checks_json, dumps
 from gradcli.views.numbers import number, summary

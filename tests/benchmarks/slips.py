@@ -15,9 +15,9 @@ from functools import partial
 from pathlib import Path
 
 from gradcli import differentiate
-from gradcli.checking import check_job
-from gradcli.jobs import Job
-from gradcli.point import Point
+from gradcli.core.point import Point
+from gradcli.workflows.check import check_job
+from gradcli.workflows.jobs import Job
 
 HERE = Path(__file__).parent
 SAMPLES = HERE.parents[1] / "samples"

@@ -18,9 +18,9 @@ import numpy as np
 import speed_peers as peers
 
 import gradcli
-from gradcli.point import Point
-from gradcli.reporting import grad_report
+from gradcli.core.point import Point
 from gradcli.views.json import report_json
+from gradcli.workflows.grad import grad_report
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 GRADCLI = [sys.executable, "-m", "gradcli"]

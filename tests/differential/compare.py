@@ -11,11 +11,11 @@ from differential.dialects import DIALECTS
 from differential.spellings import write_call
 from differential.statements import write_statement
 from differential.writer import Writer, as_numbers, draw_inputs, run
-from gradcli.analysis import Analysis, Compiled
-from gradcli.backprop.run import arguments, upstream
-from gradcli.errors import GradError
-from gradcli.language.inputs import load
-from gradcli.point import Point
+from gradcli.core.errors import GradError
+from gradcli.core.point import Point
+from gradcli.emit.run import arguments, upstream
+from gradcli.read.inputs import load
+from gradcli.workflows.analysis import Analysis, Compiled
 
 _SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
 # Programs that may round to float32, as JAX does with any function of a mask.

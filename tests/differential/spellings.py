@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from gradcli.language.libraries.rows import FUNCTIONS, VALUES
+from gradcli.read.libraries.rows import FUNCTIONS, VALUES
 
 _GENERATOR = "numpy.random.Generator"
 _DRAWS = ("random", "rand")

@@ -7,7 +7,7 @@ from typing import Any
 
 from gradcli.blackbox.held import HELD, Held
 from gradcli.blackbox.targets import Arguments, Run, Target
-from gradcli.blackbox.trees import Path, copied, leaves
+from gradcli.core.trees import Path, copied, leaves
 
 
 def with_parameter_objects(target: Target, arguments: Arguments) -> tuple[Target, Arguments]:

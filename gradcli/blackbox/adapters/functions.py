@@ -15,7 +15,7 @@ from gradcli.blackbox.adapters.calls import (
 from gradcli.blackbox.adapters.results import ResultReader
 from gradcli.blackbox.statements import returned_names
 from gradcli.blackbox.targets import Arguments, Function, Run, Target, name_of, parameters_of
-from gradcli.blackbox.trees import Path, item_at
+from gradcli.core.trees import Path, item_at
 
 
 def function_target(f: Function, grad: Function | None = None) -> Target:

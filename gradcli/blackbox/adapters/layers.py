@@ -24,8 +24,8 @@ from gradcli.blackbox.targets import (
     parameters_of,
     user_code,
 )
-from gradcli.blackbox.trees import Path
-from gradcli.errors import GradError
+from gradcli.core.errors import GradError
+from gradcli.core.trees import Path
 
 
 class _Caller:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradcli.blackbox.adapters.calls import is_default
 from gradcli.blackbox.targets import Arguments, Run, Target, TargetRaised, parameters_of
-from gradcli.blackbox.trees import Path, kind, map_leaves, plain
+from gradcli.core.trees import Path, kind, map_leaves, plain
 
 
 def is_torch_function(code: Any) -> bool:

@@ -8,9 +8,9 @@ import numpy as np
 
 from gradcli.blackbox.statements import returned_groups
 from gradcli.blackbox.targets import Arguments, Function, name_of
-from gradcli.blackbox.trees import Path, children, kind, leaves, plain
-from gradcli.errors import GradError
-from gradcli.gradient_names import variable_of
+from gradcli.core.errors import GradError
+from gradcli.core.gradient_names import variable_of
+from gradcli.core.trees import Path, children, kind, leaves, plain
 
 _VALUE = re.compile(
     r"(\w*_)?(loss|losses|cost|val|value|obj|objective|nll|energy|err|error)|[fjl]|fx", re.I

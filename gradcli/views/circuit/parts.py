@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
+from gradcli.core.report import Array, GradReport, Operand, StageReport
 from gradcli.gates import GATES
-from gradcli.report import Array, GradReport, Operand, StageReport
 from gradcli.views.numbers import norm, number, shape_text, summary
 
 LEGEND = ("value above each wire", "gradient below")

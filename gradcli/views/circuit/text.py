@@ -7,8 +7,8 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from gradcli.errors import GradError
-from gradcli.report import GradReport
+from gradcli.core.errors import GradError
+from gradcli.core.report import GradReport
 from gradcli.views.circuit.layout import Band, Measure, PlacedPart, PlacedWire, lay_out
 from gradcli.views.circuit.parts import LEGEND, Circuit, Part, Wire, circuit_of, clipped
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gradcli.report import Array, GradReport, Operand, StageReport
+from gradcli.core.report import Array, GradReport, Operand, StageReport
 from gradcli.views.explain.roles import is_relu
 from gradcli.views.numbers import number
 

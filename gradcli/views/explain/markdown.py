@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gradcli.report import GradReport
+from gradcli.core.report import GradReport
 from gradcli.views.explain.steps import Fork, Link, Step, explain
 from gradcli.views.latex import Latex, name_latex, number_latex, partial, statement_latex
 from gradcli.views.markdown import escape

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from gradcli.core.report import Operand, Shape, StageReport
 from gradcli.gates import GATES
-from gradcli.report import Operand, Shape, StageReport
 from gradcli.views.numbers import shape_text
 
 _MOVED_BACK = "only moves entries, so the gradient moves back to where they came from"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.report import Array, GradReport, Operand, StageReport
+from gradcli.core.report import Array, GradReport, Operand, StageReport
 from gradcli.views.explain.health import drift, warning
 from gradcli.views.explain.roles import role, shape_reason
 from gradcli.views.numbers import norm, number

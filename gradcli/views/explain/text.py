@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from gradcli.report import GradReport
+from gradcli.core.report import GradReport
 from gradcli.views.console import GRADIENT
 from gradcli.views.explain.steps import Explanation, Fork, Link, Step, explain
 from gradcli.views.numbers import number, summary

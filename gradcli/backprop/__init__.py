@@ -1,1 +1,0 @@
-"""A program to backward lines and Python source."""

@@ -1,0 +1,1 @@
+"""Small records and services that every part shares."""

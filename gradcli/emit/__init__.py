@@ -1,0 +1,1 @@
+"""From a graph to Python source, and running that source."""

@@ -1,0 +1,1 @@
+"""Programs as graphs: their nodes, their shapes, and patterns over them."""

@@ -1,0 +1,75 @@
+"""The user's own backward pass: the statements after `backward(f)`."""
+
+import ast
+from typing import Any
+
+from gradcli.core.errors import GradError
+from gradcli.core.gradient_names import variable_of
+from gradcli.graph.nodes import Program
+from gradcli.read.builder import Builder
+from gradcli.read.expressions import place_of
+from gradcli.read.memory import Cell, new_cell
+from gradcli.read.passes import BackwardPass
+from gradcli.read.statements import Block, Expression
+from gradcli.read.values import Items
+
+
+def read_backward(
+    program: Program, builder: Builder, block: Block, output_name: str, wanted: list[str]
+) -> None:
+    """`wanted` names the inputs in the order of a last `return`, where that order is known."""
+    names = builder.names
+    upstream = new_cell(program.upstream or builder.ops.node(1), names.dialect)
+    for name in ("dout", f"d{output_name}"):
+        names.file.names.setdefault(name, upstream)
+        upstream.memory.names[name] = None
+    names.makes_inputs = False
+    lines = builder.current = BackwardPass(names, builder.heap)
+    last = block[-1] if block else None
+    builder.run(block[:-1])
+    writes = builder.heap.writes
+    result = builder.run(block[-1:])
+    if isinstance(last, Expression) and not _only_changes(last, builder.heap.writes > writes):
+        _take_returned(program, builder, last, result, wanted)
+        lines.end_statement(last.place)
+    lines.close({name for name, _ in program.variables})
+    program.backward = lines.assignments
+    if not program.backward:
+        raise builder.ops.error("nothing is assigned after backward(...), so nothing is checked")
+
+
+def _only_changes(statement: Expression, has_written: bool) -> bool:
+    return has_written and not statement.is_returned and isinstance(statement.value, ast.Call)
+
+
+def _take_returned(
+    program: Program, builder: Builder, statement: Expression, result: Any, wanted: list[str]
+) -> None:
+    """A returned gradient counts by its name if that tells whose it is, or else by its position."""
+    tree = statement.value
+    is_several = isinstance(tree, ast.Tuple) or type(result) is tuple
+    is_several |= isinstance(result, Items) and len(wanted) != 1
+    values = list(result) if is_several else [result]
+    trees = tree.elts if is_several and isinstance(tree, ast.Tuple | ast.List) else []
+    if len(trees) != len(values):
+        trees = [tree] * len(values)
+    variables = {name for name, _ in program.variables}
+    inputs = {name for name, node in program.variables if not node.operands}
+    returned = list(zip(trees, values, strict=True))
+    if len(returned) > max(len(wanted), 1):  # the output may come with its gradients
+        returned = [pair for pair in returned if not _holds_output(program, pair[1])]
+    for position, (part, value) in enumerate(returned):
+        name = part.id if isinstance(part, ast.Name) else ""
+        if variable_of(name, variables) in inputs:
+            continue
+        if len(returned) != len(wanted):
+            raise GradError(
+                "whose gradient is this? Give it a name, as in dx = ..., or return one value for "
+                "each input in wrt(...)",
+                place_of(part),
+            )
+        builder.bind_name(f"d{wanted[position]}", value)
+
+
+def _holds_output(program: Program, value: Any) -> bool:
+    return isinstance(value, Cell) and value.node is program.output

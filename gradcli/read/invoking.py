@@ -1,0 +1,271 @@
+"""Calls: of helpers, of the language's functions, and of a library's functions and methods."""
+
+import ast
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from gradcli.core.errors import GradError
+from gradcli.graph.nodes import Node
+from gradcli.read import libraries, subscripts
+from gradcli.read.expressions import place_of
+from gradcli.read.imports import root_of
+from gradcli.read.memory import TYPED_AS_LIST, VIEW_STEPS, Cell, new_cell
+from gradcli.read.statements import Assign, Expression, Helper, Update
+from gradcli.read.values import (
+    Builtin,
+    Closure,
+    Function,
+    Imported,
+    Items,
+    Scope,
+    all_whole,
+    as_object,
+    cells_in,
+    library_of,
+    plain,
+)
+
+if TYPE_CHECKING:
+    from gradcli.read.walker import Walker
+
+_REENTRIES = 20  # a helper may come round again, as in twice(twice), but not for ever
+_KEEP_WHOLE = VIEW_STEPS | {"array", "stack", "concatenate", "sum", "abs", "negative", "sign"}
+_KEEP_WHOLE |= {"add", "subtract", "multiply", "power", "square", "maximum", "minimum", "where"}
+_KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "constant"}
+_CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))
+_GIVES_FLOATS = re.compile(r"float\d*|double|degrees|radians|deg2rad|rad2deg|exp2|exp10|fabs")
+_GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers")
+_GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)?)")
+_GIVES_NUMBER = re.compile(r"(.*\.)?item|float|math\..*|builtins\.(float|int|len)")
+
+
+def call(walker: "Walker", tree: ast.Call) -> Any:
+    callee = tree.func
+    if isinstance(callee, ast.Attribute):
+        return _call_member(walker, tree, callee)
+    if isinstance(callee, ast.Name):
+        function = walker.names.function(callee.id)
+        if function is None:
+            walker.at(callee)
+            raise walker.names.unknown_function(callee.id)
+    else:
+        function = walker.evaluate(callee)
+    if not isinstance(function, Function):
+        raise GradError("only a function can be called", place_of(tree))
+    return _call_function(walker, tree, function)
+
+
+def _call_function(walker: "Walker", tree: ast.Call, function: Function) -> Any:
+    parameters = list(function.helper.parameters) if isinstance(function, Closure) else []
+    arguments, keywords = _arguments(walker, tree, parameters)
+    ops = walker.at(tree.func)
+    if isinstance(function, Closure):
+        return _call_helper(walker, function, arguments, keywords)
+    path = function.name if isinstance(function, Builtin) else function.path
+    if path == "numpy.add.at":
+        return _add_at(walker, arguments, keywords)
+    return _through_library(
+        walker, path, arguments, keywords, lambda a, k: libraries.call(ops, path, a, k)
+    )
+
+
+def _call_member(walker: "Walker", tree: ast.Call, callee: ast.Attribute) -> Any:
+    match callee:
+        case ast.Attribute(ast.Subscript(ast.Attribute(base, "at"), key), "set" | "add"):
+            return _changed_copy(walker, tree, base, key, add=callee.attr == "add")
+    owner = walker.owner(callee.value)
+    if isinstance(owner, Imported):
+        return _call_function(walker, tree, Imported(f"{owner.path}.{callee.attr}"))
+    arguments, keywords = _arguments(walker, tree, [])
+    ops, dialect, name = walker.at(callee), walker.names.dialect, callee.attr
+    given = [*arguments, *keywords.values()]
+    if name == "type_as" and len(given) == 1 and (dtype := _whole_dtype(given[0])):
+        name, arguments, keywords = "to", [dtype], {}
+
+    def method(values: list[Any], options: dict[str, Any]) -> Any:
+        return libraries.method(ops, dialect, values[0], name, values[1:], options)
+
+    try:
+        return _through_library(walker, f".{name}", [owner, *arguments], keywords, method)
+    except GradError:
+        if isinstance(owner, Cell) and owner.node in ops.undrawn and not owner.node.shape:
+            unknown = owner.node.name
+            raise GradError(
+                f"{unknown} has no value, and a scalar's .{name} does not fit this call; if "
+                f"{unknown} is a module, import it, and if it is an array, give it a shape",
+                place_of(callee.value),
+            ) from None
+        raise
+
+
+def attribute(walker: "Walker", tree: ast.Attribute, owner: Any) -> Any:
+    ops, dialect = walker.at(tree), walker.names.dialect
+    if tree.attr == "dtype" and (dtype := _whole_dtype(owner)):
+        return dtype
+
+    def member(values: list[Any], _: dict[str, Any]) -> Any:
+        return libraries.attribute(ops, dialect, values[0], tree.attr)
+
+    return _through_library(walker, f".{tree.attr}", [owner], {}, member)
+
+
+def _whole_dtype(value: Any) -> libraries.Dtype | None:
+    """The type of an array that Python holds as integers, though its node is real."""
+    if isinstance(value, Cell) and value.is_whole and value.node.kind == "real":
+        return libraries.Dtype("integer")
+    return None
+
+
+def argument(walker: "Walker", tree: ast.expr, name: str) -> Any:
+    """The value for a name. If the source calls that name, a bare `tanh` is the function."""
+    names = walker.names
+    if name in names.called and isinstance(tree, ast.Name):
+        is_variable = names.is_defined(tree.id) and not names.imported(tree.id)
+        if not is_variable and (function := names.function(tree.id)):
+            return function
+    return walker.evaluate(tree)
+
+
+def _arguments(
+    walker: "Walker", tree: ast.Call, parameters: list[str]
+) -> tuple[list[Any], dict[str, Any]]:
+    arguments: list[Any] = []
+    for each in tree.args:
+        if len(arguments) < len(parameters) and not isinstance(each, ast.Starred):
+            arguments.append(argument(walker, each, parameters[len(arguments)]))
+        else:
+            arguments += walker.evaluate_all([each])
+    keywords = {}
+    for word in tree.keywords:
+        if word.arg is None or word.arg in keywords:
+            raise GradError("give each keyword once, by name", place_of(word))
+        keywords[word.arg] = argument(walker, word.value, word.arg if parameters else "")
+    return arguments, keywords
+
+
+def define(walker: "Walker", helper: Helper) -> Closure:
+    defaults = {
+        name: argument(walker, tree, name) for name, tree in helper.parameters.items() if tree
+    }
+    values = (s.value for s in helper.body if isinstance(s, Expression | Assign | Update))
+    work = 0
+    for tree in (tree for value in values for tree in ast.walk(value)):
+        work += isinstance(tree, ast.Call | ast.BinOp)
+        if isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name):
+            inner = walker.names.function(tree.func.id)
+            work += inner.least_work if isinstance(inner, Closure) else 0
+    return Closure(helper, walker.names.scope, defaults, work)
+
+
+def _call_helper(
+    walker: "Walker", closure: Closure, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    ops, helper, names = walker.ops, closure.helper, walker.names
+    ops.count_work(len(helper.body), ahead=closure.least_work)
+    if walker.calling.count(helper) > _REENTRIES:
+        raise ops.error(f"the helper {helper.name} calls itself, which would never end")
+    positional = dict(zip(helper.parameters, arguments, strict=False))
+    given = closure.defaults | positional | keywords
+    is_surplus = len(arguments) > len(positional) or positional.keys() & keywords
+    if is_surplus or given.keys() != helper.parameters.keys():
+        raise ops.error(f"this call does not fit {helper.name}({', '.join(helper.parameters)})")
+    outer, names.scope = names.scope, Scope(closure.scope, helper.own_names, given)
+    walker.calling.append(helper)
+    result = walker.run(helper.body)
+    walker.calling.pop()
+    names.scope = outer
+    return result
+
+
+def _add_at(walker: "Walker", arguments: list[Any], keywords: dict[str, Any]) -> Cell:
+    if len(arguments) != 3 or keywords or not isinstance(arguments[0], Cell):
+        raise walker.ops.error("write np.add.at(array, indices, values)")
+    array, key, value = arguments
+    walker.change(array, subscripts.with_entries(walker.heap, array, key, value, add=True))
+    return array  # type: ignore[no-any-return]
+
+
+def _changed_copy(
+    walker: "Walker", tree: ast.Call, base: ast.expr, key: ast.expr, add: bool
+) -> Cell:
+    """JAX's `base.at[key].set(value)`."""
+    array, index = walker.evaluate(base), walker.evaluate(key)
+    arguments, keywords = _arguments(walker, tree, [])
+    ops = walker.at(tree.func)
+    if len(arguments) != 1 or keywords or not isinstance(array, Cell):
+        raise ops.error("write array.at[i].set(value) or array.at[i].add(value)")
+    is_whole = array.is_whole
+    copy = new_cell(walker.heap.read(array), is_whole=is_whole)
+    node = subscripts.with_entries(walker.heap, copy, index, arguments[0], add)
+    return new_cell(node, "jax", is_whole)
+
+
+def _through_library(
+    walker: "Walker",
+    path: str,
+    arguments: list[Any],
+    keywords: dict[str, Any],
+    compute: Callable[[list[Any], dict[str, Any]], Any],
+) -> Any:
+    """Compute on nodes, and give the result its memory. A member's path starts with its dot."""
+    heap, dialect = walker.heap, walker.names.dialect
+    values = [plain(heap, value) for value in arguments]
+    options = {key: plain(heap, value) for key, value in keywords.items()}
+    result = compute(values, options)
+    given = (*arguments, *keywords.values())
+    cells = cells_in(*given)
+    dtypes = [each for each in (*values, *options.values()) if isinstance(each, libraries.Dtype)]
+    dtype = options.get("dtype", values[-1] if path == ".astype" else next(iter(dtypes), None))
+    source = next((value for value in given if isinstance(value, Cell)), None)
+    # A bare name shares memory as NumPy's function does.
+    row = path.removeprefix(".") if "." in path else f"numpy.{path}"
+    sharing = libraries.sharing(row, dialect, values)
+
+    def hold(node: Node) -> Cell:
+        is_whole = _is_whole(path.rpartition(".")[2], node, cells, dtype)
+        cell = new_cell(node, _library(path, node, cells, dialect), is_whole)
+        if not node.shape:
+            is_copy = path in (".copy", ".astype") and source is not None and source.is_array
+            cell.is_array = is_copy or bool(_GIVES_ARRAY.fullmatch(path))
+        if path in _CHOOSE_AN_OBJECT and len(cells) > 1 and not node.shape:
+            return heap.doubtful(cell, cells)
+        if sharing == "new" or not (source and source.is_mutable) or cell.memory.library == "jax":
+            return cell
+        is_cast = node is not source.node or cell.is_whole != source.is_whole
+        if sharing == "same" and is_cast:
+            return cell
+        if source.memory.library == TYPED_AS_LIST or isinstance(given[0], tuple | Items):
+            return cell  # a list is copied into an array first
+        if source.memory.library != cell.memory.library:
+            return heap.doubtful(cell, [source])
+        return heap.share(source, node, sharing)
+
+    return as_object(result, hold)
+
+
+def _library(path: str, node: Node, cells: list[Cell], dialect: str) -> str:
+    """Whose array a call gives. Python's own numbers count as NumPy's, which never change."""
+    if node.gate.name in ("size", "constant") and root_of(path) != "torch":
+        return "numpy"
+    if dialect == "torch" and _GIVES_NUMBER.fullmatch(path):
+        return "numpy"
+    if (root := root_of(path)) in ("numpy", "torch", "jax"):
+        return root
+    is_made = "." not in path and node.shape and not any(cell.node.shape for cell in cells)
+    return dialect if is_made else library_of(cells)
+
+
+def _is_whole(name: str, node: Node, cells: list[Cell], dtype: Any) -> bool:
+    """Whether Python would keep a call's result in an integer type."""
+    if isinstance(dtype, libraries.Dtype):
+        return dtype.kind != "real"
+    if isinstance(dtype, str):
+        return not dtype.startswith(("f", "d", "s"))
+    if _GIVES_FLOATS.fullmatch(name):
+        return False
+    if node.gate.name == "size" or _GIVES_WHOLE.fullmatch(name):
+        return True
+    if name.endswith("_like") or any(node is cell.node for cell in cells[:1]):
+        return all_whole(cells[:1])
+    return (node.gate.name in _KEEP_WHOLE or node.gate.result == "integer") and all_whole(cells)

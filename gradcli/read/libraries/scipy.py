@@ -1,0 +1,34 @@
+"""SciPy, and the rows that jax.scipy has in common with it."""
+
+from gradcli.read.libraries.rows import table
+
+table(
+    "scipy.special jax.scipy.special",
+    """
+erf expit logit(x, /): _(x)
+softmax log_softmax(x, axis=None): _(x, axis)
+logsumexp(a, axis=None, b=None, keepdims=False, return_sign=False): logsumexp(a, axis, keepdims)
+""",
+)
+
+table(
+    "scipy.special",
+    """
+log_expit softplus expm1 log1p exp2 cbrt(x, /): _(x)
+exp10(x, /): 10**x
+""",
+)
+
+table(
+    "scipy.linalg jax.scipy.linalg",
+    """
+inv det(a, overwrite_a=False, check_finite=True): _(a)
+solve(a, b, lower=False, overwrite_a=False, overwrite_b=False, *, check_finite=True):
+    solve(with_rank(a, 2), b)
+""",
+)
+
+table(
+    "scipy.linalg",
+    "norm(a, ord=None, axis=None, keepdims=False, check_finite=True): _(a, ord, axis, keepdims)",
+)

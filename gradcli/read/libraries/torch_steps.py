@@ -1,0 +1,155 @@
+"""The steps of PyTorch's table: what its functions decide from their arguments."""
+
+from typing import Any
+
+from gradcli.gates import CONSTANT, INPUT
+from gradcli.graph.nodes import Node
+from gradcli.read import calls
+from gradcli.read.forms import axis_number, shape_of
+from gradcli.read.libraries.rows import step
+from gradcli.read.libraries.steps import chosen, either, one_hot
+from gradcli.read.operations import Operations
+
+
+class Extremes(tuple[Any, ...]):
+    """`(values, indices)`. No gate gives the indices, so any use of them is refused."""
+
+
+def _bare(ops: Operations, name: str, *arguments: Any, **keywords: Any) -> Any:
+    return calls.call(ops, name, list(arguments), keywords)
+
+
+@step
+def tensor(ops: Operations, data: Any) -> Node:
+    """A number becomes an array with no axes, so that `max` does not take it for an axis."""
+    node = ops.node(data)
+    return ops.apply("array", shape=(), entries=float(node.value)) if _is_number(node) else node
+
+
+def _is_number(node: Node) -> bool:
+    return node.gate is CONSTANT and abs(node.value) < float("inf")
+
+
+def _is_axis(ops: Operations, value: Any) -> bool:
+    node = ops.node(value)
+    if node.shape or node.gate.name == "array":
+        return False
+    if node.gate is INPUT:  # a setting such as `dim = 1`
+        node = node.default or node
+    return node.fixed or node.kind == "integer"
+
+
+@step
+def torch_extreme(ops: Operations, name: str, a: Any, dim: Any, keepdim: Any, other: Any) -> Any:
+    second = either(ops, dim, other)
+    if second is None:
+        return _bare(ops, f"a{name}", a, None, keepdim)
+    if other is None and _is_axis(ops, dim):
+        return Extremes((_bare(ops, f"a{name}", a, dim, keepdim), object()))
+    return _bare(ops, name, a, second, keepdims=ops.settled(keepdim))
+
+
+@step
+def is_device(ops: Operations, target: Any) -> bool:
+    return isinstance(target, str) and target.startswith(("cpu", "cuda", "mps"))
+
+
+@step
+def torch_values(ops: Operations, pair: Any) -> Any:
+    if not isinstance(pair, Extremes):
+        raise ops.error("only max and min along a dim have .values")
+    return pair[0]
+
+
+@step
+def torch_spread(
+    ops: Operations, name: str, a: Any, dim: Any, unbiased: Any, keepdim: Any, correction: Any
+) -> Any:
+    if isinstance(dim, bool) and unbiased is None:  # x.var(False)
+        dim, unbiased = None, dim
+    lost = None if unbiased is None else int(bool(ops.settled(unbiased)))
+    return _bare(ops, name, a, dim, ddof=either(ops, lost, correction, 1), keepdims=keepdim)
+
+
+@step
+def torch_flatten(ops: Operations, a: Any, start: Any, end: Any) -> Any:
+    sizes = shape_of(ops, a)
+    if not sizes:
+        return _bare(ops, "ravel", a)
+    first, last = axis_number(ops, a, start), axis_number(ops, a, end)
+    if first > last:
+        raise ops.error("flatten's start_dim cannot come after its end_dim")
+    if first == last:
+        return ops.node(a)
+    return _bare(ops, "reshape", a, *sizes[:first], -1, *sizes[last + 1 :])
+
+
+@step
+def torch_squeeze(ops: Operations, a: Any, dim: Any) -> Any:
+    """An axis whose size is not 1 stays."""
+    if dim is not None:
+        axes = [axis_number(ops, a, one) for one in (dim if isinstance(dim, tuple) else (dim,))]
+        dim = tuple(axis for axis in axes if ops.node(a).shape[axis] == 1)
+    return _bare(ops, "squeeze", a, dim)
+
+
+@step
+def torch_implicit_axis(ops: Operations, a: Any) -> int:
+    return 0 if len(ops.node(a).shape) in (0, 1, 3) else 1
+
+
+@step
+def torch_solve(ops: Operations, a: Any, b: Any) -> Any:
+    """A right-hand side with the shape of a's rows is a stack of vectors."""
+    shape = ops.node(a).shape
+    if len(shape) < 3 or ops.node(b).shape != shape[:-1]:
+        return _bare(ops, "solve", a, b)
+    columns = _bare(ops, "solve", a, _bare(ops, "expand_dims", b, -1))
+    return _bare(ops, "squeeze", columns, -1)
+
+
+@step
+def torch_reduced(ops: Operations, losses: Node, reduction: Any) -> Any:
+    if chosen(ops, reduction, "none", "mean", "sum"):
+        return losses
+    return _bare(ops, reduction, losses)
+
+
+@step
+def torch_binary_loss(ops: Operations, p: Any, target: Any, weight: Any, reduction: Any) -> Any:
+    losses = ops.expand("-(b*log(a) + (1 - b)*log(1 - a))", a=p, b=target)
+    weighted = losses if weight is None else ops.apply("multiply", weight, losses)
+    return torch_reduced(ops, weighted, reduction)
+
+
+@step
+def torch_classes_last(ops: Operations, a: Any) -> Any:
+    """PyTorch keeps the classes along axis 1."""
+    rank = len(ops.node(a).shape)
+    return _bare(ops, "transpose", a, 0, *range(2, rank), 1) if rank > 2 else ops.node(a)
+
+
+@step
+def torch_cross_entropy(ops: Operations, a: Any, target: Any, reduction: Any) -> Any:
+    scores = torch_classes_last(ops, a)
+    are_labels = ops.node(target).shape != ops.node(a).shape
+    target = target if are_labels else torch_classes_last(ops, target)
+    if reduction == "mean":
+        return _bare(ops, "cross_entropy", scores, target)
+    logs = _bare(ops, "log_softmax", scores)
+    if are_labels:
+        return torch_label_loss(ops, logs, target, reduction)
+    losses = ops.expand("-sum(b*a, axis=-1, keepdims=False)", a=logs, b=target)
+    return torch_reduced(ops, losses, reduction)
+
+
+@step
+def torch_label_loss(ops: Operations, logs: Node, labels: Any, reduction: Any) -> Any:
+    """A label of -100 picks no class, and so counts for nothing."""
+    if not logs.shape or ops.node(labels).shape != logs.shape[:-1]:
+        raise ops.error("this needs one label for each row of scores")
+    picked = one_hot(ops, labels, shape_of(ops, logs)[-1])
+    losses = ops.expand("-sum(b*a, axis=-1, keepdims=False)", a=logs, b=picked)
+    if reduction != "mean":
+        return torch_reduced(ops, losses, reduction)
+    return ops.apply("divide", _bare(ops, "sum", losses), _bare(ops, "sum", picked))

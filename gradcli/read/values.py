@@ -1,0 +1,118 @@
+"""What a name can hold while a source is read, and the scopes that hold the names.
+
+Numbers and arrays are cells. Tuples, strings, slices, None, True and False are Python's own.
+"""
+
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from gradcli.graph.nodes import Node
+from gradcli.read import libraries
+from gradcli.read.memory import Cell, Heap, new_cell
+from gradcli.read.statements import Helper
+
+
+class Items(list[Any]):
+    """A value in square brackets."""
+
+    is_named = False  # a variable of the file has held it
+
+
+class Listed(tuple[Any, ...]):
+    """The nodes of a list: one index, where a bare tuple is an index for each axis."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A module, or something in one, by its full dotted name."""
+
+    path: str
+
+
+@dataclass(frozen=True)
+class Builtin:
+    """A function of the language, by its bare name."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Scope:
+    parent: "Scope | None" = None
+    own: Collection[str] = ()  # the names that its helper sets, before or after this point
+    names: dict[str, Any] = field(default_factory=dict)
+
+    def holder(self, name: str) -> "Scope | None":
+        """The scope that a name belongs to, by Python's rule."""
+        scope: Scope | None = self
+        while scope and name not in scope.names and name not in scope.own:
+            scope = scope.parent
+        return scope
+
+
+@dataclass(eq=False)
+class Closure:
+    """A helper, with the scope and the defaults that it had where it was defined."""
+
+    helper: Helper
+    scope: Scope
+    defaults: dict[str, Any]
+    least_work: int  # the operations of one call, so that a vast one is refused untried
+
+
+Function = Closure | Builtin | Imported
+
+
+def cells_in(*values: Any) -> list[Cell]:
+    cells = []
+    for value in values:
+        if isinstance(value, Cell):
+            cells.append(value)
+        elif isinstance(value, tuple | Items):
+            cells += cells_in(*value)
+    return cells
+
+
+def library_of(cells: Collection[Cell]) -> str:
+    """Whose array an operation on these gives: NumPy gives way to the others."""
+    for cell in cells:
+        if cell.memory.library in ("torch", "jax"):
+            return cell.memory.library
+    return "numpy"
+
+
+def all_whole(cells: Iterable[Cell]) -> bool:
+    return all(cell.is_whole for cell in cells)
+
+
+def plain(heap: Heap, value: Any) -> Any:
+    """A value as functions take it: the nodes that its cells hold now."""
+    if isinstance(value, Cell):
+        return heap.read(value)
+    if isinstance(value, tuple | Items):
+        kind = Listed if isinstance(value, Items) else type(value)
+        return kind([plain(heap, part) for part in value])
+    if isinstance(value, Closure):
+        name = value.helper.name
+        raise heap.ops.error(f"{name} is a helper: call it, as in {name}(x)")
+    if isinstance(value, Builtin):
+        raise heap.ops.error(f"{value.name} is a function: call it")
+    if isinstance(value, Imported):
+        if libraries.is_module(value.path):
+            raise heap.ops.error(f"this is the module {value.path}, and not a value")
+        return libraries.constant(heap.ops, value.path)  # float is a type as well as a function
+    return value
+
+
+def node_of(heap: Heap, value: Any) -> Node:
+    return heap.ops.node(plain(heap, value))
+
+
+def as_object(result: Any, hold: Callable[[Node], Cell] = new_cell) -> Any:
+    """The reverse of `plain`: a function's result, with a cell for each node."""
+    if isinstance(result, Node):
+        return hold(result)
+    if isinstance(result, tuple):
+        return type(result)([as_object(part, hold) for part in result])
+    return result

@@ -1,0 +1,190 @@
+"""Walks an expression's tree against an allow-list, adding a stage for each operation."""
+
+import ast
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+from gradcli.core.errors import GradError
+from gradcli.graph.nodes import Node
+from gradcli.read import invoking, libraries, notation, operators, subscripts
+from gradcli.read.expressions import CHAIN, SO_FAR, place_of
+from gradcli.read.memory import Cell, Heap, new_cell
+from gradcli.read.namespace import CONSTANTS, Namespace
+from gradcli.read.operations import Operations
+from gradcli.read.statements import Block, Helper
+from gradcli.read.values import Imported, Items, plain
+
+__all__ = ["CONSTANTS", "Walker"]
+
+
+class Walker(ABC):
+    def __init__(self, names: Namespace) -> None:
+        self.names, self.ops = names, names.ops
+        self.heap = Heap(self.ops)
+        self.calling: list[Helper] = []  # those that are under way
+        self._so_far: list[Any] = []
+
+    @abstractmethod
+    def run(self, block: Block) -> Any:
+        """The value of the last statement."""
+
+    @abstractmethod
+    def change(self, cell: Cell, entries: Node) -> None:
+        """Change an array in place."""
+
+    def at(self, tree: ast.AST) -> Operations:
+        self.ops.graph.place = place_of(tree)
+        return self.ops
+
+    def is_defined(self, name: str) -> bool:
+        return self.names.is_defined(name)
+
+    def evaluate(self, tree: ast.expr) -> Any:
+        """The object that Python would give, which may share memory with others."""
+        rule = _EXPRESSIONS.get(type(tree))
+        if rule is None:
+            raise GradError("this is not part of the language", place_of(tree))
+        return rule(self, tree)
+
+    def value(self, tree: ast.expr) -> Any:
+        """The entries of that object as they are now, in nodes."""
+        return plain(self.heap, self.evaluate(tree))
+
+    def binary(self, tree: ast.AST, op: ast.AST, left: Node, right: Node) -> Node:
+        return operators.on_nodes(self.at(tree), op, left, right)
+
+    def evaluate_all(self, trees: list[ast.expr]) -> list[Any]:
+        values = []
+        for tree in trees:
+            if not isinstance(tree, ast.Starred):
+                values.append(self.evaluate(tree))
+            elif isinstance(parts := self.evaluate(tree.value), tuple | Items):
+                values += parts
+            else:
+                raise GradError("* unpacks only a list or a shape", place_of(tree))
+        return values
+
+    def _name(self, tree: ast.Name) -> Any:
+        self.at(tree)
+        return self._so_far[-1] if tree.id == SO_FAR else self.names.lookup(tree.id)
+
+    def _constant(self, tree: ast.Constant) -> Any:
+        kind = type(tree.value)
+        if kind in (int, float):
+            return new_cell(self.ops.node(tree.value), is_whole=kind is int)
+        return tree.value
+
+    def _binary(self, tree: ast.BinOp) -> Any:
+        if tree.op in notation.OPERATORS:
+            node = notation.operate(self, tree)
+            return new_cell(node, self.names.dialect if node.shape else "numpy")
+        left, right = self.evaluate(tree.left), self.evaluate(tree.right)
+        self.at(tree)
+        return operators.binary(self.heap, tree.op, left, right)
+
+    def _unary(self, tree: ast.UnaryOp) -> Any:
+        is_test = isinstance(tree.op, ast.Not)
+        operand = self._test(tree.operand) if is_test else self.evaluate(tree.operand)
+        self.at(tree)
+        return operators.unary(self.heap, tree.op, operand)
+
+    def _compare(self, tree: ast.Compare) -> Any:
+        trees = [tree.left, *tree.comparators]
+        for side in trees:
+            if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
+                message = "& and | bind tighter than a comparison: write (a > 0) & (b > 0)"
+                raise GradError(message, place_of(side))
+        sides = [self.evaluate(side) for side in trees]
+        self.at(tree)
+        tests = [
+            operators.binary(self.heap, op, *sides[i : i + 2]) for i, op in enumerate(tree.ops)
+        ]
+        return reduce(lambda a, b: operators.logical(self.heap, ast.And(), a, b), tests)
+
+    def _test(self, tree: ast.expr) -> Any:
+        """A value of which only the truth matters."""
+        if isinstance(tree, ast.BoolOp):
+            return self._connective(tree, self._test, operators.logical)
+        return self.evaluate(tree)
+
+    def _and_or(self, tree: ast.BoolOp) -> Any:
+        return self._connective(tree, self.evaluate, operators.either)
+
+    def _connective(
+        self, tree: ast.BoolOp, operand: Callable[[ast.expr], Any], join: Callable[..., Any]
+    ) -> Any:
+        result = operand(tree.values[0])
+        for part in tree.values[1:]:
+            truth = operators.known_truth(self.heap, result)
+            if truth is isinstance(tree.op, ast.Or):
+                break
+            following = operand(part)
+            self.at(tree)
+            result = join(self.heap, tree.op, result, following) if truth is None else following
+        return result
+
+    def _choice(self, tree: ast.IfExp) -> Any:
+        test = self._test(tree.test)
+        truth = operators.known_truth(self.heap, test)
+        if truth is not None:
+            return self.evaluate(tree.body if truth else tree.orelse)
+        writes = self.heap.writes
+        branches = self.evaluate(tree.body), self.evaluate(tree.orelse)
+        self.at(tree)
+        if self.heap.writes != writes:
+            raise self.ops.error("a branch may not change an array in place; use .copy()")
+        return operators.choose(self.heap, test, *branches)
+
+    def _call(self, tree: ast.Call) -> Any:
+        if not (isinstance(tree.func, ast.Name) and tree.func.id == CHAIN):
+            return invoking.call(self, tree)
+        self._so_far.append(self.evaluate(tree.args[0]))
+        for link in tree.args[1:]:
+            self._so_far[-1] = self.evaluate(link)
+        return self._so_far.pop()
+
+    def owner(self, tree: ast.expr) -> Any:
+        """What stands before a dot, which may be a module."""
+        if isinstance(tree, ast.Name) and (imported := self.names.imported(tree.id)):
+            return imported
+        if not isinstance(tree, ast.Attribute):
+            return self.evaluate(tree)
+        owner = self.owner(tree.value)
+        if isinstance(owner, Imported):
+            return Imported(f"{owner.path}.{tree.attr}")
+        return invoking.attribute(self, tree, owner)
+
+    def _attribute(self, tree: ast.Attribute) -> Any:
+        found = self.owner(tree)
+        self.at(tree)
+        if isinstance(found, Imported) and not libraries.is_module(found.path):
+            return self.names.resolve(found)
+        return found
+
+    def _subscript(self, tree: ast.Subscript) -> Any:
+        base, key = self.evaluate(tree.value), self.evaluate(tree.slice)
+        self.at(tree)
+        return subscripts.pick(self.heap, base, key)
+
+    def _slice(self, tree: ast.Slice) -> slice:
+        bounds = (tree.lower, tree.upper, tree.step)
+        return slice(*(bound and self.value(bound) for bound in bounds))
+
+
+_EXPRESSIONS: dict[type, Callable[[Walker, Any], Any]] = {
+    ast.Name: Walker._name,
+    ast.Constant: Walker._constant,
+    ast.BinOp: Walker._binary,
+    ast.UnaryOp: Walker._unary,
+    ast.Compare: Walker._compare,
+    ast.BoolOp: Walker._and_or,
+    ast.IfExp: Walker._choice,
+    ast.Call: Walker._call,
+    ast.Attribute: Walker._attribute,
+    ast.Subscript: Walker._subscript,
+    ast.Slice: Walker._slice,
+    ast.Tuple: lambda walker, tree: tuple(walker.evaluate_all(tree.elts)),
+    ast.List: lambda walker, tree: Items(walker.evaluate_all(tree.elts)),
+}

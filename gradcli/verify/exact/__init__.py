@@ -1,0 +1,1 @@
+"""The judge that has exact references, for sources that gradcli can read."""

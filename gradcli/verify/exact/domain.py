@@ -1,0 +1,125 @@
+"""Finds the stage at which a point leaves the domain, and draws points that do not."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from gradcli.core.errors import GradError
+from gradcli.core.point import name_seed
+from gradcli.graph.nodes import Node, Program, sketch
+from gradcli.verify.exact.arithmetic import Double
+from gradcli.verify.exact.evaluation import Evaluation
+from gradcli.verify.exact.lowering import Lowered
+
+_ATTEMPTS = 200
+_MOST_ENTRIES_TRIED = 2e7
+_RANGES = [(0.2, 0.9), (1.2, 3), (-0.9, -0.2), (-3, -1.2), (4, 30), (0.005, 0.1), (1e2, 1e4)]
+
+
+def undefined_stage(at: Evaluation, output: Node) -> tuple[GradError, bool]:
+    """The error for an output that is NaN, found by following the NaN back to where it began.
+
+    Also whether the stage is right on the edge of its domain, where rounding may have put it.
+    """
+    node, index = output, _first_nan(at.values[output])
+    while True:
+        if node.gate.elementwise:
+            spots = [(o, _within(index or (), o.shape)) for o in node.operands]
+            entries = [np.asarray(at.values[operand])[spot] for operand, spot in spots]
+            if node.gate.name == "where" and entries[0] == entries[0]:
+                node, index = spots[1 if entries[0] else 2]
+                continue
+            undefined = [spot for spot, entry in zip(spots, entries, strict=True) if entry != entry]
+        else:
+            entries = []
+            found = [(operand, _first_nan(at.values[operand])) for operand in node.operands]
+            undefined = [(operand, spot) for operand, spot in found if spot is not None]
+        if not undefined:
+            on_edge = not entries or any(abs(entry) in (0, 1) for entry in entries)
+            return _error(node, entries, index or ()), on_edge
+        node, index = undefined[0]
+
+
+def _first_nan(value: Any) -> tuple[int, ...] | None:
+    spots = np.argwhere(np.asarray(value != value))
+    return tuple(map(int, spots[0])) if len(spots) else None
+
+
+def _within(index: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(
+        min(i, n - 1) for i, n in zip(index[len(index) - len(shape) :], shape, strict=True)
+    )
+
+
+def _error(node: Node, entries: list[Any], index: tuple[int, ...]) -> GradError:
+    typed, domain = node.origin or node, node.gate.domain
+    stage = sketch(typed, own_name=False)
+    stage = f"{typed.name} = {stage}" if typed.name else stage
+    infinite = any(abs(entry) == np.inf for entry in entries)
+    if domain is None or infinite or (entries and domain.holds(*entries)):
+        return GradError(f"{stage} is too large for float64", typed.place)
+    shown = " and ".join(f"{float(entry):.6g}" for entry in entries)
+    where = f" at entry {list(index)}" if index and entries else ""
+    got = f", but gets {shown}{where}" if entries else ""
+    return GradError(f"outside the domain: {stage} needs {domain.needs}{got}", typed.place)
+
+
+def _inside(lowered: Lowered) -> bool:
+    with np.errstate(all="ignore"):
+        value = Evaluation(lowered.nodes, Double()).values[lowered.nodes[-1]]
+    return bool(np.isfinite(value).all())
+
+
+def _settle_on(lowered: Lowered, nodes: Sequence[Node], tries: Iterator[list[Any]]) -> bool:
+    """Give the nodes the first values that lie inside the domain."""
+    work = sum(node.size + 300 for node in lowered.nodes)
+    for _, values in zip(
+        range(max(8, min(_ATTEMPTS, int(_MOST_ENTRIES_TRIED / work)))), tries, strict=False
+    ):
+        for node, value in zip(nodes, values, strict=True):
+            node.value = np.asarray(value)
+        if _inside(lowered):
+            return True
+    return False
+
+
+def draw_missing(program: Program, lowered: Lowered, seed: int) -> None:
+    """Standard normal values where those fit the domain, and else values from other ranges."""
+    nodes = [node for node in program.drawn if node.value is None]
+    generators = [np.random.default_rng(name_seed(seed, node.name)) for node in nodes]
+
+    def draw(node: Node, generator: Any, attempt: int) -> Any:
+        kind = attempt if attempt <= len(_RANGES) else generator.integers(len(_RANGES) + 1)
+        if kind:
+            value = generator.uniform(*_RANGES[kind - 1], node.shape)
+        else:
+            value = generator.standard_normal(node.shape)
+        return value if node.shape else float(f"{value:.3g}")  # short enough to type again
+
+    def tries() -> Iterator[list[Any]]:
+        for attempt in range(_ATTEMPTS):
+            yield [draw(node, g, attempt) for node, g in zip(nodes, generators, strict=True)]
+
+    if nodes and not _settle_on(lowered, nodes, tries()):
+        # The first draw is the one to explain, or to go on with if only float64 is the trouble.
+        for node in nodes:
+            node.value = np.asarray(
+                draw(node, np.random.default_rng(name_seed(seed, node.name)), 0)
+            )
+
+
+def move_inputs(
+    nodes: Sequence[Node], home: Sequence[Any], lowered: Lowered, seed: list[int]
+) -> bool:
+    """Give the nodes seeded values of the size of those at `home`, inside the domain."""
+    generator = np.random.default_rng(seed)
+
+    def near(value: Any, attempt: int) -> Any:
+        noise = generator.standard_normal(value.shape)
+        if attempt < 4:
+            return noise * (np.abs(value).mean() or 1.0) * 1.25
+        return value * (1 + noise * 0.7 ** (attempt - 2))
+
+    tries = ([near(value, attempt) for value in home] for attempt in range(_ATTEMPTS))
+    return _settle_on(lowered, nodes, tries)

@@ -1,0 +1,197 @@
+"""Check one gradient of any kind, and diagnose it if it fails."""
+
+import ast
+import logging
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gradcli.blackbox import Subject, check_at_points, check_subject, load_target
+from gradcli.blackbox.check import Progress
+from gradcli.blackbox.subject import Wrt
+from gradcli.core import limits
+from gradcli.core.errors import GradError
+from gradcli.core.files import read_text
+from gradcli.core.point import Point
+from gradcli.core.processes import Lost
+from gradcli.core.report import BEST_TO_WORST, TargetReport
+from gradcli.diagnose.blame import Finding
+from gradcli.diagnose.python import PythonDiagnosis
+from gradcli.diagnose.tape import TooLong
+from gradcli.views.check_terminal import report_view
+from gradcli.views.display import Displayed
+from gradcli.workflows.jobs import Job
+
+Function = Callable[..., Any]
+
+_log = logging.getLogger("gradcli")
+
+
+@dataclass(repr=False)
+class CheckReport(Displayed, TargetReport):
+    """A result that prints as `gradcli check` shows it."""
+
+    def __rich__(self) -> Any:
+        return report_view(self)
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+
+def check_gradient(
+    f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """Check `grad(*args)` against `f`. With `grad=None`, `f` returns `(value, gradients)`.
+
+    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
+    and the report is true only if it passes.
+    """
+    return _report_on(Subject.from_function(f, grad, args, wrt, seed))
+
+
+def check_layer(
+    forward: Any, backward: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """Check `backward(dout, cache)` against `forward(*args)`, which returns `(out, cache)`.
+
+    With `backward=None`, `forward` is a class or an object that has both methods.
+    """
+    if backward is None:
+        subject = Subject.from_class(forward, args, wrt, seed)
+    else:
+        subject = Subject.from_layer(forward, backward, args, wrt, seed)
+    return _report_on(subject)
+
+
+def assert_gradient(
+    f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """As `check_gradient`, but raise `AssertionError` with the report unless it passes."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    return _passed(check_gradient(f, grad, *args, wrt=wrt, seed=seed))
+
+
+def assert_layer(
+    forward: Any, backward: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
+) -> CheckReport:
+    """As `check_layer`, but raise `AssertionError` with the report unless it passes."""
+    __tracebackhide__ = True
+    return _passed(check_layer(forward, backward, *args, wrt=wrt, seed=seed))
+
+
+def _report_on(subject: Subject) -> CheckReport:
+    report = _checked(subject)
+    _shorten_paths(report, Path.cwd())
+    return CheckReport(**vars(report))
+
+
+def _passed(report: CheckReport) -> CheckReport:
+    __tracebackhide__ = True
+    if not report:
+        raise AssertionError(f"gradient check: {report.status}\n{report}")
+    return report
+
+
+def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
+    """The report on one target of the command. Bad input is reported there, and not raised."""
+    folder = Path.cwd()  # before the target can move
+    try:
+        report, job = _check_python(job, progress) if job.is_python else (_check_file(job), job)
+    except GradError as error:
+        report = TargetReport(job.target, problem=str(error))
+        if os.path.isfile(job.target) and error.origin in ("", job.target):
+            report.file, report.line = job.target, error.place and error.place.line
+    except Exception as error:  # must neither stop the other targets nor exit as a failed check
+        _log.debug("no check", exc_info=True)
+        report = TargetReport(job.target, problem=f"gradcli could not check this: {error!r}")
+    if raised_at := re.search(r"\(([^()\n]+\.py), line (\d+)\)", report.problem):
+        report.file, report.line = raised_at[1], int(raised_at[2])
+    _shorten_paths(report, folder)
+    report.replay = "" if report.status == "pass" else job.command()
+    return report
+
+
+def lost_report(job: Job, lost: Lost) -> TargetReport:
+    problem = f"the process that ran this target {lost.cause} before the check was done"
+    file = job.target.rpartition(":")[0]
+    return TargetReport(
+        job.target, problem=problem, file=file if os.path.isfile(file) else "", replay=job.command()
+    )
+
+
+def _check_file(job: Job) -> TargetReport:
+    if os.path.isdir(job.target):
+        raise GradError(f"{job.target} holds no .grad files; name Python code as file.py:name")
+    text = read_text(job.target, limits.SOURCE_BYTES)
+
+    # These bring in SymPy, which a Python target does without.
+    from gradcli.diagnose.source import diagnose_source
+    from gradcli.workflows.sources import check_source
+
+    found = check_source(text, job.point, job.target, job.points)
+    report = TargetReport(job.target, found.checks, found.unchecked, found.notes, file=job.target)
+    if report.status == "fail":
+        report.wrong_line, report.hint = _attempt(lambda: diagnose_source(found, text, job.target))
+    return report
+
+
+def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Job]:
+    """The worst report over the seeds, and the job that gives just that one."""
+    target, outcomes = None, []
+    loaded = job.point.loaded_values()  # first, since importing the target may change directory
+    for seed in range(job.point.seed, job.point.seed + job.points + 1):
+        point = replace(job.point, seed=seed)
+        values = _python_values(point, loaded)
+        target = target or load_target(job.target, job.grad, job.backward, values)
+        subject, report = check_at_points(target, values, point.shapes, point.wrt, seed, progress)
+        outcomes.append((_diagnosed(subject, report), replace(job, point=point, points=0)))
+        if outcomes[-1][0].status in ("fail", "error"):
+            break
+    return max(outcomes, key=lambda outcome: BEST_TO_WORST.index(outcome[0].status))
+
+
+def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:
+    """SymPy is loaded only for a value that is not a Python literal."""
+    values = dict(loaded)
+    for name, text in point.values.items():
+        try:
+            values[name] = ast.literal_eval(text) if isinstance(text, str) else text
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            from gradcli.read.inputs import constant_value
+
+            values[name] = constant_value(name, text, point.seed)
+    return values
+
+
+def _checked(subject: Subject) -> TargetReport:
+    return _diagnosed(subject, check_subject(subject, subject.seed))
+
+
+def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
+    if report.status == "fail":
+        finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
+        if not finding.wrong_line:
+            finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
+        report.wrong_line, report.hint = finding
+    return report
+
+
+def _attempt(diagnose: Callable[[], Finding]) -> Finding:
+    """The verdict stands whether or not its cause can be found."""
+    try:
+        with np.errstate(all="ignore"):
+            return diagnose()
+    except (Exception, TooLong):
+        _log.debug("no diagnosis", exc_info=True)
+        return Finding()
+
+
+def _shorten_paths(report: TargetReport, folder: Path) -> None:
+    for place in (report, report.wrong_line):
+        if place and Path(place.file).is_relative_to(folder):
+            place.file = str(Path(place.file).relative_to(folder))

@@ -1,0 +1,182 @@
+"""What `gradcli check` is to check: targets from the command line or from pyproject.toml."""
+
+import glob
+import os
+import shlex
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from gradcli.core.errors import GradError
+from gradcli.core.files import read_text
+from gradcli.core.point import Point, parse_shape
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+_SETTINGS: dict[str, tuple[type | tuple[type, ...], str]] = {
+    "target": (str, "a string"),
+    "at": (dict, "a table, as in { x = 3 }"),
+    "shape": (dict, 'a table, as in { x = "4x3" }'),
+    "data": ((str, list), "a file name or a list of them"),
+    "wrt": ((str, list), "a list of names"),
+    "seed": (int, "a whole number, 0 or more"),
+    "points": (int, "a whole number, 0 or more"),
+    "grad": (str, "a string"),
+    "backward": (str, "a string"),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """One target, with everything that decides its result."""
+
+    target: str
+    point: Point = field(default_factory=Point)
+    grad: str | None = None
+    backward: str | None = None
+    points: int = 0
+
+    @property
+    def is_python(self) -> bool:
+        if self.target.endswith(".py"):
+            return True
+        return ":" in self.target and not (
+            self.target.endswith(".grad") or os.path.exists(self.target)
+        )
+
+    def command(self) -> str:
+        point = self.point
+        options = [
+            ("--grad", self.grad),
+            ("--backward", self.backward),
+            *(("--at", f"{name}={text}") for name, text in point.values.items()),
+            *(("--shape", f"{k}={'x'.join(map(str, shape))}") for k, shape in point.shapes.items()),
+            *(("--data", path) for path in point.data),
+            ("--wrt", ",".join(point.wrt or ())),
+            ("--seed", point.seed),
+            ("--points", self.points),
+        ]
+        words = [word for flag, value in options if value for word in (flag, str(value))]
+        target = ["--", self.target] if self.target.startswith("-") else [self.target]
+        ordered = [*words, *target] if len(target) > 1 else [*target, *words]
+        return shlex.join(["gradcli", "check", *ordered])
+
+
+def find_jobs(targets: Iterable[str], options: Job, typed: Collection[str] = ()) -> list[Job]:
+    """The jobs for these targets, or for the configured ones. `options` apply to them all.
+
+    `typed` says which of "seed" and "points" were given, since 0 overrides a setting too.
+    """
+    matches = (match for target in targets for match in _matches(target))
+    named = [replace(options, target=target) for target in dict.fromkeys(matches)]
+    jobs = named or [_overridden(job, options, typed) for job in _configured_jobs()]
+    return [each for job in jobs for each in _expanded(job)]
+
+
+def _matches(target: str) -> list[str]:
+    """The shells of Windows leave `*.grad` for the program to expand."""
+    if os.path.exists(target):
+        return [target]
+    return sorted(glob.glob(target, recursive=True)) or [target]
+
+
+def _expanded(job: Job) -> list[Job]:
+    """A job for each .grad file of a folder. A folder with none stays, to be reported."""
+    files = sorted(_grad_files(job.target)) if os.path.isdir(job.target) else []
+    return [replace(job, target=file) for file in files] or [job]
+
+
+def _grad_files(folder: str) -> Iterator[str]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        yield from (str(Path(parent, name)) for name in names if name.endswith(".grad"))
+
+
+def _overridden(job: Job, options: Job, typed: Collection[str]) -> Job:
+    own, given = job.point, options.point
+    point = Point(
+        {name: text for name, text in own.values.items() if name not in given.shapes}
+        | given.values,
+        {name: size for name, size in own.shapes.items() if name not in given.values}
+        | given.shapes,
+        given.wrt or own.wrt,
+        given.seed if "seed" in typed else own.seed,
+        own.data + given.data,
+    )
+    grad, backward = options.grad or job.grad, options.backward or job.backward
+    points = options.points if "points" in typed else job.points
+    return Job(job.target, point, grad, backward, points)
+
+
+def _configured_jobs() -> list[Job]:
+    advice = "name a target, or list targets under [tool.gradcli] in pyproject.toml"
+    candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
+    found = next((file for file in candidates if file.is_file()), None)
+    if found is None:
+        raise GradError(f"nothing to check: {advice}")
+    file = Path(os.path.relpath(found))
+    try:
+        tools = tomllib.loads(read_text(file)).get("tool")
+    except tomllib.TOMLDecodeError as error:
+        raise GradError(f"{file} is not valid TOML: {error}") from None
+    table = tools.get("gradcli", {}) if isinstance(tools, dict) else {}
+    entries = table.pop("targets", []) if isinstance(table, dict) else None
+    if not isinstance(entries, list):
+        raise GradError(f"{file}: [tool.gradcli] needs a list called targets")
+    _validate(table, f"{file}: [tool.gradcli]", [*_SETTINGS.keys() - {"target"}, "targets"])
+    if not entries:
+        raise GradError(f"nothing to check: {advice}")
+    return [
+        _job(entry, table, file.parent, f"{file}: target {number} of [tool.gradcli]")
+        for number, entry in enumerate(entries, 1)
+    ]
+
+
+def _validate(settings: dict[str, Any], where: str, known: Iterable[str]) -> None:
+    for key, value in settings.items():
+        if key not in known:
+            raise GradError(f"{where} has no setting {key}; it has {', '.join(sorted(known))}")
+        kind, description = _SETTINGS[key]
+        is_no_count = isinstance(value, bool) or (isinstance(value, int) and value < 0)
+        if not isinstance(value, kind) or is_no_count:
+            raise GradError(f"{where}: {key} must be {description}")
+
+
+def _job(entry: object, defaults: dict[str, Any], folder: Path, where: str) -> Job:
+    own = {"target": entry} if isinstance(entry, str) else entry
+    if not isinstance(own, dict) or "target" not in own:
+        raise GradError(f'{where} must be a string, or a table with target = "..."')
+    _validate(own, where, _SETTINGS)
+    settings = defaults | own
+    try:
+        shapes = {k: parse_shape(k, str(size)) for k, size in settings.get("shape", {}).items()}
+    except GradError as error:
+        raise GradError(f"{where}: {error.message.removeprefix('--')}") from None
+    # Values become the text that --at would take, so that the replay command is the same run.
+    point = Point(
+        {name: str(value) for name, value in settings.get("at", {}).items()},
+        shapes,
+        tuple(name.strip() for name in ",".join(_listed(settings, "wrt")).split(",") if name)
+        or None,
+        settings.get("seed", 0),
+        tuple(str(folder / path) for path in _listed(settings, "data")),
+    )
+    grad, backward = (_from(folder, settings.get(key, "")) or None for key in ("grad", "backward"))
+    target = settings["target"]
+    target = _from(folder, target) if ":" in target else str(folder / target)
+    return Job(target, point, grad, backward, settings.get("points", 0))
+
+
+def _listed(settings: dict[str, Any], key: str) -> list[str]:
+    value = settings.get(key, [])
+    return [value] if isinstance(value, str) else [str(item) for item in value]
+
+
+def _from(folder: Path, spec: str) -> str:
+    """Files in pyproject.toml are relative to it, wherever the command is run."""
+    return str(folder / spec) if ".py:" in spec else spec

@@ -1,0 +1,138 @@
+"""Plain gradient descent on the emitted code."""
+
+import io
+import math
+import os
+import signal
+import time
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gradcli.core.errors import GradError, located
+from gradcli.core.files import write_whole
+from gradcli.core.point import Point
+from gradcli.core.report import TrainingReport, overall
+from gradcli.emit.run import arguments, load_module
+from gradcli.graph.nodes import Program
+from gradcli.read.inputs import load
+from gradcli.workflows.analysis import Analysis, Compiled
+
+_SECONDS_BETWEEN_UPDATES = 0.1
+
+
+class Training:
+    def __init__(
+        self, text: str, point: Point, origin: str = "", save_to: str | None = None
+    ) -> None:
+        self._program = program = load(text, point, origin)
+        _refuse_training_data(program, point)
+        if save_to:
+            _refuse_foreign_archive(save_to, program)
+        with located(text, origin):
+            if program.output.shape:
+                raise GradError(
+                    f"training needs one number to minimise, not shape {program.output.shape}; "
+                    "end with sum(...) or mean(...)",
+                    program.output.place,
+                )
+            compiled = Compiled(program, point.seed)
+            self._checks = {node.name: check for node, check in Analysis(compiled).checks.items()}
+        self.status = overall(check.status for check in self._checks.values())
+        self.interrupted = False
+        self._losses: list[float] = []
+        self._function = load_module(compiled.module.code)["value_and_grad"]
+        self._values = [np.array(v) if np.ndim(v) else v for v in arguments(compiled.plan)]
+
+    @contextmanager
+    def _finishing_the_step(self) -> Iterator[None]:
+        """Ctrl-C only sets a flag, so that it cannot leave half the parameters updated."""
+        usual = signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, usual)
+
+    def descend(self, rate: float, steps: int, show: Callable[[int, float], None]) -> None:
+        """Record the loss at the start and after each step."""
+        values, losses, function = self._values, self._losses, self._function
+        position = {node: at for at, node in enumerate(self._program.inputs)}
+        trained = [(position[node], index) for index, node in enumerate(self._program.wrt, 1)]
+        shown = time.monotonic()
+        with self._finishing_the_step(), np.errstate(all="ignore"):
+            for step in range(steps + 1):
+                try:
+                    result: Any = function(*values)
+                except (ArithmeticError, ValueError):
+                    result = [math.nan]
+                if not math.isfinite(result[0]):
+                    raise GradError(
+                        f"the loss is no longer finite at step {step} (it was {losses[-1]:.4g}); "
+                        f"try a smaller --lr, such as {rate / 10:g}"
+                    )
+                losses.append(float(result[0]))
+                if step == steps or self.interrupted:
+                    break
+                for at, index in trained:
+                    gradient = result[index]  # emitted code gives each its own memory
+                    gradient *= rate
+                    values[at] -= gradient
+                if not step % 16 and time.monotonic() - shown > _SECONDS_BETWEEN_UPDATES:
+                    shown = time.monotonic()
+                    show(step, losses[-1])
+
+    def save(self, path: str) -> None:
+        # Not np.savez, whose own keywords would collide with an input called `file`.
+        buffer, program = io.BytesIO(), self._program
+        trained = set(program.wrt)
+        with self._finishing_the_step():
+            with zipfile.ZipFile(buffer, "w") as archive:
+                for node, value in zip(program.inputs, self._values, strict=True):
+                    # True-or-false data stays that, or a later run would train it.
+                    is_data = node.kind == "real" and node not in trained
+                    is_boolean = (
+                        is_data and np.isin(value, (0, 1)).all() and not program.wrt_is_chosen
+                    )
+                    with archive.open(zipfile.ZipInfo(f"{node.name}.npy"), "w") as member:
+                        np.save(member, np.asarray(value, bool if is_boolean else None))
+            write_whole(path, buffer.getvalue())
+
+    def report(self) -> TrainingReport:
+        final = dict(zip(self._program.inputs, self._values, strict=True))
+        trained = {node.name: np.asarray(final[node]) for node in self._program.wrt}
+        return TrainingReport(self.status, self._checks, self._losses, trained, self.interrupted)
+
+
+def _refuse_training_data(program: Program, point: Point) -> None:
+    """Nothing in a file tells weights from data. A source with one real input leaves no choice."""
+    if not point.data or program.wrt_is_chosen or len(program.wrt) == 1:
+        return
+    names = [node.name for node in program.wrt]
+    from_files = point.loaded_values().keys() - point.values.keys()
+    loaded = [name for name in names if name in from_files]
+    if loaded:
+        others = [name for name in names if name not in from_files]
+        example = f"as in --wrt {','.join(others)}" if others else "which takes any of them"
+        raise GradError(
+            f"training every input would also change {', '.join(loaded)} from --data; "
+            f"name the ones to train with --wrt, {example}"
+        )
+
+
+def _refuse_foreign_archive(path: str, program: Program) -> None:
+    """An earlier save holds every input and nothing else, which a data set does not."""
+    if not os.path.isfile(path) or not os.path.getsize(path):
+        return
+    try:
+        with zipfile.ZipFile(path) as archive:
+            held = set(archive.namelist())
+    except (OSError, zipfile.BadZipFile):
+        held = set()
+    if held != {f"{node.name}.npy" for node in program.inputs}:
+        raise GradError(
+            f"{path} is not a save of this source's inputs, so --save will not replace it; "
+            "choose another name, or delete it first"
+        )
