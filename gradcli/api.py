@@ -19,7 +19,7 @@ class Report(Displayed, GradReport):
     """A result that prints as `gradcli grad` shows it."""
 
     def __rich__(self) -> Any:
-        from gradcli.views.terminal import report_view
+        from gradcli.views.grad.terminal import report_view
 
         return report_view(self)
 
@@ -28,7 +28,7 @@ class Report(Displayed, GradReport):
 
     def markdown(self, explain: bool = False) -> str:
         """The report with LaTeX formulas; `explain` adds the chain rule, a stage at a time."""
-        from gradcli.views.grad_markdown import report_markdown
+        from gradcli.views.grad.markdown import report_markdown
 
         return report_markdown(self, explain)
 

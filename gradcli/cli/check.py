@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 import click
@@ -75,17 +74,13 @@ def check(
     reports = _run(jobs)
 
     from gradcli.core.report import EXIT_CODES, overall
-    from gradcli.views.check_junit import reports_junit
-    from gradcli.views.check_terminal import print_reports
+    from gradcli.views.check.formats import RENDERERS
+    from gradcli.views.check.junit import reports_junit
 
     # First, so that a closed pipe cannot lose the file and a failed write leaves one JSON object.
     if junit:
         write_whole(junit, reports_junit(reports))
-    if output_format == "table":
-        print_reports(reports)
-    else:
-        view = import_module(f"gradcli.views.check_{output_format}")
-        click.echo(getattr(view, f"reports_{output_format}")(reports))
+    RENDERERS[output_format](reports)
     sys.exit(EXIT_CODES[overall(report.status for report in reports)])
 
 
@@ -95,7 +90,7 @@ def _run(jobs: Sequence[Job]) -> list["TargetReport"]:
     if python:
         use_one_blas_thread()
 
-    from gradcli.views.check_progress import ProgressBar
+    from gradcli.views.check.progress import ProgressBar
     from gradcli.workflows.check import check_job, lost_report
 
     with closing(ProgressBar(len(jobs))) as bar:

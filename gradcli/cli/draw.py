@@ -56,7 +56,7 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
     from gradcli.core.report import EXIT_CODES
     from gradcli.views.circuit.text import circuit_view
     from gradcli.views.console import make_console
-    from gradcli.views.terminal import closing_line
+    from gradcli.views.grad.shown import closing_line
     from gradcli.workflows.grad import grad_report
 
     _refuse_long(text, path)

@@ -79,7 +79,7 @@ def grad(
         click.echo(f"wrote {emit}", err=True)
 
     if emit == "-" and output_format != "json":
-        from gradcli.views.terminal import closing_line
+        from gradcli.views.grad.shown import closing_line
 
         click.echo(report.code.encode(), nl=False)
         click.echo("\n".join([*report.notes, closing_line(report)]), err=True)
@@ -90,16 +90,16 @@ def grad(
 
 def _show(report: "GradReport", output_format: str, explain: bool) -> None:
     if output_format == "json":
-        from gradcli.views.json import report_json
+        from gradcli.views.grad.json import report_json
 
         click.echo(report_json(report))
     elif output_format == "markdown":
-        from gradcli.views.grad_markdown import report_markdown
+        from gradcli.views.grad.markdown import report_markdown
 
         click.echo(report_markdown(report, explain).encode())
     else:
         from gradcli.views.console import make_console
-        from gradcli.views.terminal import report_view
+        from gradcli.views.grad.terminal import report_view
 
         if explain:
             from gradcli.views.explain.text import explained_view

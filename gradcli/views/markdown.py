@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from gradcli.core.report import GradientCheck
-from gradcli.views.check_text import printable
 from gradcli.views.table import coverage, row_cells, shown_checks
+from gradcli.views.words import printable
 
 # Marks that count anywhere, and those that start a list or underline a heading.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|$&~#]|^[-+=](?![\d.])|^(\d+)([.)])(?= |$)")

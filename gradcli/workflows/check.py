@@ -23,7 +23,7 @@ from gradcli.core.report import BEST_TO_WORST, TargetReport
 from gradcli.diagnose.blame import Finding
 from gradcli.diagnose.python import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
-from gradcli.views.check_terminal import report_view
+from gradcli.views.check.terminal import report_view
 from gradcli.views.display import Displayed
 from gradcli.workflows.jobs import Job
 

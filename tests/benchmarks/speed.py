@@ -19,7 +19,7 @@ import speed_peers as peers
 
 import gradcli
 from gradcli.core.point import Point
-from gradcli.views.json import report_json
+from gradcli.views.grad.json import report_json
 from gradcli.workflows.grad import grad_report
 
 SAMPLES = Path(__file__).parents[2] / "samples"

@@ -7,9 +7,9 @@ from math import ceil
 
 from rich.cells import cell_len
 
-from gradcli.views.check_text import printable
 from gradcli.views.circuit.layout import Band, Measure, PlacedPart, PlacedWire, lay_out
 from gradcli.views.circuit.parts import COLOURS, LEGEND, Circuit, Part, Wire, clipped
+from gradcli.views.words import printable
 
 _WIDEST = 1280
 _MARGIN = 24

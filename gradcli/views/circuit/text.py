@@ -12,7 +12,7 @@ from gradcli.core.report import GradReport
 from gradcli.views.circuit.layout import Band, Measure, PlacedPart, PlacedWire, lay_out
 from gradcli.views.circuit.parts import LEGEND, Circuit, Part, Wire, circuit_of, clipped
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
-from gradcli.views.terminal import closing_line
+from gradcli.views.grad.shown import closing_line
 
 _LONGEST_SYMBOL = 13
 _NARROWEST = 40

@@ -11,7 +11,7 @@ from gradcli.core.report import Array, GradReport, Operand, StageReport
 from gradcli.views.explain.health import drift, warning
 from gradcli.views.explain.roles import role, shape_reason
 from gradcli.views.numbers import norm, number
-from gradcli.views.terminal import ends
+from gradcli.views.words import ends
 
 MOST_STEPS = 30
 _MOST_WARNED = 5  # steps shown from the middle of a long program

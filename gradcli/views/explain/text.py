@@ -10,8 +10,8 @@ from rich.text import Text
 from gradcli.core.report import GradReport
 from gradcli.views.console import GRADIENT
 from gradcli.views.explain.steps import Explanation, Fork, Link, Step, explain
+from gradcli.views.grad.terminal import heading, report_view
 from gradcli.views.numbers import number, summary
-from gradcli.views.terminal import heading, report_view
 
 _Line = tuple[int, Text]  # with its indent
 _STEP, _DETAIL = 4, 6

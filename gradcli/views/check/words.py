@@ -109,13 +109,3 @@ def summary(reports: Sequence[TargetReport]) -> str:
     parts = [f"{counts[status]} {word}" for status, word in _COUNTED.items() if counts[status]]
     noun = "target" if len(reports) == 1 else "targets"
     return f"{len(reports)} {noun}: {', '.join(parts)}"
-
-
-def printable(text: str) -> str:
-    """The user's text with its control characters spelt out, so that it stays text."""
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
-
-
-def one_line(text: str) -> str:
-    """A CI service obeys a line that starts as its commands do, so users' text starts none."""
-    return printable(text).replace("\n", "\\n")

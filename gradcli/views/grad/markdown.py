@@ -7,17 +7,17 @@ import numpy as np
 
 from gradcli.core.report import Array, GradReport
 from gradcli.views.explain.markdown import explanation_blocks
-from gradcli.views.latex import Latex, name_latex, partial, statement_latex
-from gradcli.views.markdown import checks_markdown, escape, fenced, table
-from gradcli.views.numbers import number, shape_text, summary
-from gradcli.views.terminal import (
+from gradcli.views.grad.shown import (
     MOST_CODE_LINES,
     MOST_STAGES,
     closing_line,
-    ends,
     point_text,
     shown_closed_forms,
 )
+from gradcli.views.latex import Latex, name_latex, partial, statement_latex
+from gradcli.views.markdown import checks_markdown, escape, fenced, table
+from gradcli.views.numbers import number, shape_text, summary
+from gradcli.views.words import ends
 
 _MOST_ENTRIES = 30  # of array gradients that are written out
 _VARIABLE = re.compile(r"[^\s()*/+\-,<>=!&|~]+\(?")  # with its bracket, a call matches no input

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from gradcli.core.report import TargetReport
-from gradcli.views.check_text import details, location, one_line, printable, remarks, summary
+from gradcli.views.check.words import details, location, remarks, summary
+from gradcli.views.words import one_line, printable
 
 _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = _IN_MESSAGE | {":": "%3A", ",": "%2C"}

@@ -8,8 +8,8 @@ from threading import Event, Thread
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from gradcli.views.check_text import one_line
 from gradcli.views.console import make_console
+from gradcli.views.words import one_line
 
 QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_DRAWINGS = 0.1

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gradcli.core.report import TargetReport, WrongLine, overall
-from gradcli.views.check_text import mismatch
+from gradcli.views.check.words import mismatch
 from gradcli.views.json import SCHEMA, checks_json, dumps, plain
 
 

@@ -7,9 +7,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from gradcli.core.report import TargetReport, overall
-from gradcli.views.check_text import got_and_expected, one_line, remarks, summary
+from gradcli.views.check.words import got_and_expected, remarks, summary
 from gradcli.views.console import STATUS_STYLES, make_console
 from gradcli.views.table import CheckTable
+from gradcli.views.words import one_line
 
 
 def print_reports(reports: Sequence[TargetReport]) -> None:

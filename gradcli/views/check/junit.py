@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from gradcli.core.report import TargetReport
-from gradcli.views.check_text import details, headline, location, one_line, printable, remarks
+from gradcli.views.check.words import details, headline, location, remarks
+from gradcli.views.words import one_line, printable
 
 # An undecided target makes the run exit non-zero, so it must not look skipped or green here.
 _TAGS = {"fail": "failure", "undecided": "failure", "error": "error"}

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from gradcli.core.report import TargetReport
-from gradcli.views.check_text import got_and_expected, one_line, remarks, summary
+from gradcli.views.check.words import got_and_expected, remarks, summary
 from gradcli.views.markdown import checks_markdown, escape, fenced
+from gradcli.views.words import one_line
 
 
 def reports_markdown(reports: Sequence[TargetReport]) -> str:

@@ -2,74 +2,33 @@
 
 import keyword
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.text import Text
 
-from gradcli.core.report import Array, GradReport, InputReport
-from gradcli.read.from_sympy import SourcePrinter
+from gradcli.core.report import Array, GradReport
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
+from gradcli.views.grad.shown import (
+    MOST_CODE_LINES,
+    MOST_STAGES,
+    closing_line,
+    point_text,
+    shown_closed_forms,
+)
 from gradcli.views.numbers import number, shape_text, summary
 from gradcli.views.table import CheckTable, plain_table
+from gradcli.views.words import ends
 
-MOST_STAGES = 40
-MOST_CODE_LINES = 110
-_LONGEST_CLOSED_FORM = 200
-_MOST_INPUTS = 12
 _SYNTAX = re.compile(
     rf"(?P<dim>#.*)|\b(?P<magenta>{'|'.join(keyword.kwlist)})\b"
     r"|\b(?P<blue>\w+)(?=\()|\b(?P<cyan>\d[\d.]*(?:e[-+]?\d+)?)"
 )
-Item = TypeVar("Item")
-
-
-def ends(items: Sequence[Item], most: int) -> tuple[Sequence[Item], int, Sequence[Item]]:
-    """The first and last of too many items, and how many lie between."""
-    if len(items) <= most:
-        return items, 0, []
-    kept = most // 4
-    return items[:kept], len(items) - 2 * kept, items[-kept:]
 
 
 def heading(title: str) -> Text:
     return Text(f"\n{title}", "bold")
-
-
-def _input_text(each: InputReport) -> str:
-    if each.value.ndim:
-        return f"{each.name} ({shape_text(each.value.shape)}{', drawn' * each.drawn})"
-    return f"{each.name} = {number(each.value, 10)}{' (drawn)' * each.drawn}"
-
-
-def point_text(report: GradReport) -> str:
-    parts = list(map(_input_text, report.inputs))
-    more = f", and {len(parts) - _MOST_INPUTS:,} more" * (len(parts) > _MOST_INPUTS)
-    weighted = "; gradients are for a drawn upstream dout" * (report.upstream is not None)
-    return ", ".join(parts[:_MOST_INPUTS]) + more + weighted
-
-
-def closing_line(report: GradReport) -> str:
-    counts = Counter(check.status for check in report.checks.values())
-    said = {
-        "pass": "backprop agrees with both references",
-        "fail": "backprop is wrong at this point",
-        "undecided": "this point cannot settle it",
-    }[report.status]
-    others = ", ".join(
-        f"{count:,} {status}" for status, count in counts.items() if status != "pass"
-    )
-    size = f"{report.parameters:,} parameter{'s' * (report.parameters > 1)}"
-    return f"{report.status}: {said} ({'; '.join(filter(None, (size, others)))})"
-
-
-def shown_closed_forms(report: GradReport) -> dict[str, str]:
-    printer = SourcePrinter()
-    texts = {n: printer.doprint(f).replace("math.", "") for n, f in report.closed_forms.items()}
-    return {name: text for name, text in texts.items() if len(text) <= _LONGEST_CLOSED_FORM}
 
 
 def _stages(report: GradReport) -> RenderableType:

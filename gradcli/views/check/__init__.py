@@ -1,0 +1,1 @@
+"""The reports of `gradcli check`, in each format."""

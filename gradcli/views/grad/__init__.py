@@ -1,0 +1,1 @@
+"""The report of `gradcli grad`, in each format."""

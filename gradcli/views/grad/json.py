@@ -1,0 +1,36 @@
+"""`gradcli grad --format json`."""
+
+from gradcli.core.report import GradReport
+from gradcli.views.json import SCHEMA, checks_json, dumps, plain
+
+
+def report_json(report: GradReport) -> str:
+    stages = [
+        {
+            "number": stage.number,
+            "name": stage.name,
+            "code": stage.code,
+            "shape": stage.value.shape,
+            "value": plain(stage.value),
+            "gradient": plain(stage.gradient),
+        }
+        for stage in report.stages
+    ]
+    extras = {
+        "drawn": {each.name: plain(each.value) for each in report.inputs if each.drawn},
+        "dout": plain(report.upstream),
+        "jacobians": {name: plain(matrix) for name, matrix in report.jacobians.items()},
+        "note": report.note,
+    }
+    return dumps(
+        {
+            "schema": SCHEMA,
+            "status": report.status,
+            "value": plain(report.value),
+            "code": report.code,
+            "stages": stages,
+            "gradients": checks_json(report.checks),
+            "parameters": report.parameters,
+            **{key: extra for key, extra in extras.items() if extra not in (None, "", {})},
+        }
+    )
