@@ -12,9 +12,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from differential.compare import dialect_of, try_seed
-from differential.dialects import DIALECTS
-from differential.spellings import paths_of
+from support.differential.compare import dialect_of, try_seed
+from support.differential.dialects import DIALECTS
+from support.differential.spellings import paths_of
 
 
 def main():

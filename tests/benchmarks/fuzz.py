@@ -11,9 +11,9 @@ from random import Random
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from array_programs import try_array_program
-from scalar_programs import try_scalar_program
-from text_mutations import try_mutated_text
+from support.array_programs import try_array_program
+from support.scalar_programs import try_scalar_program
+from support.text_mutations import try_mutated_text
 
 KINDS = {"scalar": try_scalar_program, "array": try_array_program, "text": try_mutated_text}
 HANG_SECONDS = 120

@@ -7,7 +7,8 @@ from xml.etree import ElementTree
 
 import pytest
 from rich.console import Console
-from viewing import AWKWARD, AWKWARD_NAMES, ROOT, assert_snapshot, run, sample, sample_path
+from support import ROOT
+from support.viewing import AWKWARD, AWKWARD_NAMES, assert_snapshot, run, sample, sample_path
 
 from gradcli.views.circuit.parts import circuit_of
 from gradcli.views.circuit.text import circuit_view

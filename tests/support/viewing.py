@@ -2,15 +2,14 @@
 
 import os
 from functools import cache
-from pathlib import Path
 from random import Random
 
 from click.testing import CliRunner
 
 import gradcli
 from gradcli.cli.main import main
+from support import ROOT
 
-ROOT = Path(__file__).parent.parent
 SAMPLES = sorted(path.stem for path in (ROOT / "samples").glob("*.grad"))
 # These are slow to check at full size, and have the same circuit at any.
 _SMALLER = {"two_layer": {"1000": "5", "100": "4", "64": "3"}, "classifier": {"40": "4"}}

@@ -3,9 +3,9 @@
 import warnings
 
 import numpy as np
-from planting import plant_gradients
 
 import gradcli
+from support.planting import plant_gradients
 
 SHAPES = ["n", "m", "nm", "nm", "mn", "mk", "nn", "n1", "1m", "", "knm", "kmn"]
 FORMS = [

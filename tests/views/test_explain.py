@@ -1,6 +1,6 @@
 import pytest
 from rich.cells import cell_len
-from viewing import AWKWARD, SAMPLES, assert_snapshot, run, sample, sample_path, tangle
+from support.viewing import AWKWARD, SAMPLES, assert_snapshot, run, sample, sample_path, tangle
 
 import gradcli
 from gradcli.views.explain.steps import explain

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from rich.cells import cell_len
 from rich.console import Console
-from viewing import AWKWARD, SAMPLES, sample, tangle
+from support.viewing import AWKWARD, SAMPLES, sample, tangle
 
 import gradcli
 from gradcli.views.circuit.parts import circuit_of

@@ -5,9 +5,16 @@ from random import Random
 
 import pytest
 import sympy
-from array_programs import try_array_program
-from scalar_programs import SMOOTH, as_sympy, as_text, names_in, random_tree, try_scalar_program
-from text_mutations import try_mutated_text
+from support.array_programs import try_array_program
+from support.scalar_programs import (
+    SMOOTH,
+    as_sympy,
+    as_text,
+    names_in,
+    random_tree,
+    try_scalar_program,
+)
+from support.text_mutations import try_mutated_text
 
 import gradcli
 

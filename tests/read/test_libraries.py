@@ -10,7 +10,7 @@ from contextlib import suppress
 import mpmath
 import numpy as np
 import pytest
-from library_cases import ARRAYS, BARE, CASES, CASES_BY_PATH, DRAWS
+from support.library_cases import ARRAYS, BARE, CASES, CASES_BY_PATH, DRAWS
 
 from gradcli import GradError, differentiate
 from gradcli.gates import INPUT, SPELLINGS

@@ -11,13 +11,13 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from support import ROOT
 
 from gradcli.cli.main import main
 from gradcli.cli.main import run as run_program
 from gradcli.views.spelling import in_ascii
 from gradcli.workflows import train as training
 
-ROOT = Path(__file__).parents[1]
 QUOTIENT = ["(x + sigmoid(y))/(sigmoid(x) + (x + y)^2)", "--at", "x=3", "--at", "y=-4"]
 COMMAND = [sys.executable, "-m", "gradcli"]
 

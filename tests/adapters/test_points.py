@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from click.testing import CliRunner
-from unshaped import CASES
+from support.unshaped import CASES
 
 from gradcli.blackbox import check_at_points, load_target
 from gradcli.cli.check import check as command

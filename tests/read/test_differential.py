@@ -3,8 +3,8 @@
 from collections import Counter
 
 import pytest
-from differential.compare import compare, try_seed
-from differential.dialects import DIALECTS
+from support.differential.compare import compare, try_seed
+from support.differential.dialects import DIALECTS
 
 from gradcli.read.libraries.rows import FUNCTIONS, Row
 

@@ -1,13 +1,13 @@
 """Seeded mutations of source text, for the reader."""
 
 import re
-from pathlib import Path
 
 import gradcli
 from gradcli.core.point import Point
 from gradcli.workflows.sources import check_source
+from support import ROOT
 
-SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*.grad"))
+SAMPLES = sorted((ROOT / "samples").glob("*.grad"))
 SEEDS = [
     *(
         re.sub(r"#.*\n", "\n", path.read_text())

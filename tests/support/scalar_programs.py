@@ -2,9 +2,9 @@
 
 import mpmath
 import sympy
-from planting import plant_gradients
 
 import gradcli
+from support.planting import plant_gradients
 
 NAMES = ("x", "y", "z")
 ANGLES = ("sin", "cos", "tan", "sinh", "cosh", "tanh")

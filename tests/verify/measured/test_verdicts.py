@@ -1,10 +1,8 @@
 """Right gradients pass, wrong ones fail, and what floats cannot tell is undecided."""
 
-import importlib
-from pathlib import Path
-
 import numpy as np
 import pytest
+import verdicts as benchmark
 
 from gradcli.blackbox import Subject, check_subject
 
@@ -150,9 +148,7 @@ def test_progress_counts_every_entry():
     assert seen[-1] == (2001, 2001)
 
 
-def test_a_slice_of_the_benchmark(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parent / "benchmarks")
-    benchmark = importlib.import_module("verdicts")
+def test_a_slice_of_the_benchmark():
     with np.errstate(all="ignore"):
         sets = benchmark.case_sets(seed=0).values()
         cases = [case for each in sets for case in each[::17]]

@@ -2,14 +2,14 @@ import importlib.util
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
+from support import ROOT
 
 from gradcli import differentiate
 
-SAMPLES = sorted((Path(__file__).parents[1] / "samples").glob("*.grad"))
+SAMPLES = sorted((ROOT / "samples").glob("*.grad"))
 HOSTILE = 'l = x*O  # """ \\N{x} \\ \x1b\nsign(l) + erf(l)**0 + lambda'
 
 

@@ -1,15 +1,10 @@
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
+import slips
 
 from gradcli import check_gradient, check_layer
 from gradcli.diagnose import tape
 from gradcli.workflows import check as checking
-
-sys.path.insert(0, str(Path(__file__).parent / "benchmarks"))
-import slips
 
 LAYERS = {original.name: original for original in slips.free_hand()}
 X = np.random.default_rng(0).standard_normal((4, 3))

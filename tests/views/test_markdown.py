@@ -2,7 +2,15 @@ import re
 
 import pytest
 from markdown_it import MarkdownIt
-from viewing import AWKWARD, AWKWARD_NAMES, SAMPLES, assert_snapshot, run, sample, sample_path
+from support.viewing import (
+    AWKWARD,
+    AWKWARD_NAMES,
+    SAMPLES,
+    assert_snapshot,
+    run,
+    sample,
+    sample_path,
+)
 
 import gradcli
 from gradcli.views.latex import Latex

@@ -8,12 +8,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from support import ROOT
 
 from gradcli.cli.check import check
 from gradcli.core.errors import GradError
 from gradcli.core.report import GradientCheck, TargetReport
 
-SAMPLES = Path(__file__).parents[1] / "samples"
+SAMPLES = ROOT / "samples"
 WRONG_GRAD = (
     "x = 3; y = 2\nh = x * y\nf = h**2\nbackward(f)\ndh = -2 * h\ndx = y * dh\ndy = x * dh\n"
 )

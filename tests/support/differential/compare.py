@@ -7,15 +7,15 @@ from random import Random
 
 import numpy as np
 
-from differential.dialects import DIALECTS
-from differential.spellings import write_call
-from differential.statements import write_statement
-from differential.writer import Writer, as_numbers, draw_inputs, run
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point
 from gradcli.emit.run import arguments, upstream
 from gradcli.read.inputs import load
 from gradcli.workflows.analysis import Analysis, Compiled
+from support.differential.dialects import DIALECTS
+from support.differential.spellings import write_call
+from support.differential.statements import write_statement
+from support.differential.writer import Writer, as_numbers, draw_inputs, run
 
 _SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
 # Programs that may round to float32, as JAX does with any function of a mask.

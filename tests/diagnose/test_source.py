@@ -1,13 +1,8 @@
-import sys
-from pathlib import Path
-
 import pytest
+import slips
 
 from gradcli.workflows.check import check_job
 from gradcli.workflows.jobs import Job
-
-sys.path.insert(0, str(Path(__file__).parent / "benchmarks"))
-import slips
 
 NETWORK = """\
 X = randn(3, 5); W = randn(2, 3); b = randn(2, 1); wrt(W, b)
