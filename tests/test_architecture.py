@@ -6,7 +6,7 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "gradcli"
 # A part may import those that come before it.
 ORDER = [
-    *("core", "gates", "graph", "read", "transform", "emit", "verify", "blackbox"),
+    *("core", "gates", "graph", "read", "transform", "emit", "adapters", "verify"),
     *("diagnose", "workflows", "views", "api", "__init__", "cli", "__main__"),
 ]
 ONLY_IN = {"click": "cli", "rich": "views"}

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import partial
 
-from gradcli.blackbox import Subject
+from gradcli.adapters import Subject
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import bare_name
 from gradcli.core.report import Array, GradientCheck

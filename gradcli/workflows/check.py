@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.blackbox import Subject, check_at_points, check_subject, load_target
-from gradcli.blackbox.check import Progress
-from gradcli.blackbox.subject import Wrt
+from gradcli.adapters import Subject, load_target
+from gradcli.adapters.subject import Wrt
 from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
@@ -23,6 +22,8 @@ from gradcli.core.report import BEST_TO_WORST, TargetReport
 from gradcli.diagnose.blame import Finding
 from gradcli.diagnose.python import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
+from gradcli.verify.measured import check_at_points, check_subject
+from gradcli.verify.measured.gradients import Progress
 from gradcli.views.check.terminal import report_view
 from gradcli.views.display import Displayed
 from gradcli.workflows.jobs import Job

@@ -6,7 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from gradcli.blackbox import Subject, check_subject
+from gradcli.adapters import Subject
+from gradcli.verify.measured import check_subject
 
 random = np.random.default_rng(0)
 X, W, B = random.normal(size=(2, 3)), random.normal(size=(3, 2)), random.normal(size=2)

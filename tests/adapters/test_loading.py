@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pytest
 
-from gradcli.blackbox import check_at_points, check_subject, load_target
+from gradcli.adapters import load_target
 from gradcli.core.errors import GradError
+from gradcli.verify.measured import check_at_points, check_subject
 
 MODULE = '''"""A module laid out as emitted ones are.
 

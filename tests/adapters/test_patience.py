@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gradcli.blackbox.patience import Stalled, within
+from gradcli.verify.measured.patience import Stalled, within
 
 
 def spin():

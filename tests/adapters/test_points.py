@@ -7,8 +7,9 @@ import pytest
 from click.testing import CliRunner
 from support.unshaped import CASES
 
-from gradcli.blackbox import check_at_points, load_target
+from gradcli.adapters import load_target
 from gradcli.cli.check import check as command
+from gradcli.verify.measured import check_at_points
 
 # The slip is right for a single index, or leaves no reading that fits, so it is a question.
 QUESTIONS = {"embedding", "normal likelihood"}

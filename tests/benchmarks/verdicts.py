@@ -14,7 +14,8 @@ from verdict_cases import right_cases, with_slips
 from verdict_layers import layer_cases
 from verdict_mutants import mutant_cases
 
-from gradcli.blackbox import Subject, check_subject
+from gradcli.adapters import Subject
+from gradcli.verify.measured import check_subject
 
 
 def case_sets(seed):

@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from gradcli.blackbox import Subject, check_subject
+from gradcli.adapters import Subject
+from gradcli.verify.measured import check_subject
 
 RANDOM = np.random.default_rng(5)
 X, W = RANDOM.normal(size=(3, 6)), RANDOM.normal(size=6)

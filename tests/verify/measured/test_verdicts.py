@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import verdicts as benchmark
 
-from gradcli.blackbox import Subject, check_subject
+from gradcli.adapters import Subject
+from gradcli.verify.measured import check_subject
 
 GRID = np.random.default_rng(0).normal(size=(40, 50))
 

@@ -1,0 +1,10 @@
+"""Finds and calls the user's Python code, whatever its convention. Nothing here judges it.
+
+`conventions/` says how code is called, and `parameters/` which gradient is for which value.
+A `Target` is code in any convention, and a `Subject` is a target with its arguments.
+"""
+
+from gradcli.adapters.loading import load_target
+from gradcli.adapters.subject import Subject
+
+__all__ = ["Subject", "load_target"]

@@ -1,0 +1,86 @@
+"""Find the code that `file.py:name` or `package.module:name` refers to. This imports it."""
+
+import importlib
+import sys
+import types
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from gradcli.adapters.conventions import Named, is_object, target_for
+from gradcli.adapters.targets import Target, user_code
+from gradcli.core.errors import GradError
+
+
+def load_target(
+    spec: str,
+    grad_name: str | None = None,
+    backward_name: str | None = None,
+    values: Mapping[str, Any] | None = None,
+) -> Target:
+    """Import a target and tell its convention. Raises `GradError` if that cannot be done.
+
+    A class's constructor takes the `values` that it names; `Request` passes over those.
+    """
+    where, _, name = spec.rpartition(":")
+    if not where or not name:
+        raise GradError(f"{spec} names no function; write file.py:name or package.module:name")
+    if grad_name and backward_name:
+        raise GradError("give --grad or --backward, not both")
+    module = _import(where)
+    found = _look_up(module, name, where)
+    partner = "backward".join(name.rsplit("forward", 1))
+    is_paired = partner != name and (name.endswith("forward") or hasattr(module, partner))
+    if is_paired and not grad_name and not is_object(found):
+        backward_name = backward_name or partner
+    grad = _look_up(module, grad_name, where) if grad_name else None
+    backward = _look_up(module, backward_name, where) if backward_name else None
+    target = target_for(Named(found, grad, backward, values or {}))
+    return replace(target, name=spec)
+
+
+def _import(where: str) -> types.ModuleType:
+    if not where.endswith(".py"):
+        _search_in(Path.cwd())
+        with user_code(f"importing {where}"):
+            return importlib.import_module(where)
+    path = Path(where).resolve()
+    if not path.is_file():
+        raise GradError(f"there is no file {where}")
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    _search_in(root)
+    _search_in(path.parent)
+    # Named by its path, so that two files called layers.py do not meet.
+    module = types.ModuleType(f"{path.stem}_{zlib.crc32(bytes(path)):x}")
+    module.__file__ = str(path)
+    module.__package__ = ".".join(path.parent.relative_to(root).parts)
+    sys.modules[module.__name__] = module
+    with user_code(f"importing {where}"):
+        # Compiled afresh: cached bytecode can miss an edit made within the same second.
+        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+    return module
+
+
+def _search_in(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+
+
+def _look_up(module: types.ModuleType, name: str, where: str) -> Any:
+    if ":" in name:
+        where, _, name = name.rpartition(":")
+        module = _import(where)
+    found: Any = module
+    for part in name.split("."):
+        if not hasattr(found, part):
+            close = get_close_matches(part, dir(found), n=1)
+            raise GradError(
+                f"{where} has no {name}" + (f"; did you mean {close[0]}?" if close else "")
+            )
+        found = getattr(found, part)
+    if not callable(found) and not hasattr(found, "forward"):
+        raise GradError(f"{name} in {where} is {type(found).__name__}, not a function or class")
+    return found

@@ -1,0 +1,1 @@
+"""Which values take a gradient, and where the code leaves the gradient of each."""

@@ -1,0 +1,176 @@
+"""Check every input of a subject, and report."""
+
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from gradcli.adapters.subject import Subject
+from gradcli.adapters.targets import name_of
+from gradcli.core.errors import GradError
+from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, TargetReport
+from gradcli.verify.measured.directions import DirectionSearch, shared_wrongly
+from gradcli.verify.measured.judge import Finding, Judge
+from gradcli.verify.measured.probes import Probe
+from gradcli.verify.measured.review import review
+from gradcli.verify.measured.sites import Site
+from gradcli.verify.measured.small_outputs import with_small_outputs
+from gradcli.verify.measured.symmetry import is_meant_symmetric
+
+Progress = Callable[[int, int], None]  # entries done, and entries in all
+
+MOST_ENTRIES = 200
+
+
+def check_subject(
+    subject: Subject, seed: int = 0, progress: Progress | None = None
+) -> TargetReport:
+    """Judge each gradient. Code that cannot be judged gives a report with a `problem`.
+
+    `seed` picks the directions for large inputs. `progress(done, total)` counts entries.
+    """
+    report = TargetReport(subject.target.name)
+    code = getattr(inspect.unwrap(subject.backward), "__code__", None)
+    if code:
+        report.file, report.line = code.co_filename, code.co_firstlineno
+    try:
+        with np.errstate(all="ignore"):
+            judge = Judge(_trustworthy_site(subject))
+            report.unchecked = subject.unchecked
+            done, total = 0, sum(value.size for value in subject.inputs.values())
+
+            def advance(entries: int) -> None:
+                nonlocal done
+                done += entries
+                if progress:
+                    progress(done, total)
+
+            for name, value in subject.inputs.items():
+                if value.size:
+                    report.checks[name] = _check_input(judge, name, seed, advance)
+                else:
+                    report.unchecked[name] = "it has no entries"
+            review(subject, report)
+    except GradError as error:
+        report.problem = error.message
+    return report
+
+
+def _trustworthy_site(subject: Subject) -> Site:
+    """The subject at its point, if it behaves as a function there."""
+    forward = name_of(subject.forward)
+    site = Site(subject, subject.inputs)
+    if changed := subject.changed_argument():
+        raise GradError(f"{subject.target.name} changes its arguments: it writes to {changed}")
+    if not site.centre.size or not any(value.size for value in site.point.values()):
+        raise GradError(f"there is nothing to check: the inputs or outputs of {forward} are empty")
+    if not np.isfinite(site.centre).all():
+        value = site.centre[~np.isfinite(site.centre)][0]
+        raise GradError(f"{forward} returns {value}: the point is outside its domain, or overflows")
+    if site.weights.shape != site.centre.shape:
+        shapes = f"{subject.upstream[0].shape}, but the output has {site.outputs[0].shape}"
+        raise GradError(f"the upstream gradient has shape {shapes}")
+    for _ in range(3):
+        again = Site(subject, subject.inputs)
+        site.patience.usual = min(site.patience.usual, again.patience.usual)
+        if not _is_repeated(site.centre, again.centre, site.epsilon):
+            culprit = forward
+        elif not all(
+            _is_repeated(each, again.gradients[name], site.epsilon)
+            for name, each in site.gradients.items()
+        ):
+            culprit = name_of(subject.backward)
+        else:
+            continue
+        raise GradError(
+            f"{culprit} gives different answers to the same call; "
+            "fix its random seed, or reset what it keeps between calls"
+        )
+    return site
+
+
+def _is_repeated(first: Array, second: Array, epsilon: float) -> bool:
+    """Equal but for the last digits, which a sum over several threads may change."""
+    size = np.max(abs(first), where=np.isfinite(first), initial=0.0)
+    return first.shape == second.shape and np.allclose(first, second, 0, 16 * epsilon * size, True)
+
+
+def _check_input(
+    judge: Judge, name: str, seed: int, advance: Callable[[int], None]
+) -> GradientCheck:
+    found, site = _measure_input(judge, name, seed, advance), judge.site
+    is_settled = found.misshapen or found.status not in ("fail", "undecided")
+    if is_settled or not is_meant_symmetric(site, name):
+        return found
+    symmetric = Judge(Site(site.subject, site.point, symmetric=name))
+    found = _measure_input(symmetric, name, seed, lambda _: None)
+    remark = f"{name} is read as a symmetric matrix, so its gradient's symmetric part is checked"
+    return replace(found, note=f"{found.note}; {remark}" if found.note else remark)
+
+
+def _measure_input(
+    judge: Judge, name: str, seed: int, advance: Callable[[int], None]
+) -> GradientCheck:
+    value, gradient = judge.site.point[name], judge.site.gradients[name]
+    is_small = value.size <= MOST_ENTRIES
+    findings: list[Finding] = []
+    random = np.random.default_rng([seed, 3])
+    if gradient.shape != value.shape:
+        probes = (Probe.of_entry(judge.site, name, i) for i in range(value.size * is_small))
+        slopes = [probe.slope(thorough=False).value for probe in probes]
+        advance(value.size)
+        return GradientCheck(
+            status="fail",
+            backprop=gradient,
+            symbolic=None,
+            numeric=np.reshape(slopes, value.shape) if is_small else None,
+            error=math.nan,
+            method="entries" if is_small else "directions",
+            note=f"wrong shape: the gradient is {gradient.shape}, but {name} is {value.shape}",
+            misshapen=True,
+        )
+    if is_small:
+        for index in range(value.size):
+            # One failure that has stood every test settles the status.
+            is_open = all(finding.status != "fail" for finding in findings)
+            finding = judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open)
+            findings.append(with_small_outputs(finding) if is_open else finding)
+            advance(1)
+        findings += shared_wrongly(judge, findings, random)
+    else:
+        search = DirectionSearch(judge, name, random)
+        for group in search.groups():
+            if not any(finding.status == "fail" for finding in findings):
+                findings += search.findings(group)
+            advance(len(group))
+    return _summary(findings, name, gradient, is_small)
+
+
+def _summary(findings: list[Finding], name: str, gradient: Array, is_small: bool) -> GradientCheck:
+    def badness(finding: Finding) -> tuple[int, float]:
+        error = finding.relative_error
+        return BEST_TO_WORST.index(finding.status), math.inf if math.isnan(error) else error
+
+    worst = max(findings, key=badness)
+    indices, note, index = worst.probe.indices, worst.note, None
+    if len(indices) == 1:
+        index = tuple(int(i) for i in np.unravel_index(indices[0], gradient.shape))
+    if note and index:
+        alike = sum(finding.status == worst.status for finding in findings) * is_small
+        others = f" ({alike} of {gradient.size} entries)" if alike > 1 else ""
+        note = f"{name}[{', '.join(map(str, index))}]: {note}{others}"
+    elif note and index is None:
+        note = f"along a direction through {len(indices)} entries: {note}"
+    slopes = [finding.slope.value for finding in findings[: gradient.size]]
+    return GradientCheck(
+        status=worst.status,
+        backprop=gradient,
+        symbolic=None,
+        numeric=np.reshape(slopes, gradient.shape) if is_small else None,
+        error=worst.relative_error,
+        method="entries" if is_small else "directions",
+        note=note,
+        worst=index,
+    )

@@ -1,0 +1,62 @@
+"""Check the outputs that a larger one would hide, with the larger one's weight set to zero."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gradcli.core.report import Array
+from gradcli.verify.measured.judge import MARGIN, SLACK, Finding, Judge
+from gradcli.verify.measured.probes import Probe
+from gradcli.verify.measured.sites import Site
+
+CLEAR = 100  # an output is in plain view if this share of its slope, 1 in so many, would be missed
+
+
+def with_small_outputs(finding: Finding) -> Finding:
+    """The finding, or a worse one about the outputs that were too small to count in it."""
+    if finding.status != "pass" or not finding.probe.site.can_reweigh:
+        return finding
+    probe = finding.probe
+    slopes = _slope_of_each_output(probe)
+    current, shown = finding, np.ones(slopes.shape, bool)
+    while current.status == "pass":
+        missable = MARGIN * current.bound + max(SLACK, 16 * probe.site.epsilon) * current.probe.size
+        hidden = shown & (slopes <= CLEAR * missable)
+        if not 0 < hidden.sum() < shown.sum():
+            break
+        site = probe.site.with_outputs(hidden)
+        if site is None:
+            break
+        part = replace(probe, site=site)
+        # The backward pass may leave its rounding where an output does not move at all.
+        if not slopes[hidden].any() and part.size <= 64 * site.epsilon * probe.size:
+            break
+        current, shown = Judge(site).judge(part), hidden
+    if not _is_wrong(current):
+        return finding
+    return replace(current, note=f"for {_names(probe.site, shown)} alone: {current.note}")
+
+
+def _is_wrong(finding: Finding) -> bool:
+    """Outputs that are only too small to measure do not undo the verdict on their sum."""
+    if finding.status == "undecided":
+        return finding.gap > MARGIN * finding.bound + 4 * finding.probe.claim_noise
+    return finding.status == "fail"
+
+
+def _slope_of_each_output(probe: Probe) -> Array:
+    step = probe.step / 64
+    tried = [probe.outputs_at(t) for t in (step, -step)]
+    rises = [abs(each - probe.site.centre) for each in tried if each is not None]
+    largest = np.nan_to_num(np.fmax.reduce([np.zeros(probe.site.centre.shape), *rises]))
+    slopes: Array = abs(probe.site.weights) * largest / step
+    return slopes
+
+
+def _names(site: Site, chosen: Array) -> str:
+    if chosen.sum() > 1:
+        return f"the {chosen.sum()} outputs that move least"
+    if len(site.outputs) > 1:
+        return f"output entry {chosen.argmax()}"
+    index = np.unravel_index(chosen.argmax(), site.outputs[0].shape)
+    return f"output[{', '.join(map(str, index))}]"
