@@ -1,17 +1,16 @@
 """`gradcli check`."""
 
-import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from click.core import ParameterSource
 
 from gradcli.cli.options import format_option, point_options
-from gradcli.core.errors import GradError
-from gradcli.core.files import refuse_unwritable, write_whole
+from gradcli.core.files import refuse_foreign_file, refuse_unwritable, write_whole
 from gradcli.core.point import Point
 from gradcli.core.processes import Lost, run_apart, use_one_blas_thread
 from gradcli.workflows.jobs import Job, find_jobs
@@ -67,7 +66,12 @@ def check(
     """
     if junit:
         refuse_unwritable(junit)
-        _refuse_foreign_file(junit)
+        refuse_foreign_file(
+            junit,
+            _is_junit_report,
+            "is not a JUnit report, so --junit will not replace it",
+            "give the report a name of its own, as in --junit gradients.xml",
+        )
     source_of = click.get_current_context().get_parameter_source
     typed = [name for name in ("seed", "points") if source_of(name) is not ParameterSource.DEFAULT]
     jobs = find_jobs(targets, Job("", point, grad, backward, points), typed)
@@ -107,19 +111,12 @@ def _run(jobs: Sequence[Job]) -> list["TargetReport"]:
     return reports
 
 
-def _refuse_foreign_file(path: str) -> None:
+def _is_junit_report(path: Path) -> bool:
     from xml.etree.ElementTree import ParseError, iterparse
 
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return
     try:
         with open(path, "rb") as file:
             _, root = next(iterparse(file, ["start"]))
-        is_report = root.tag in ("testsuites", "testsuite")
     except (OSError, ParseError, ValueError, LookupError):
-        is_report = False
-    if not is_report:
-        raise GradError(
-            f"{path} is not a JUnit report, so --junit will not replace it; "
-            "give the report a name of its own, as in --junit gradients.xml"
-        )
+        return False
+    return root.tag in ("testsuites", "testsuite")

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import zlib
 from typing import TYPE_CHECKING
 
 import click
@@ -15,8 +14,9 @@ from gradcli.cli.options import (
     refuse_overwriting,
 )
 from gradcli.core.errors import GradError, located
-from gradcli.core.files import read_text, write_whole
+from gradcli.core.files import write_whole
 from gradcli.core.point import Point
+from gradcli.core.seals import refuse_unsealed, sealed
 
 if TYPE_CHECKING:
     from gradcli.core.report import GradReport
@@ -31,8 +31,6 @@ Examples:
 Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
 """
 MOST_WIRES, MOST_DOT_WIRES = 150, 2000
-_COMMENTS = {".svg": "<!-- {} -->\n", ".dot": "// {}\n"}
-_LARGEST_DRAWING = 20_000_000  # bytes
 
 
 @click.command(cls=SourceCommand, epilog=EXAMPLES)
@@ -46,12 +44,12 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
     SOURCE is an expression, a .grad file, or - for standard input.
     """
     suffix = os.path.splitext(output or "")[1].lower()
-    if output is not None and suffix not in _COMMENTS:
+    if output is not None and suffix not in (".svg", ".dot"):
         raise GradError(f"--output needs a name that ends in .svg or .dot, not {output!r}")
     text, path = read_source(source)
     if output:
         refuse_overwriting(output, path, *point.data)
-        _refuse_foreign_file(output, suffix)
+        refuse_unsealed(output, suffix, "drawn")
 
     from gradcli.core.report import EXIT_CODES
     from gradcli.views.circuit.text import circuit_view
@@ -64,7 +62,7 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
         text, point, path, fuse=not no_fuse, admit=lambda program: _refuse_large(program, suffix)
     )
     if output:
-        write_whole(output, _sealed(_drawing(report, suffix).encode(), suffix))
+        write_whole(output, sealed(_drawing(report, suffix), suffix).encode())
         click.echo(f"wrote {output}\n{closing_line(report)}", err=True)
     else:
         make_console().print(circuit_view(report))
@@ -96,27 +94,9 @@ def _refuse_large(program: "Program", suffix: str) -> None:
     wires = sum(each.gate is not CONSTANT for node in program.nodes for each in node.operands)
     most = MOST_DOT_WIRES if suffix == ".dot" else MOST_WIRES
     if wires > most:
-        larger = ", or write it for Graphviz with --output FILE.dot" * (wires <= MOST_DOT_WIRES)
+        advice = "draw one layer of it"
+        if wires <= MOST_DOT_WIRES:
+            advice += ", or write it for Graphviz with --output FILE.dot"
         raise GradError(
-            f"this circuit has {wires:,} wires, too many to read (the limit is {most:,}); "
-            f"draw one layer of it{larger}"
-        )
-
-
-def _sealed(drawing: bytes, suffix: str) -> bytes:
-    seal = f"gradcli replaces this file only while it is unedited: {zlib.crc32(drawing):08x}"
-    return drawing + _COMMENTS[suffix].format(seal).encode()
-
-
-def _refuse_foreign_file(path: str, suffix: str) -> None:
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return
-    try:
-        found = read_text(path, _LARGEST_DRAWING).encode()
-    except GradError:  # not text, or far too long
-        found = b""
-    if found != _sealed(found[: -len(_sealed(b"", suffix))], suffix):
-        raise GradError(
-            f"{path} was not drawn by gradcli, or has been edited since; "
-            "choose another name, or delete it first"
+            f"this circuit has {wires:,} wires, too many to read (the limit is {most:,}); {advice}"
         )

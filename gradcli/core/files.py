@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from gradcli.core.errors import GradError
@@ -33,6 +34,17 @@ def refuse_unwritable(path: str | Path) -> None:
         raise GradError(f"cannot write {path}: it is not a regular file")
     if not os.access(target.parent, os.W_OK):
         raise GradError(f"cannot write {path}: its folder is missing or read-only")
+
+
+def refuse_foreign_file(
+    path: str,
+    is_ours: Callable[[Path], bool],
+    complaint: str,
+    advice: str = "choose another name, or delete it first",
+) -> None:
+    """A file is replaced only if it is empty, or is what an earlier run would have left there."""
+    if os.path.isfile(path) and os.path.getsize(path) and not is_ours(Path(path)):
+        raise GradError(f"{path} {complaint}; {advice}")
 
 
 def write_whole(path: str | Path, data: bytes) -> None:

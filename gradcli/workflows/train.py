@@ -2,18 +2,19 @@
 
 import io
 import math
-import os
 import signal
 import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gradcli.core.errors import GradError, located
-from gradcli.core.files import write_whole
+from gradcli.core.files import refuse_foreign_file, write_whole
 from gradcli.core.point import Point
 from gradcli.core.report import TrainingReport, overall
 from gradcli.emit.run import arguments, load_module
@@ -31,7 +32,11 @@ class Training:
         self._program = program = load(text, point, origin)
         _refuse_training_data(program, point)
         if save_to:
-            _refuse_foreign_archive(save_to, program)
+            refuse_foreign_file(
+                save_to,
+                partial(_is_earlier_save, program),
+                "is not a save of this source's inputs, so --save will not replace it",
+            )
         with located(text, origin):
             if program.output.shape:
                 raise GradError(
@@ -122,17 +127,10 @@ def _refuse_training_data(program: Program, point: Point) -> None:
         )
 
 
-def _refuse_foreign_archive(path: str, program: Program) -> None:
+def _is_earlier_save(program: Program, path: Path) -> bool:
     """An earlier save holds every input and nothing else, which a data set does not."""
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return
     try:
         with zipfile.ZipFile(path) as archive:
-            held = set(archive.namelist())
+            return set(archive.namelist()) == {f"{node.name}.npy" for node in program.inputs}
     except (OSError, zipfile.BadZipFile):
-        held = set()
-    if held != {f"{node.name}.npy" for node in program.inputs}:
-        raise GradError(
-            f"{path} is not a save of this source's inputs, so --save will not replace it; "
-            "choose another name, or delete it first"
-        )
+        return False
