@@ -4,8 +4,8 @@ from pathlib import Path
 
 from gradcli.gates import GATES, MACROS, SPELLINGS
 from gradcli.gates.record import Use
-from gradcli.read.calls import signature_of
-from gradcli.read.forms import FORMS
+from gradcli.read.formulas.forms import FORMS
+from gradcli.read.formulas.signatures import signature_of
 
 INTRODUCTION = """\
 # Gates

@@ -80,7 +80,7 @@ def _drawing(report: "GradReport", suffix: str) -> str:
 
 def _refuse_long(text: str, path: str) -> None:
     """Reading a very long source takes seconds, and counting its statements does not."""
-    from gradcli.read.tokens import statements
+    from gradcli.read.formulas.tokens import statements
 
     with located(text, path):
         count = len(statements(text))

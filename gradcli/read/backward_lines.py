@@ -6,16 +6,16 @@ from typing import Any
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import variable_of
 from gradcli.graph.nodes import Program
-from gradcli.read.builder import Builder
-from gradcli.read.expressions import place_of
-from gradcli.read.memory import Cell, new_cell
-from gradcli.read.passes import BackwardPass
-from gradcli.read.statements import Block, Expression
-from gradcli.read.values import Items
+from gradcli.read.formulas.syntax import place_of
+from gradcli.read.python.memory import Cell, new_cell
+from gradcli.read.python.statement_walker import StatementWalker
+from gradcli.read.python.statements import Block, Expression
+from gradcli.read.python.values import Items
+from gradcli.read.python.variables import BackwardPass
 
 
 def read_backward(
-    program: Program, builder: Builder, block: Block, output_name: str, wanted: list[str]
+    program: Program, builder: StatementWalker, block: Block, output_name: str, wanted: list[str]
 ) -> None:
     """`wanted` names the inputs in the order of a last `return`, where that order is known."""
     names = builder.names
@@ -43,7 +43,11 @@ def _only_changes(statement: Expression, has_written: bool) -> bool:
 
 
 def _take_returned(
-    program: Program, builder: Builder, statement: Expression, result: Any, wanted: list[str]
+    program: Program,
+    builder: StatementWalker,
+    statement: Expression,
+    result: Any,
+    wanted: list[str],
 ) -> None:
     """A returned gradient counts by its name if that tells whose it is, or else by its position."""
     tree = statement.value

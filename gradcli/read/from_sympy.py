@@ -12,10 +12,10 @@ from sympy.printing.str import StrPrinter
 
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point
+from gradcli.read.formulas.run_together import separate
+from gradcli.read.formulas.tokens import statements
 from gradcli.read.inputs import constant_value
-from gradcli.read.run_together import separate
-from gradcli.read.tokens import statements
-from gradcli.read.walker import CONSTANTS
+from gradcli.read.python.expression_walker import CONSTANTS
 
 # Classes that SourcePrinter spells as the language does.
 _SAME = (

@@ -17,14 +17,14 @@ from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
 from gradcli.read.backward_lines import read_backward
-from gradcli.read.builder import Builder
-from gradcli.read.defaults import Declarations
-from gradcli.read.expressions import place_of
-from gradcli.read.namespace import Namespace
+from gradcli.read.formulas.syntax import place_of
 from gradcli.read.operations import Operations
-from gradcli.read.reader import read
-from gradcli.read.statements import Block, Expression, Helper, Update, directive
-from gradcli.read.values import node_of
+from gradcli.read.python.declarations import Declarations
+from gradcli.read.python.namespace import Namespace
+from gradcli.read.python.parsing import read
+from gradcli.read.python.statement_walker import StatementWalker
+from gradcli.read.python.statements import Block, Expression, Helper, Update, directive
+from gradcli.read.python.values import node_of
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
 _WALKING_DEPTH = 6000
@@ -57,7 +57,7 @@ def _constant_node(name: str, text: str, seed: int) -> Node:
         source = read(text)
         if len(source.block) != 1 or not isinstance(source.block[0], Expression):
             raise GradError(f"the value of {name} must be one number or array")
-        builder = Builder(Namespace(ops, source, Declarations(refuse, (), ())))
+        builder = StatementWalker(Namespace(ops, source, Declarations(refuse, (), ())))
         value = builder.run(source.block)
         if type(value) is tuple and not text.lstrip().startswith("("):
             raise ops.error("write a decimal with a point, as in 3.5, and an array as [3, 5]")
@@ -196,7 +196,7 @@ def load(text: str, point: Point, origin: str = "", with_backward: bool = False)
         updated = {ast.unparse(each.target) for each in forward if isinstance(each, Update)}
         declarations = Declarations(inputs.make, {*given, *in_file, *wanted}, updated)
         names = Namespace(ops, source, declarations)
-        builder = Builder(names)
+        builder = StatementWalker(names)
         if output_tree:
             forward.append(Expression(place_of(output_tree), output_tree))
         output = builder.finish(builder.run(_call_last_helper(forward)))

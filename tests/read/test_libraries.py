@@ -16,7 +16,7 @@ from gradcli import GradError, differentiate
 from gradcli.gates import INPUT, SPELLINGS
 from gradcli.graph.nodes import Node, evaluate
 from gradcli.read import libraries
-from gradcli.read.forms import FORMS
+from gradcli.read.formulas.forms import FORMS
 from gradcli.read.libraries.rows import FUNCTIONS, VALUES
 from gradcli.read.operations import Operations
 

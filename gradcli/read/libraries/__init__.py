@@ -7,8 +7,8 @@ from typing import Any
 from gradcli.core.errors import GradError
 from gradcli.gates import SPELLINGS
 from gradcli.graph.nodes import Node
-from gradcli.read import calls
-from gradcli.read.forms import FORMS
+from gradcli.read.formulas import signatures
+from gradcli.read.formulas.forms import FORMS
 from gradcli.read.libraries import (  # noqa: F401  (each fills the tables)
     jax,
     numpy,
@@ -71,7 +71,7 @@ def call(ops: Operations, path: str, arguments: list[Any], keywords: dict[str, A
     if not is_function(path):
         raise _unknown(ops, "function", path)
     others = {key: value for key, value in keywords.items() if key != "dtype"}
-    return typed(ops, path, calls.call(ops, path, arguments, others), keywords.get("dtype"))
+    return typed(ops, path, signatures.call(ops, path, arguments, others), keywords.get("dtype"))
 
 
 def method(

@@ -9,7 +9,7 @@ import numpy as np
 from gradcli.gates import INPUT
 from gradcli.gates.record import Kind
 from gradcli.graph.nodes import Node, ancestors, evaluate, sketch
-from gradcli.read.forms import shape_of
+from gradcli.read.formulas.forms import shape_of
 from gradcli.read.libraries.rows import step
 from gradcli.read.operations import Operations
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from gradcli.gates import CONSTANT
 from gradcli.graph.nodes import OPERATORS, Node
-from gradcli.read import calls
+from gradcli.read.formulas import signatures
 from gradcli.read.libraries.dtypes import kept_as_mask, typed
 from gradcli.read.libraries.rows import FUNCTIONS, STEPS, Row
 from gradcli.read.operations import Operations
@@ -21,13 +21,13 @@ _CONSTANTS = {"pi": math.pi, "e": math.e}
 
 
 def call_row(ops: Operations, row: Row, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    signature = calls.parsed_signature(row.parameters)
+    signature = signatures.parsed_signature(row.parameters)
     if row.path.startswith("torch."):
-        keywords = calls.renamed(ops, keywords, _TORCH_ALSO)
+        keywords = signatures.renamed(ops, keywords, _TORCH_ALSO)
     for key in keywords:
         if key not in signature.parameters:
             raise ops.error(f"{row.path} cannot be read with {key}=; it takes {signature}")
-    given = calls.bind(ops, row.path, signature, arguments, keywords)
+    given = signatures.bind(ops, row.path, signature, arguments, keywords)
     dtype = None if "dtype" in row.mentioned else given.pop("dtype", None)
     for key, value in given.items():
         default = signature.parameters[key].default
@@ -78,6 +78,6 @@ def meaning_of(ops: Operations, row: Row, given: dict[str, Any]) -> Any:
             return STEPS[name](ops, *arguments, **keywords)
         if name in FUNCTIONS:
             return call_row(ops, FUNCTIONS[name], arguments, keywords)
-        return calls.call(ops, row.name if name == "_" else name, arguments, keywords)
+        return signatures.call(ops, row.name if name == "_" else name, arguments, keywords)
 
     return value(row.tree)

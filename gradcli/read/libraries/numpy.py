@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gradcli.graph.nodes import Node
-from gradcli.read.forms import sequence
+from gradcli.read.formulas.forms import sequence
 from gradcli.read.libraries.rows import step, table
 from gradcli.read.operations import Operations
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gradcli.read import calls
+from gradcli.read.formulas import signatures
 from gradcli.read.libraries.rows import step, table
 from gradcli.read.libraries.steps import with_rank
 from gradcli.read.operations import Operations
@@ -12,16 +12,16 @@ from gradcli.read.operations import Operations
 def extreme(ops: Operations, name: str, first: Any, *more: Any) -> Any:
     """Python compares whole objects, so it takes one vector, or several scalars."""
     if more:
-        return calls.call(ops, name, [with_rank(ops, a, 0) for a in (first, *more)], {})
+        return signatures.call(ops, name, [with_rank(ops, a, 0) for a in (first, *more)], {})
     with_rank(ops, first, 1)
-    return calls.call(ops, name, [first], {})
+    return signatures.call(ops, name, [first], {})
 
 
 @step
 def total(ops: Operations, parts: Any, start: Any) -> Any:
     """Python adds the entries of a list, or the rows of an array."""
     if not isinstance(parts, tuple):
-        parts = (calls.call(ops, "sum", [parts, 0], {}),)
+        parts = (signatures.call(ops, "sum", [parts, 0], {}),)
     terms = list(parts) if ops.node(start).is_literal(0) and parts else [start, *parts]
     result = ops.number(ops.node(terms[0]))
     for term in terms[1:]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, evaluate
-from gradcli.read import calls
-from gradcli.read.forms import axis_number, norm_order, spread
+from gradcli.read.formulas import signatures
+from gradcli.read.formulas.forms import axis_number, norm_order, spread
 from gradcli.read.libraries.rows import step
 from gradcli.read.operations import Operations
 
@@ -75,8 +75,10 @@ def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -
     """The norm of entries taken as one vector, however many axes they lie along."""
     order = norm_order(ops, order)
     if order == 1:
-        return calls.call(ops, "sum", [ops.apply("abs", a), axis, keepdims], {})
-    return calls.call(ops, "norm", [a, None if order in (2, "fro") else order, axis, keepdims], {})
+        return signatures.call(ops, "sum", [ops.apply("abs", a), axis, keepdims], {})
+    return signatures.call(
+        ops, "norm", [a, None if order in (2, "fro") else order, axis, keepdims], {}
+    )
 
 
 @step

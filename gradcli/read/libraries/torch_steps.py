@@ -4,8 +4,8 @@ from typing import Any
 
 from gradcli.gates import CONSTANT, INPUT
 from gradcli.graph.nodes import Node
-from gradcli.read import calls
-from gradcli.read.forms import axis_number, shape_of
+from gradcli.read.formulas import signatures
+from gradcli.read.formulas.forms import axis_number, shape_of
 from gradcli.read.libraries.rows import step
 from gradcli.read.libraries.steps import chosen, either, one_hot
 from gradcli.read.operations import Operations
@@ -16,7 +16,7 @@ class Extremes(tuple[Any, ...]):
 
 
 def _bare(ops: Operations, name: str, *arguments: Any, **keywords: Any) -> Any:
-    return calls.call(ops, name, list(arguments), keywords)
+    return signatures.call(ops, name, list(arguments), keywords)
 
 
 @step

@@ -15,8 +15,8 @@ from gradcli.core.point import Point
 from gradcli.core.report import Shape
 from gradcli.graph.nodes import Program, ancestors
 from gradcli.read.inputs import load
-from gradcli.read.reader import read
-from gradcli.read.statements import Assign, Block, Expression, Helper, Update
+from gradcli.read.python.parsing import read
+from gradcli.read.python.statements import Assign, Block, Expression, Helper, Update
 from gradcli.workflows.sources.missing import gradient_variables
 
 Shapes = dict[str, Shape]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from gradcli.graph.nodes import Node, evaluate
-from gradcli.read.memory import TYPED_AS_LIST, Cell, Heap, is_view_step, new_cell
 from gradcli.read.operations import Operations
-from gradcli.read.values import Items, Listed, all_whole, cells_in, node_of, plain
+from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, is_view_step, new_cell
+from gradcli.read.python.values import Items, Listed, all_whole, cells_in, node_of, plain
 
 
 def pick(heap: Heap, base: Any, key: Any) -> Any:

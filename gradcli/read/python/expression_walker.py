@@ -8,18 +8,20 @@ from typing import Any
 
 from gradcli.core.errors import GradError
 from gradcli.graph.nodes import Node
-from gradcli.read import invoking, libraries, notation, operators, subscripts
-from gradcli.read.expressions import CHAIN, SO_FAR, place_of
-from gradcli.read.memory import Cell, Heap, new_cell
-from gradcli.read.namespace import CONSTANTS, Namespace
+from gradcli.read import libraries
+from gradcli.read.formulas import notation
+from gradcli.read.formulas.syntax import CHAIN, SO_FAR, place_of
 from gradcli.read.operations import Operations
-from gradcli.read.statements import Block, Helper
-from gradcli.read.values import Imported, Items, plain
+from gradcli.read.python import calls, operators, subscripts
+from gradcli.read.python.memory import Cell, Heap, new_cell
+from gradcli.read.python.namespace import CONSTANTS, Namespace
+from gradcli.read.python.statements import Block, Helper
+from gradcli.read.python.values import Imported, Items, plain
 
-__all__ = ["CONSTANTS", "Walker"]
+__all__ = ["CONSTANTS", "ExpressionWalker"]
 
 
-class Walker(ABC):
+class ExpressionWalker(ABC):
     def __init__(self, names: Namespace) -> None:
         self.names, self.ops = names, names.ops
         self.heap = Heap(self.ops)
@@ -139,7 +141,7 @@ class Walker(ABC):
 
     def _call(self, tree: ast.Call) -> Any:
         if not (isinstance(tree.func, ast.Name) and tree.func.id == CHAIN):
-            return invoking.call(self, tree)
+            return calls.call(self, tree)
         self._so_far.append(self.evaluate(tree.args[0]))
         for link in tree.args[1:]:
             self._so_far[-1] = self.evaluate(link)
@@ -154,7 +156,7 @@ class Walker(ABC):
         owner = self.owner(tree.value)
         if isinstance(owner, Imported):
             return Imported(f"{owner.path}.{tree.attr}")
-        return invoking.attribute(self, tree, owner)
+        return calls.attribute(self, tree, owner)
 
     def _attribute(self, tree: ast.Attribute) -> Any:
         found = self.owner(tree)
@@ -173,18 +175,18 @@ class Walker(ABC):
         return slice(*(bound and self.value(bound) for bound in bounds))
 
 
-_EXPRESSIONS: dict[type, Callable[[Walker, Any], Any]] = {
-    ast.Name: Walker._name,
-    ast.Constant: Walker._constant,
-    ast.BinOp: Walker._binary,
-    ast.UnaryOp: Walker._unary,
-    ast.Compare: Walker._compare,
-    ast.BoolOp: Walker._and_or,
-    ast.IfExp: Walker._choice,
-    ast.Call: Walker._call,
-    ast.Attribute: Walker._attribute,
-    ast.Subscript: Walker._subscript,
-    ast.Slice: Walker._slice,
+_EXPRESSIONS: dict[type, Callable[[ExpressionWalker, Any], Any]] = {
+    ast.Name: ExpressionWalker._name,
+    ast.Constant: ExpressionWalker._constant,
+    ast.BinOp: ExpressionWalker._binary,
+    ast.UnaryOp: ExpressionWalker._unary,
+    ast.Compare: ExpressionWalker._compare,
+    ast.BoolOp: ExpressionWalker._and_or,
+    ast.IfExp: ExpressionWalker._choice,
+    ast.Call: ExpressionWalker._call,
+    ast.Attribute: ExpressionWalker._attribute,
+    ast.Subscript: ExpressionWalker._subscript,
+    ast.Slice: ExpressionWalker._slice,
     ast.Tuple: lambda walker, tree: tuple(walker.evaluate_all(tree.elts)),
     ast.List: lambda walker, tree: Items(walker.evaluate_all(tree.elts)),
 }

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 
 from gradcli.core.errors import GradError
 from gradcli.gates import SPELLINGS
-from gradcli.read.tokens import BRACKETLESS, RUN_TOGETHER, Token, top_level
+from gradcli.read.formulas.tokens import BRACKETLESS, RUN_TOGETHER, Token, top_level
 
 _FUNCTION = re.compile(rf"(?:arc|a)?(?:{BRACKETLESS})|sqrt|abs")
 _USUAL_ARGUMENTS = frozenset(("x", "y", "z", "θ", "theta"))

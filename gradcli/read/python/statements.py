@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gradcli.core.errors import Place
-from gradcli.read.imports import Import
+from gradcli.read.python.imports import Import
 
 
 @dataclass

@@ -9,7 +9,7 @@ from typing import Any
 
 from gradcli.gates import SPELLINGS
 from gradcli.gates.record import Macro
-from gradcli.read.forms import FORMS, apply_settled
+from gradcli.read.formulas.forms import FORMS, apply_settled
 from gradcli.read.operations import Operations
 
 _OTHER_KEYWORDS = {

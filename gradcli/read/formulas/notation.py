@@ -4,10 +4,10 @@ import ast
 from typing import Any, Protocol
 
 from gradcli.graph.nodes import Node, sketch
-from gradcli.read import calls
-from gradcli.read.expressions import NOTATION, ROW_CARET
+from gradcli.read.formulas import signatures
+from gradcli.read.formulas.syntax import NOTATION, ROW_CARET
+from gradcli.read.formulas.tokens import RUN_TOGETHER, SIDE_BY_SIDE
 from gradcli.read.operations import Operations
-from gradcli.read.tokens import RUN_TOGETHER, SIDE_BY_SIDE
 
 OPERATORS = frozenset((*NOTATION.values(), ROW_CARET))
 
@@ -47,7 +47,7 @@ def _caret(reading: Reading, tree: ast.BinOp, base: Node) -> Any:
     is_square = len(base.shape) == 2 and base.shape[0] == base.shape[1] > 1
     if len(base.shape) >= 2 and exponent.is_literal(-1):
         if len(base.shape) == 2 and base.shape[0] == base.shape[1]:
-            return calls.call(ops, "inv", [base], {})
+            return signatures.call(ops, "inv", [base], {})
         raise ops.error(
             f"^-1 inverts a square matrix, and {name} has shape {base.shape}; "
             f"for each entry's reciprocal, write {name}**-1"
@@ -89,9 +89,9 @@ def _transposed(reading: Reading, tree: ast.BinOp, base: Node) -> Any:
         )
     match tree.right:
         case ast.Name():
-            return calls.call(ops, "transpose", [base], {})
+            return signatures.call(ops, "transpose", [base], {})
         case ast.UnaryOp(operand=ast.Name()):
-            return calls.call(ops, "transpose", [calls.call(ops, "inv", [base], {})], {})
+            return signatures.call(ops, "transpose", [signatures.call(ops, "inv", [base], {})], {})
     raise ops.error(f"for a transpose, write ({name}^T), and then @ for a matrix product")
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read import libraries
-from gradcli.read.tokens import Token
+from gradcli.read.formulas.tokens import Token
 
 STAR = "*"
 

@@ -9,10 +9,10 @@ from gradcli.core.errors import GradError, Place
 from gradcli.core.gradient_names import variable_of
 from gradcli.gates import CONSTANT
 from gradcli.graph.nodes import Assignment, Node
-from gradcli.read.defaults import Formula
-from gradcli.read.memory import TYPED_AS_LIST, Cell, Heap, Memory, new_cell
-from gradcli.read.namespace import Namespace
-from gradcli.read.values import Items, node_of
+from gradcli.read.python.declarations import Formula
+from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, Memory, new_cell
+from gradcli.read.python.namespace import Namespace
+from gradcli.read.python.values import Items, node_of
 
 
 class Pass(ABC):

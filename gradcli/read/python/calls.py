@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
 from gradcli.graph.nodes import Node
-from gradcli.read import libraries, subscripts
-from gradcli.read.expressions import place_of
-from gradcli.read.imports import root_of
-from gradcli.read.memory import TYPED_AS_LIST, VIEW_STEPS, Cell, new_cell
-from gradcli.read.statements import Assign, Expression, Helper, Update
-from gradcli.read.values import (
+from gradcli.read import libraries
+from gradcli.read.formulas.syntax import place_of
+from gradcli.read.python import subscripts
+from gradcli.read.python.imports import root_of
+from gradcli.read.python.memory import TYPED_AS_LIST, VIEW_STEPS, Cell, new_cell
+from gradcli.read.python.statements import Assign, Expression, Helper, Update
+from gradcli.read.python.values import (
     Builtin,
     Closure,
     Function,
@@ -27,7 +28,7 @@ from gradcli.read.values import (
 )
 
 if TYPE_CHECKING:
-    from gradcli.read.walker import Walker
+    from gradcli.read.python.expression_walker import ExpressionWalker
 
 _REENTRIES = 20  # a helper may come round again, as in twice(twice), but not for ever
 _KEEP_WHOLE = VIEW_STEPS | {"array", "stack", "concatenate", "sum", "abs", "negative", "sign"}
@@ -40,7 +41,7 @@ _GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)
 _GIVES_NUMBER = re.compile(r"(.*\.)?item|float|math\..*|builtins\.(float|int|len)")
 
 
-def call(walker: "Walker", tree: ast.Call) -> Any:
+def call(walker: "ExpressionWalker", tree: ast.Call) -> Any:
     callee = tree.func
     if isinstance(callee, ast.Attribute):
         return _call_member(walker, tree, callee)
@@ -56,7 +57,7 @@ def call(walker: "Walker", tree: ast.Call) -> Any:
     return _call_function(walker, tree, function)
 
 
-def _call_function(walker: "Walker", tree: ast.Call, function: Function) -> Any:
+def _call_function(walker: "ExpressionWalker", tree: ast.Call, function: Function) -> Any:
     parameters = list(function.helper.parameters) if isinstance(function, Closure) else []
     arguments, keywords = _arguments(walker, tree, parameters)
     ops = walker.at(tree.func)
@@ -70,7 +71,7 @@ def _call_function(walker: "Walker", tree: ast.Call, function: Function) -> Any:
     )
 
 
-def _call_member(walker: "Walker", tree: ast.Call, callee: ast.Attribute) -> Any:
+def _call_member(walker: "ExpressionWalker", tree: ast.Call, callee: ast.Attribute) -> Any:
     match callee:
         case ast.Attribute(ast.Subscript(ast.Attribute(base, "at"), key), "set" | "add"):
             return _changed_copy(walker, tree, base, key, add=callee.attr == "add")
@@ -99,7 +100,7 @@ def _call_member(walker: "Walker", tree: ast.Call, callee: ast.Attribute) -> Any
         raise
 
 
-def attribute(walker: "Walker", tree: ast.Attribute, owner: Any) -> Any:
+def attribute(walker: "ExpressionWalker", tree: ast.Attribute, owner: Any) -> Any:
     ops, dialect = walker.at(tree), walker.names.dialect
     if tree.attr == "dtype" and (dtype := _whole_dtype(owner)):
         return dtype
@@ -117,7 +118,7 @@ def _whole_dtype(value: Any) -> libraries.Dtype | None:
     return None
 
 
-def argument(walker: "Walker", tree: ast.expr, name: str) -> Any:
+def argument(walker: "ExpressionWalker", tree: ast.expr, name: str) -> Any:
     """The value for a name. If the source calls that name, a bare `tanh` is the function."""
     names = walker.names
     if name in names.called and isinstance(tree, ast.Name):
@@ -128,7 +129,7 @@ def argument(walker: "Walker", tree: ast.expr, name: str) -> Any:
 
 
 def _arguments(
-    walker: "Walker", tree: ast.Call, parameters: list[str]
+    walker: "ExpressionWalker", tree: ast.Call, parameters: list[str]
 ) -> tuple[list[Any], dict[str, Any]]:
     arguments: list[Any] = []
     for each in tree.args:
@@ -144,7 +145,7 @@ def _arguments(
     return arguments, keywords
 
 
-def define(walker: "Walker", helper: Helper) -> Closure:
+def define(walker: "ExpressionWalker", helper: Helper) -> Closure:
     defaults = {
         name: argument(walker, tree, name) for name, tree in helper.parameters.items() if tree
     }
@@ -159,7 +160,7 @@ def define(walker: "Walker", helper: Helper) -> Closure:
 
 
 def _call_helper(
-    walker: "Walker", closure: Closure, arguments: list[Any], keywords: dict[str, Any]
+    walker: "ExpressionWalker", closure: Closure, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
     ops, helper, names = walker.ops, closure.helper, walker.names
     ops.count_work(len(helper.body), ahead=closure.least_work)
@@ -178,7 +179,7 @@ def _call_helper(
     return result
 
 
-def _add_at(walker: "Walker", arguments: list[Any], keywords: dict[str, Any]) -> Cell:
+def _add_at(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, Any]) -> Cell:
     if len(arguments) != 3 or keywords or not isinstance(arguments[0], Cell):
         raise walker.ops.error("write np.add.at(array, indices, values)")
     array, key, value = arguments
@@ -187,7 +188,7 @@ def _add_at(walker: "Walker", arguments: list[Any], keywords: dict[str, Any]) ->
 
 
 def _changed_copy(
-    walker: "Walker", tree: ast.Call, base: ast.expr, key: ast.expr, add: bool
+    walker: "ExpressionWalker", tree: ast.Call, base: ast.expr, key: ast.expr, add: bool
 ) -> Cell:
     """JAX's `base.at[key].set(value)`."""
     array, index = walker.evaluate(base), walker.evaluate(key)
@@ -202,7 +203,7 @@ def _changed_copy(
 
 
 def _through_library(
-    walker: "Walker",
+    walker: "ExpressionWalker",
     path: str,
     arguments: list[Any],
     keywords: dict[str, Any],

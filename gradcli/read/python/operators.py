@@ -8,9 +8,9 @@ import numpy as np
 
 from gradcli.gates import CONSTANT
 from gradcli.graph.nodes import OPERATORS, Node, evaluate
-from gradcli.read.memory import TYPED_AS_LIST, Cell, Heap, new_cell
 from gradcli.read.operations import Operations
-from gradcli.read.values import Items, all_whole, cells_in, library_of, node_of
+from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, new_cell
+from gradcli.read.python.values import Items, all_whole, cells_in, library_of, node_of
 
 
 def on_nodes(ops: Operations, op: ast.AST, left: Node, right: Node) -> Node:

@@ -16,7 +16,7 @@ from sympy.parsing.sympy_parser import convert_xor, stringify_expr
 
 from gradcli.core.errors import GradError, Place
 from gradcli.gates import SPELLINGS
-from gradcli.read.tokens import (
+from gradcli.read.formulas.tokens import (
     BRACKETLESS,
     DOT,
     PRODUCTS,

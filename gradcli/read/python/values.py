@@ -9,8 +9,8 @@ from typing import Any
 
 from gradcli.graph.nodes import Node
 from gradcli.read import libraries
-from gradcli.read.memory import Cell, Heap, new_cell
-from gradcli.read.statements import Helper
+from gradcli.read.python.memory import Cell, Heap, new_cell
+from gradcli.read.python.statements import Helper
 
 
 class Items(list[Any]):

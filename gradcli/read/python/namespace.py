@@ -5,13 +5,14 @@ from collections.abc import Collection
 from typing import Any
 
 from gradcli.core.errors import GradError
-from gradcli.read import calls, libraries
-from gradcli.read.defaults import Declarations
-from gradcli.read.imports import STAR, conventional, dialect_of, root_of
-from gradcli.read.memory import Cell, new_cell
+from gradcli.read import libraries
+from gradcli.read.formulas import signatures
 from gradcli.read.operations import Operations
-from gradcli.read.statements import Source
-from gradcli.read.values import Builtin, Closure, Function, Imported, Items, Scope, as_object
+from gradcli.read.python.declarations import Declarations
+from gradcli.read.python.imports import STAR, conventional, dialect_of, root_of
+from gradcli.read.python.memory import Cell, new_cell
+from gradcli.read.python.statements import Source
+from gradcli.read.python.values import Builtin, Closure, Function, Imported, Items, Scope, as_object
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
 _TYPES = ("float", "int", "bool")
@@ -128,7 +129,7 @@ class Namespace:
         return Builtin(name) if libraries.is_function(name) else None
 
     def unknown_function(self, name: str) -> GradError:
-        nearest = calls.nearest_function(name, self._helper_names())
+        nearest = signatures.nearest_function(name, self._helper_names())
         if nearest and not self.is_defined(name) and len(name) >= 3:
             advice = f"did you mean {nearest}?"
         else:

@@ -6,11 +6,19 @@ from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from gradcli.core.errors import GradError, Place
-from gradcli.read import run_together
-from gradcli.read.expressions import parse
-from gradcli.read.imports import is_import, read_import
-from gradcli.read.statements import Assign, Block, Expression, Helper, Source, Statement, Update
-from gradcli.read.tokens import Token, statements, top_level
+from gradcli.read.formulas import run_together
+from gradcli.read.formulas.syntax import parse
+from gradcli.read.formulas.tokens import Token, statements, top_level
+from gradcli.read.python.imports import is_import, read_import
+from gradcli.read.python.statements import (
+    Assign,
+    Block,
+    Expression,
+    Helper,
+    Source,
+    Statement,
+    Update,
+)
 
 _UPDATES: dict[str, type[ast.operator]] = {
     "+=": ast.Add,

@@ -7,17 +7,17 @@ from typing import Any
 from gradcli.core.errors import GradError
 from gradcli.gates import INPUT
 from gradcli.graph.nodes import Node
-from gradcli.read import invoking, operators, subscripts
-from gradcli.read.imports import Import
-from gradcli.read.memory import Cell
-from gradcli.read.namespace import Namespace
-from gradcli.read.passes import ForwardPass, Pass
-from gradcli.read.statements import Assign, Block, Expression, Helper, Update
-from gradcli.read.values import Items, node_of, plain
-from gradcli.read.walker import Walker
+from gradcli.read.python import calls, operators, subscripts
+from gradcli.read.python.expression_walker import ExpressionWalker
+from gradcli.read.python.imports import Import
+from gradcli.read.python.memory import Cell
+from gradcli.read.python.namespace import Namespace
+from gradcli.read.python.statements import Assign, Block, Expression, Helper, Update
+from gradcli.read.python.values import Items, node_of, plain
+from gradcli.read.python.variables import ForwardPass, Pass
 
 
-class Builder(Walker):
+class StatementWalker(ExpressionWalker):
     def __init__(self, names: Namespace) -> None:
         super().__init__(names)
         self.forward = ForwardPass(names, self.heap)
@@ -48,11 +48,11 @@ class Builder(Walker):
             self.names.add_import(name, path)
 
     def _define(self, helper: Helper) -> Any:
-        closure = self.names.scope.names[helper.name] = invoking.define(self, helper)
+        closure = self.names.scope.names[helper.name] = calls.define(self, helper)
         return closure
 
     def _assign(self, statement: Assign) -> Any:
-        value = result = invoking.argument(self, statement.value, _target_name(statement))
+        value = result = calls.argument(self, statement.value, _target_name(statement))
         for target in statement.targets:
             result = self._bind(target, value)
             if isinstance(target, ast.Name):  # the names that follow share the input that it made
@@ -181,10 +181,10 @@ def _target_name(statement: Any) -> str:
     return ""
 
 
-_STATEMENTS: dict[type, Callable[[Builder, Any], Any]] = {
+_STATEMENTS: dict[type, Callable[[StatementWalker, Any], Any]] = {
     Expression: lambda builder, statement: builder.evaluate(statement.value),
-    Assign: Builder._assign,
-    Update: Builder._update,
-    Helper: Builder._define,
-    Import: Builder._import,
+    Assign: StatementWalker._assign,
+    Update: StatementWalker._update,
+    Helper: StatementWalker._define,
+    Import: StatementWalker._import,
 }

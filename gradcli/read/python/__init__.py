@@ -1,0 +1,1 @@
+"""Python's statements and rules: names, scopes, helpers, lists, and arrays that share memory."""
