@@ -6,8 +6,13 @@ from typing import TYPE_CHECKING, Any
 from gradcli.core.errors import GradError
 
 if TYPE_CHECKING:
-    from gradcli.api import differentiate
-    from gradcli.workflows.check import assert_gradient, assert_layer, check_gradient, check_layer
+    from gradcli.api import (
+        assert_gradient,
+        assert_layer,
+        check_gradient,
+        check_layer,
+        differentiate,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -24,8 +29,7 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that importing gradcli costs neither NumPy nor SymPy.
     if name not in __all__:
         raise AttributeError(f"module 'gradcli' has no attribute {name!r}")
-    module = "gradcli.api" if name == "differentiate" else "gradcli.workflows.check"
-    return getattr(import_module(module), name)
+    return getattr(import_module("gradcli.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,16 +1,20 @@
-"""`gradcli.differentiate`."""
+"""The Python interface. Each function imports its own workflow: a check does without SymPy."""
 
 import threading
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point
-from gradcli.core.report import GradReport
-from gradcli.emit.plan import Style
-from gradcli.read.from_sympy import as_source
+from gradcli.core.report import GradReport, TargetReport
 from gradcli.views.display import Displayed
-from gradcli.workflows.grad import grad_report
+
+if TYPE_CHECKING:
+    from gradcli.adapters.subject import Subject, Wrt
+    from gradcli.emit.plan import Style
+
+Function = Callable[..., Any]
 
 _ONE_AT_A_TIME = threading.Lock()  # threads would change each other's precision in mpmath
 
@@ -36,6 +40,19 @@ class Report(Displayed, GradReport):
         return self.markdown()
 
 
+@dataclass(repr=False)
+class CheckReport(Displayed, TargetReport):
+    """A result that prints as `gradcli check` shows it."""
+
+    def __rich__(self) -> Any:
+        from gradcli.views.check.terminal import report_view
+
+        return report_view(self)
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+
 def differentiate(
     source: Any,
     at: Mapping[Any, Any] | None = None,
@@ -43,7 +60,7 @@ def differentiate(
     *,
     shapes: Mapping[str, Sequence[int]] | None = None,
     seed: int = 0,
-    style: Style = "function",
+    style: "Style" = "function",
     fuse: bool = True,
     jacobian: bool = False,
 ) -> Report:
@@ -53,6 +70,9 @@ def differentiate(
     arrays, or text such as "randn(3)"; other inputs are drawn from `seed`. The report has `status`,
     `value`, `gradients` and `code`, and is true only if it passes. Bad input raises `GradError`.
     """
+    from gradcli.read.from_sympy import as_source
+    from gradcli.workflows.grad import grad_report
+
     if style not in ("function", "layer", "gate"):
         raise GradError(f"style must be function, layer or gate, not {style!r}")
     wanted = wrt.replace(",", " ").split() if isinstance(wrt, str) else wrt
@@ -66,3 +86,61 @@ def differentiate(
     with _ONE_AT_A_TIME:
         report = grad_report(text, point, style=style, fuse=fuse, jacobian=jacobian)
     return Report(**vars(report))
+
+
+def check_gradient(
+    f: Function, grad: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+) -> CheckReport:
+    """Check `grad(*args)` against `f`. With `grad=None`, `f` returns `(value, gradients)`.
+
+    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
+    and the report is true only if it passes.
+    """
+    from gradcli.adapters import Subject
+
+    return _report_on(Subject.from_function(f, grad, args, wrt, seed))
+
+
+def check_layer(
+    forward: Any, backward: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+) -> CheckReport:
+    """Check `backward(dout, cache)` against `forward(*args)`, which returns `(out, cache)`.
+
+    With `backward=None`, `forward` is a class or an object that has both methods.
+    """
+    from gradcli.adapters import Subject
+
+    if backward is None:
+        subject = Subject.from_class(forward, args, wrt, seed)
+    else:
+        subject = Subject.from_layer(forward, backward, args, wrt, seed)
+    return _report_on(subject)
+
+
+def assert_gradient(
+    f: Function, grad: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+) -> CheckReport:
+    """As `check_gradient`, but raise `AssertionError` with the report unless it passes."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    return _passed(check_gradient(f, grad, *args, wrt=wrt, seed=seed))
+
+
+def assert_layer(
+    forward: Any, backward: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+) -> CheckReport:
+    """As `check_layer`, but raise `AssertionError` with the report unless it passes."""
+    __tracebackhide__ = True
+    return _passed(check_layer(forward, backward, *args, wrt=wrt, seed=seed))
+
+
+def _report_on(subject: "Subject") -> CheckReport:
+    from gradcli.workflows.check import subject_report
+
+    return CheckReport(**vars(subject_report(subject)))
+
+
+def _passed(report: CheckReport) -> CheckReport:
+    __tracebackhide__ = True
+    if not report:
+        raise AssertionError(f"gradient check: {report.status}\n{report}")
+    return report

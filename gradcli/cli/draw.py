@@ -19,7 +19,6 @@ from gradcli.core.point import Point
 from gradcli.core.seals import refuse_unsealed, sealed
 
 if TYPE_CHECKING:
-    from gradcli.core.report import GradReport
     from gradcli.graph.nodes import Program
 
 EXAMPLES = """\b
@@ -62,20 +61,13 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
         text, point, path, fuse=not no_fuse, admit=lambda program: _refuse_large(program, suffix)
     )
     if output:
-        write_whole(output, sealed(_drawing(report, suffix), suffix).encode())
+        from gradcli.views.circuit.formats import RENDERERS
+
+        write_whole(output, sealed(RENDERERS[suffix](report), suffix).encode())
         click.echo(f"wrote {output}\n{closing_line(report)}", err=True)
     else:
         make_console().print(circuit_view(report))
     sys.exit(EXIT_CODES[report.status])
-
-
-def _drawing(report: "GradReport", suffix: str) -> str:
-    from gradcli.views.circuit.dot import circuit_dot
-    from gradcli.views.circuit.parts import circuit_of
-    from gradcli.views.circuit.svg import circuit_svg
-
-    circuit = circuit_of(report)
-    return circuit_svg(circuit, report.source) if suffix == ".svg" else circuit_dot(circuit)
 
 
 def _refuse_long(text: str, path: str) -> None:

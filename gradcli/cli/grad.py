@@ -1,7 +1,7 @@
 """`gradcli grad`."""
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,9 +17,6 @@ from gradcli.core.errors import GradError
 from gradcli.core.files import write_whole
 from gradcli.core.point import Point
 from gradcli.core.seals import refuse_unsealed
-
-if TYPE_CHECKING:
-    from gradcli.core.report import GradReport
 
 EXAMPLES = """\b
 Examples:
@@ -68,6 +65,7 @@ def grad(
     text, path = read_source(source)
 
     from gradcli.core.report import EXIT_CODES
+    from gradcli.views.grad.formats import RENDERERS
     from gradcli.workflows.grad import grad_report
 
     if emit and emit != "-":
@@ -84,24 +82,5 @@ def grad(
         click.echo(report.code.encode(), nl=False)
         click.echo("\n".join([*report.notes, closing_line(report)]), err=True)
     else:
-        _show(report, output_format, explain)
+        RENDERERS[output_format](report, explain)
     sys.exit(EXIT_CODES[report.status])
-
-
-def _show(report: "GradReport", output_format: str, explain: bool) -> None:
-    if output_format == "json":
-        from gradcli.views.grad.json import report_json
-
-        click.echo(report_json(report))
-    elif output_format == "markdown":
-        from gradcli.views.grad.markdown import report_markdown
-
-        click.echo(report_markdown(report, explain).encode())
-    else:
-        from gradcli.views.console import make_console
-        from gradcli.views.grad.terminal import report_view
-
-        if explain:
-            from gradcli.views.explain.text import explained_view
-
-        make_console().print(explained_view(report) if explain else report_view(report))

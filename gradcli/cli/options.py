@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import click
 
@@ -15,11 +15,6 @@ from gradcli.core.files import decode, read_text
 from gradcli.core.point import Point, parse_pairs, parse_shape
 
 Command = Callable[..., Any]
-
-
-class Source(NamedTuple):
-    text: str
-    path: str  # empty unless it came from a file
 
 
 class SourceCommand(click.Command):
@@ -40,20 +35,21 @@ class SourceCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
-def read_source(source: str) -> Source:
+def read_source(source: str) -> tuple[str, str]:
+    """The text, and its path if it came from a file."""
     if source == "-":
         data = sys.stdin.buffer.read(limits.SOURCE_BYTES + 1)
         if len(data) > limits.SOURCE_BYTES:
             raise GradError("the source is over the limit of 1 MB")
-        return Source(decode(data, "standard input"), "")
+        return decode(data, "standard input"), ""
     is_file = os.path.exists(source) and not os.path.isdir(source)
     if is_file or re.fullmatch(r"[^\n#]*\.(grad|txt|py)", source):
-        return Source(read_text(source, limits.SOURCE_BYTES), source)
+        return read_text(source, limits.SOURCE_BYTES), source
     # A mistyped path must not pass as the quotient of two variables.
     folder = os.path.dirname(source) or source
     if len(folder) > 1 and os.path.isdir(folder):
         raise GradError(f"{source} is not a file; if it is an expression, put it in brackets")
-    return Source(source.replace("\r\n", "\n"), "")
+    return source.replace("\r\n", "\n"), ""
 
 
 def refuse_overwriting(output: str, *inputs: str) -> None:

@@ -5,14 +5,13 @@ import logging
 import os
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gradcli.adapters import Subject, load_target
-from gradcli.adapters.subject import Wrt
 from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
@@ -24,77 +23,15 @@ from gradcli.diagnose.python import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
 from gradcli.verify.measured import check_at_points, check_subject
 from gradcli.verify.measured.gradients import Progress
-from gradcli.views.check.terminal import report_view
-from gradcli.views.display import Displayed
 from gradcli.workflows.jobs import Job
-
-Function = Callable[..., Any]
 
 _log = logging.getLogger("gradcli")
 
 
-@dataclass(repr=False)
-class CheckReport(Displayed, TargetReport):
-    """A result that prints as `gradcli check` shows it."""
-
-    def __rich__(self) -> Any:
-        return report_view(self)
-
-    def __bool__(self) -> bool:
-        return self.status == "pass"
-
-
-def check_gradient(
-    f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
-) -> CheckReport:
-    """Check `grad(*args)` against `f`. With `grad=None`, `f` returns `(value, gradients)`.
-
-    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
-    and the report is true only if it passes.
-    """
-    return _report_on(Subject.from_function(f, grad, args, wrt, seed))
-
-
-def check_layer(
-    forward: Any, backward: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
-) -> CheckReport:
-    """Check `backward(dout, cache)` against `forward(*args)`, which returns `(out, cache)`.
-
-    With `backward=None`, `forward` is a class or an object that has both methods.
-    """
-    if backward is None:
-        subject = Subject.from_class(forward, args, wrt, seed)
-    else:
-        subject = Subject.from_layer(forward, backward, args, wrt, seed)
-    return _report_on(subject)
-
-
-def assert_gradient(
-    f: Function, grad: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
-) -> CheckReport:
-    """As `check_gradient`, but raise `AssertionError` with the report unless it passes."""
-    __tracebackhide__ = True  # pytest then points at the caller
-    return _passed(check_gradient(f, grad, *args, wrt=wrt, seed=seed))
-
-
-def assert_layer(
-    forward: Any, backward: Function | None, *args: Any, wrt: Wrt = None, seed: int = 0
-) -> CheckReport:
-    """As `check_layer`, but raise `AssertionError` with the report unless it passes."""
-    __tracebackhide__ = True
-    return _passed(check_layer(forward, backward, *args, wrt=wrt, seed=seed))
-
-
-def _report_on(subject: Subject) -> CheckReport:
-    report = _checked(subject)
+def subject_report(subject: Subject) -> TargetReport:
+    """The report on code that was handed over with its arguments."""
+    report = _diagnosed(subject, check_subject(subject, subject.seed))
     _shorten_paths(report, Path.cwd())
-    return CheckReport(**vars(report))
-
-
-def _passed(report: CheckReport) -> CheckReport:
-    __tracebackhide__ = True
-    if not report:
-        raise AssertionError(f"gradient check: {report.status}\n{report}")
     return report
 
 
@@ -167,10 +104,6 @@ def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:
 
             values[name] = constant_value(name, text, point.seed)
     return values
-
-
-def _checked(subject: Subject) -> TargetReport:
-    return _diagnosed(subject, check_subject(subject, subject.seed))
 
 
 def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
