@@ -27,10 +27,10 @@ from gradcli.adapters.parameters.matching import Matcher, Matches
 from gradcli.adapters.parameters.omissions import Evidence, Omission, omissions
 from gradcli.adapters.targets import (
     Arguments,
-    Function,
-    Run,
+    ForwardRun,
     Target,
     TargetRaised,
+    UserFunction,
     name_of,
     user_code,
 )
@@ -48,7 +48,7 @@ from gradcli.core.trees import (
     with_arrays,
 )
 
-Point = Mapping[str, Array]  # values for some of the checked inputs, by name
+InputValues = Mapping[str, Array]  # values for some of the checked inputs, by name
 Wrt = str | int | Sequence[str | int] | None
 
 
@@ -94,15 +94,20 @@ class Subject:
 
     @classmethod
     def from_function(
-        cls, f: Function, grad: Function | None, args: Sequence[Any], wrt: Wrt = None, seed: int = 0
+        cls,
+        f: UserFunction,
+        grad: UserFunction | None,
+        args: Sequence[Any],
+        wrt: Wrt = None,
+        seed: int = 0,
     ) -> "Subject":
         return cls.of(function_target(f, grad), args, wrt, seed)
 
     @classmethod
     def from_layer(
         cls,
-        forward: Function,
-        backward: Function,
+        forward: UserFunction,
+        backward: UserFunction,
         args: Sequence[Any],
         wrt: Wrt = None,
         seed: int = 0,
@@ -117,11 +122,11 @@ class Subject:
         return cls.of(target_for(Named(layer), OBJECTS), args, wrt, seed)
 
     @property
-    def forward(self) -> Function:
+    def forward(self) -> UserFunction:
         return self.target.forward
 
     @property
-    def backward(self) -> Function:
+    def backward(self) -> UserFunction:
         return self.target.backward
 
     @cached_property
@@ -172,15 +177,15 @@ class Subject:
         other.upstream = upstream
         return other
 
-    def outputs(self, point: Point | None = None) -> list[Array]:
+    def outputs(self, point: InputValues | None = None) -> list[Array]:
         """The real arrays that the forward pass returns, with some inputs replaced."""
         return real_outputs(self._forward_pass(self._arguments_at(point)).output, self.target)
 
-    def scalar(self, point: Point | None = None) -> float:
+    def scalar(self, point: InputValues | None = None) -> float:
         pairs = zip(self.upstream, self.outputs(point), strict=True)
         return float(sum(np.vdot(weights, output) for weights, output in pairs))
 
-    def gradients(self, point: Point | None = None, gain: float = 1.0) -> dict[str, Array]:
+    def gradients(self, point: InputValues | None = None, gain: float = 1.0) -> dict[str, Array]:
         """The gradient of each checked input, in the shape in which the code returns it.
 
         `gain` scales the upstream gradient, where the backward pass takes one.
@@ -227,7 +232,7 @@ class Subject:
         pairs = zip(leaves(kept), leaves(douts), strict=True)
         return "" if all(same(a, b) for (_, a), (_, b) in pairs) else "the upstream gradient"
 
-    def _arguments_at(self, point: Point | None) -> Arguments:
+    def _arguments_at(self, point: InputValues | None) -> Arguments:
         values = {
             self._paths[name]: value for name, value in {**self.inputs, **(point or {})}.items()
         }
@@ -244,11 +249,11 @@ class Subject:
         placed: Arguments = map_leaves(place, self._runnable)
         return placed
 
-    def _forward_pass(self, arguments: Arguments, constants: Collection[Path] = ()) -> Run:
+    def _forward_pass(self, arguments: Arguments, constants: Collection[Path] = ()) -> ForwardRun:
         with user_code(name_of(self.forward)):
             return self.target.run(copied(arguments), constants or self._constants)
 
-    def _backward_pass(self, run: Run, upstream: list[Array] | None = None) -> Any:
+    def _backward_pass(self, run: ForwardRun, upstream: list[Array] | None = None) -> Any:
         outputs = [] if upstream else real_outputs(run.output, self.target)
         weights = upstream or [np.ones(each.shape) for each in outputs]
         with user_code(name_of(self.backward)):

@@ -15,12 +15,12 @@ import numpy as np
 from gradcli.core.errors import GradError
 from gradcli.core.trees import Path
 
-Function = Callable[..., Any]
+UserFunction = Callable[..., Any]
 Arguments = dict[str, Any]
 Pullback = Callable[[list[Any]], Any]  # an upstream gradient per output -> gradients as returned
 
 
-class Run(NamedTuple):
+class ForwardRun(NamedTuple):
     """One forward pass, and the backward pass that may follow it."""
 
     output: Any
@@ -35,10 +35,12 @@ class Target:
     """Code to check, without a point to check it at."""
 
     name: str
-    forward: Function  # the user's own callables; for a class, its methods
-    backward: Function  # the same as `forward` where one function returns both
+    forward: UserFunction  # the user's own callables; for a class, its methods
+    backward: UserFunction  # the same as `forward` where one function returns both
     parameters: list[Parameter]  # the forward pass's inputs, without self or ctx
-    run: Callable[[Arguments, Collection[Path]], Run]  # takes also the inputs that need no gradient
+    run: Callable[
+        [Arguments, Collection[Path]], ForwardRun
+    ]  # takes also the inputs that need no gradient
     takes_upstream: bool
     upstream_parameter: str = ""  # the input that is the upstream gradient, if one is
     # An autograd engine calls it: with tensors, for any subset of them, and maybe twice over.
@@ -83,7 +85,7 @@ def name_of(function: Any) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
 
 
-def parameters_of(function: Function) -> list[Parameter]:
+def parameters_of(function: UserFunction) -> list[Parameter]:
     if not callable(function):
         raise GradError(f"expected a function, but got {type(function).__name__}")
     if isinstance(function, np.ufunc):

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from gradcli.core.report import Array, Shape
-from gradcli.diagnose.truth import Reading, Truth
+from gradcli.diagnose.truth import Projection, VariableTruth
 
 
 def axis_sizes(shapes: Iterable[Shape]) -> set[int]:
@@ -19,23 +19,25 @@ def is_near(factor: float, candidates: Iterable[float]) -> bool:
     return any(math.isclose(factor, candidate, rel_tol=1e-4) for candidate in candidates)
 
 
-def hint_for(name: str, claimed: Array, truth: Truth, sizes: Collection[int]) -> str:
+def hint_for(name: str, claimed: Array, truth: VariableTruth, sizes: Collection[int]) -> str:
     """One sentence on how a claimed gradient differs from the truth, or nothing."""
-    reading = truth.read(claimed)
-    if reading is not None and reading.agrees(truth.reading):
+    projection = truth.read(claimed)
+    if projection is not None and projection.agrees(truth.projection):
         return _shape_hint(name, claimed.shape, truth.shape)
     if claimed.ndim > 1 and _bears_out(np.swapaxes(claimed, -1, -2), truth):
         return f"{name} is the transpose of the true gradient."
-    if reading is None:
+    if projection is None:
         return _sum_hint(name, claimed, truth) or _shape_hint(name, claimed.shape, truth.shape)
     if not claimed.any():
         return f"{name} is zero, but the true gradient is not."
     if not np.isfinite(claimed).all():
         return ""
-    return factor_hint(name, reading, truth.reading, sizes) or _share_hint(name, reading, truth)
+    return factor_hint(name, projection, truth.projection, sizes) or _share_hint(
+        name, projection, truth
+    )
 
 
-def factor_hint(subject: str, claimed: Reading, true: Reading, sizes: Collection[int]) -> str:
+def factor_hint(subject: str, claimed: Projection, true: Projection, sizes: Collection[int]) -> str:
     factor = claimed.factor_over(true)
     if factor is None or is_near(factor, [1]):
         return ""
@@ -59,12 +61,12 @@ def _subsets(items: Shape) -> Iterator[Shape]:
         yield from combinations(items, count)
 
 
-def _bears_out(repaired: Array, truth: Truth) -> bool:
-    reading = truth.read(repaired) if repaired.size == math.prod(truth.shape) else None
-    return reading is not None and reading.shows(truth.reading)
+def _bears_out(repaired: Array, truth: VariableTruth) -> bool:
+    projection = truth.read(repaired) if repaired.size == math.prod(truth.shape) else None
+    return projection is not None and projection.shows(truth.projection)
 
 
-def _sum_hint(name: str, claimed: Array, truth: Truth) -> str:
+def _sum_hint(name: str, claimed: Array, truth: VariableTruth) -> str:
     for axes in _subsets(tuple(range(claimed.ndim))):
         if _bears_out(np.asarray(claimed.sum(axis=axes)), truth):
             which = f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
@@ -76,8 +78,8 @@ def _shape_hint(name: str, claimed: Shape, true: Shape) -> str:
     return "" if claimed == true else f"{name} has shape {claimed} where {true} belongs."
 
 
-def _share_hint(name: str, claimed: Reading, truth: Truth) -> str:
-    missing = truth.shares_making(truth.reading - claimed)
+def _share_hint(name: str, claimed: Projection, truth: VariableTruth) -> str:
+    missing = truth.shares_making(truth.projection - claimed)
     if not missing:
         return ""
     lines = sorted({share.line for share in missing if share.line})

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import CodeType, FrameType, FunctionType
 
-from gradcli.diagnose.tape import Kind, Site, Tape
+from gradcli.diagnose.tape import Tap, Tape, TapKind
 
 # Names that end in two underscores are not mangled inside classes.
 TAPE = "__gradcli_tape__"
@@ -71,7 +71,7 @@ def _tapped_code(file: str, tape: Tape) -> dict[tuple[str, int, tuple[str, ...]]
     lines = linecache.getlines(file)
     tree = ast.parse("".join(lines), file)
     for function in [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
-        _Tapper(tape, file, lines, function).tap()
+        _Tapper(tape, file, lines, function).rewrite()
     codes = [compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)]
     for code in codes:
         codes.extend(inner for inner in code.co_consts if isinstance(inner, CodeType))
@@ -107,7 +107,7 @@ class _Tapper(ast.NodeTransformer):
         self._function = function
         self._assigning = ""
 
-    def tap(self) -> None:
+    def rewrite(self) -> None:
         function = self._function
         signature = function.args
         names = [arg.arg for arg in (*signature.posonlyargs, *signature.args)]
@@ -121,22 +121,20 @@ class _Tapper(ast.NodeTransformer):
         self.generic_visit(body)
         function.body = opening + body.body
 
-    def _site(self, node: ast.expr | ast.stmt, name: str, kind: Kind) -> ast.expr:
+    def _tap(self, node: ast.expr | ast.stmt, name: str, kind: TapKind) -> ast.expr:
         text = self._lines[node.lineno - 1].strip()
-        self._tape.sites.append(
-            Site(self._file, node.lineno, text, self._function.name, name, kind)
-        )
-        return ast.Constant(len(self._tape.sites) - 1)
+        self._tape.taps.append(Tap(self._file, node.lineno, text, self._function.name, name, kind))
+        return ast.Constant(len(self._tape.taps) - 1)
 
-    def _after(self, target: ast.expr, statement: ast.stmt, kind: Kind) -> ast.stmt:
+    def _after(self, target: ast.expr, statement: ast.stmt, kind: TapKind) -> ast.stmt:
         if isinstance(target, ast.Subscript):
-            site = self._site(statement, ast.unparse(target.value), kind)
-            return ast.Expr(_hook("stored", site, target.value, target.slice))
-        site = self._site(statement, ast.unparse(target), kind)
+            tap = self._tap(statement, ast.unparse(target.value), kind)
+            return ast.Expr(_hook("stored", tap, target.value, target.slice))
+        tap = self._tap(statement, ast.unparse(target), kind)
         owner = [target.value] if isinstance(target, ast.Attribute) else []
-        return ast.Assign([target], _hook("bound", site, _as_load(target), *owner))
+        return ast.Assign([target], _hook("bound", tap, _as_load(target), *owner))
 
-    def _assignment(self, node: ast.stmt, targets: list[ast.expr], kind: Kind) -> list[ast.stmt]:
+    def _assignment(self, node: ast.stmt, targets: list[ast.expr], kind: TapKind) -> list[ast.stmt]:
         assert isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign)
         if node.value is None:
             return [node]
@@ -153,7 +151,7 @@ class _Tapper(ast.NodeTransformer):
         """A value that is only handed along, which is no use of it in the chain rule's sense."""
         is_held = isinstance(node, ast.Attribute) and ast.unparse(node.value) == "self"
         if isinstance(node, ast.Name) or is_held:
-            return _hook("loaded", self._site(node, ast.unparse(node), "alias"), node)
+            return _hook("loaded", self._tap(node, ast.unparse(node), "alias"), node)
         if isinstance(node, ast.Tuple | ast.List):
             node.elts = [self._element(element) for element in node.elts]
         elif isinstance(node, ast.Dict):
@@ -165,7 +163,7 @@ class _Tapper(ast.NodeTransformer):
     def _element(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Starred):
             return node
-        return _hook("part", self._site(node, "", "part"), _hook("mark"), self._passed_on(node))
+        return _hook("part", self._tap(node, "", "part"), _hook("mark"), self._passed_on(node))
 
     def _visited(self, node: ast.expr) -> ast.expr:
         tapped: ast.expr = self.visit(node)
@@ -182,51 +180,51 @@ class _Tapper(ast.NodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
         if node.value:
-            sites, index = self._tape.sites, len(self._tape.sites)
+            taps, index = self._tape.taps, len(self._tape.taps)
             node.value = self._element(node.value)
-            sites[index] = sites[index]._replace(is_returned=True)
+            taps[index] = taps[index]._replace(is_returned=True)
         return [ast.copy_location(ast.Expr(_hook("begin")), node), node]
 
     def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:
         """A bare call such as `np.add.at(dx, ...)` assigns whatever it changes."""
-        before, after = _hook("begin"), _hook("finished", self._site(node, "", "update"))
+        before, after = _hook("begin"), _hook("finished", self._tap(node, "", "update"))
         self.generic_visit(node)
         return [ast.copy_location(ast.Expr(before), node), node, ast.Expr(after)]
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if not isinstance(node.ctx, ast.Load):
             return node
-        return _hook("loaded", self._site(node, node.id, "use"), node)
+        return _hook("loaded", self._tap(node, node.id, "use"), node)
 
     def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
         if not isinstance(node.ctx, ast.Load) or node.attr in ("shape", "size", "ndim", "dtype"):
             return node
-        site = self._site(node, ast.unparse(node), "use")
+        tap = self._tap(node, ast.unparse(node), "use")
         node.value = self._visited(node.value)
-        return _hook("loaded", site, node)
+        return _hook("loaded", tap, node)
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
         if not isinstance(node.ctx, ast.Load):
             return node
-        site = self._site(node, ast.unparse(node.value), "use")
-        return _hook("item", site, self._visited(node.value), self._visited(node.slice))
+        tap = self._tap(node, ast.unparse(node.value), "use")
+        return _hook("item", tap, self._visited(node.value), self._visited(node.slice))
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        site = self._site(node, "", "alias")
+        tap = self._tap(node, "", "alias")
         if isinstance(node.func, ast.Attribute):
             node.func.value = self._visited(node.func.value)
         node.args = [self._argument(argument) for argument in node.args]
         for keyword in node.keywords:
             keyword.value = self._argument(keyword.value)
-        return _hook("loaded", site, node)
+        return _hook("loaded", tap, node)
 
     def _argument(self, node: ast.expr) -> ast.expr:
         """People write `dh` for the unnamed z in `h = relu(x @ w)`, and append unnamed results."""
         may_be_result = isinstance(node, ast.Call | ast.UnaryOp) and not self._assigning
         if not (isinstance(node, ast.BinOp) or may_be_result):
             return self._visited(node)
-        site = self._site(node, self._assigning, "part")
-        return _hook("part", site, _hook("mark"), self._visited(node))
+        tap = self._tap(node, self._assigning, "part")
+        return _hook("part", tap, _hook("mark"), self._visited(node))
 
     def _untouched(self, node: ast.AST) -> ast.AST:
         return node

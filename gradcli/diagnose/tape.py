@@ -10,8 +10,8 @@ import numpy as np
 
 from gradcli.core.report import Array
 
-Kind = Literal["parameter", "assignment", "update", "part", "use", "alias"]
-Moment = tuple[int, int]  # a site, and how often it was passed before
+TapKind = Literal["parameter", "assignment", "update", "part", "use", "alias"]
+Moment = tuple[int, int]  # a tap, and how often it was passed before
 
 # Allowances are counted in array entries, never by the clock, so that results repeat.
 HOOK_COST = 1000
@@ -23,7 +23,7 @@ class TooLong(BaseException):
     """The diagnosis has used up its allowance. No `except Exception` of the user's catches it."""
 
 
-class Site(NamedTuple):
+class Tap(NamedTuple):
     """A place in the source where a hook stands."""
 
     file: str
@@ -31,7 +31,7 @@ class Site(NamedTuple):
     text: str
     function: str
     name: str
-    kind: Kind
+    kind: TapKind
     is_returned: bool = False  # the whole of what a function returns
 
 
@@ -39,7 +39,7 @@ class Site(NamedTuple):
 class Event:
     """A value coming to be held by a name."""
 
-    site: Site
+    tap: Tap
     moment: Moment | None  # None for one made elsewhere, such as a parameter in a dict
     scope: Hashable
     name: str
@@ -74,7 +74,7 @@ class Tape:
     """Values are followed by identity, so caches, attributes and helpers need no analysis."""
 
     def __init__(self) -> None:
-        self.sites: list[Site] = []
+        self.taps: list[Tap] = []
         self.events: list[Event] | None = None  # a list while recording
         self.by_place: dict[tuple[Hashable, str], Event] = {}
         self.by_identity: dict[int, Event] = {}
@@ -114,9 +114,9 @@ class Tape:
         """The same in every recording, although each runs on a fresh copy of the layers."""
         return self._layers.setdefault(id(layer), (len(self._layers), layer))[0]
 
-    def passing(self, site: int, value: Any) -> tuple[Moment, Any]:
-        moment = site, self._passes[site]
-        self._passes[site] += 1
+    def passing(self, tap: int, value: Any) -> tuple[Moment, Any]:
+        moment = tap, self._passes[tap]
+        self._passes[tap] += 1
         offset = self._nudges.get(moment)
         return moment, value if offset is None else _nudged(value, offset)
 
@@ -129,8 +129,8 @@ class Tape:
         self.by_place[event.scope, event.name] = event
         known = self.by_identity.get(id(event.holder))
         # A block that returns what a layer inside it made has made that its own result.
-        is_adopted = known and event.site.is_returned and known.layer != event.layer
-        if event.site.kind != "part" or not known or is_adopted:
+        is_adopted = known and event.tap.is_returned and known.layer != event.layer
+        if event.tap.kind != "part" or not known or is_adopted:
             self.by_identity[id(event.holder)] = event
         return event
 
@@ -150,11 +150,11 @@ class Call:
     def mark(self) -> int:
         return len(self._reads)
 
-    def loaded(self, site: int, value: Any, name: str = "") -> Any:
-        moment, value = self._tape.passing(site, value)
+    def loaded(self, tap: int, value: Any, name: str = "") -> Any:
+        moment, value = self._tape.passing(tap, value)
         if self._tape.events is None or (numbers := numbers_in(value)) is None:
             return value
-        place = self._tape.sites[site]
+        place = self._tape.taps[tap]
         name = name or place.name
         event = self._find(name, value)
         if event is None and name and not name.endswith(".T"):
@@ -167,43 +167,43 @@ class Call:
                 event.uses.append((moment, place.line))
         return value
 
-    def item(self, site: int, container: Any, key: Any) -> Any:
+    def item(self, tap: int, container: Any, key: Any) -> Any:
         if not isinstance(container, dict | list | tuple):
             return container[key]
-        return self.loaded(site, container[key], self._item_name(site, key))
+        return self.loaded(tap, container[key], self._item_name(tap, key))
 
-    def part(self, site: int, mark: int, value: Any) -> Any:
-        moment, value = self._tape.passing(site, value)
-        self._assigned(moment, moment, self._tape.sites[site].name, value, self._reads[mark:])
+    def part(self, tap: int, mark: int, value: Any) -> Any:
+        moment, value = self._tape.passing(tap, value)
+        self._assigned(moment, moment, self._tape.taps[tap].name, value, self._reads[mark:])
         return value
 
-    def bound(self, site: int, value: Any, owner: object = None) -> Any:
-        moment, value = self._tape.passing(site, value)
-        if self._tape.events is not None and self._tape.sites[site].name == "self":
+    def bound(self, tap: int, value: Any, owner: object = None) -> Any:
+        moment, value = self._tape.passing(tap, value)
+        if self._tape.events is not None and self._tape.taps[tap].name == "self":
             self._layer = self._tape.number_of(value)
         scope = self if owner is None else id(owner)
-        self._assigned(moment, scope, self._tape.sites[site].name, value, self._reads)
+        self._assigned(moment, scope, self._tape.taps[tap].name, value, self._reads)
         return value
 
-    def stored(self, site: int, container: Any, key: Any) -> None:
+    def stored(self, tap: int, container: Any, key: Any) -> None:
         if isinstance(container, dict | list):
-            moment, container[key] = self._tape.passing(site, container[key])
-            name = self._item_name(site, key)
+            moment, container[key] = self._tape.passing(tap, container[key])
+            name = self._item_name(tap, key)
             self._assigned(moment, id(container), name, container[key], self._reads)
         elif numbers_in(container) is not None:
-            moment, nudged = self._tape.passing(site, container)
+            moment, nudged = self._tape.passing(tap, container)
             if nudged is not container:
                 container[...] = nudged
-            self._changed(moment, self._tape.sites[site].name, container)
+            self._changed(moment, self._tape.taps[tap].name, container)
 
-    def finished(self, site: int) -> None:
+    def finished(self, tap: int) -> None:
         for event in dict.fromkeys(self._reads):
             if not np.array_equal(event.value, np.asarray(numbers_in(event.holder)), True):
                 # Counted apart from the hooks, since a nudged run cannot know what changed.
-                self._changed((site, -1), event.name, event.holder)
+                self._changed((tap, -1), event.name, event.holder)
 
-    def _item_name(self, site: int, key: Any) -> str:
-        return f"{self._tape.sites[site].name}[{key!r}]" if self._tape.events is not None else ""
+    def _item_name(self, tap: int, key: Any) -> str:
+        return f"{self._tape.taps[tap].name}[{key!r}]" if self._tape.events is not None else ""
 
     def _find(self, name: str, value: Any) -> Event | None:
         event = self._tape.by_place.get((self, name))
@@ -215,7 +215,7 @@ class Call:
     def _up_to_date(self, event: Event) -> Event:
         """After `dx = dz` and `dx += ...`, that second line has assigned to dz as well."""
         last = self._tape.by_identity.get(id(event.holder), event)
-        in_place = last.site.kind == "update" or last.is_piece
+        in_place = last.tap.kind == "update" or last.is_piece
         if not in_place or np.array_equal(last.value, event.value, equal_nan=True):
             return event
         changed = replace(last, scope=event.scope, name=event.name, reads=[event], uses=[])
@@ -234,8 +234,8 @@ class Call:
     ) -> Event | None:
         if self._tape.events is None or (numbers := numbers_in(value)) is None:
             return None
-        site = self._tape.sites[moment[0]]
-        if site.kind == "update":
+        tap = self._tape.taps[moment[0]]
+        if tap.kind == "update":
             before = self._tape.by_place.get((scope, name))
             reads = reads if before is None else [*reads, before]
         elif source := self._find("", value):
@@ -243,6 +243,6 @@ class Call:
             named = [event for event in reads if event.holder is value]
             is_fresh = source in self._tape.events[self._began :]
             reads = named[-1:] if named and not is_fresh else [source]
-        event = Event(site, moment, scope, name, value, numbers.copy(), list(reads))
+        event = Event(tap, moment, scope, name, value, numbers.copy(), list(reads))
         event.layer = self._layer
         return self._tape.add(event)

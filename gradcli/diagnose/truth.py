@@ -14,36 +14,36 @@ MOST_COMBINED_SHARES = 10
 
 
 @dataclass(frozen=True)
-class Reading:
+class Projection:
     """A gradient as numbers to compare: its entries, or its slopes along a few directions."""
 
     values: Array
     errors: Array
 
-    def __add__(self, other: "Reading") -> "Reading":
-        return Reading(self.values + other.values, self.errors + other.errors)
+    def __add__(self, other: "Projection") -> "Projection":
+        return Projection(self.values + other.values, self.errors + other.errors)
 
-    def __sub__(self, other: "Reading") -> "Reading":
-        return Reading(self.values - other.values, self.errors + other.errors)
+    def __sub__(self, other: "Projection") -> "Projection":
+        return Projection(self.values - other.values, self.errors + other.errors)
 
-    def __mul__(self, factor: float) -> "Reading":
-        return Reading(self.values * factor, self.errors * abs(factor))
+    def __mul__(self, factor: float) -> "Projection":
+        return Projection(self.values * factor, self.errors * abs(factor))
 
     @property
     def clear_count(self) -> int:
         """How many of the values stand well clear of their errors."""
         return int(np.count_nonzero(np.abs(self.values) > 10 * self.errors))
 
-    def agrees(self, other: "Reading") -> bool:
+    def agrees(self, other: "Projection") -> bool:
         """True also where the errors hide a difference: nothing speaks against it."""
         gap = self - other
         return bool(np.isfinite(gap.values).all() and (np.abs(gap.values) <= gap.errors).all())
 
-    def shows(self, other: "Reading") -> bool:
+    def shows(self, other: "Projection") -> bool:
         """Agreement that counts as evidence, which zero against zero does not."""
         return self.clear_count > 0 and self.agrees(other)
 
-    def factor_over(self, other: "Reading") -> float | None:
+    def factor_over(self, other: "Projection") -> float | None:
         """The constant c for which this is c times the other, if there is one."""
         if not (self.clear_count and other.clear_count):
             return None
@@ -55,11 +55,11 @@ class Reading:
 class Share(NamedTuple):
     """What one use of a variable sends back to it."""
 
-    reading: Reading
+    projection: Projection
     line: int | None  # of the use, in the forward pass
 
 
-class Truth(ABC):
+class VariableTruth(ABC):
     """The true gradient of one forward variable, as it stood after one assignment."""
 
     shape: Shape
@@ -67,7 +67,7 @@ class Truth(ABC):
 
     @property
     @abstractmethod
-    def reading(self) -> Reading: ...
+    def projection(self) -> Projection: ...
 
     @property
     @abstractmethod
@@ -94,22 +94,22 @@ class Truth(ABC):
         except ValueError:
             return None
 
-    def read(self, claimed: Array) -> Reading | None:
+    def read(self, claimed: Array) -> Projection | None:
         fitted = self.fitted(claimed)
         if fitted is None:
             return None
         precision = np.finfo(claimed.dtype if claimed.dtype.kind == "f" else float).eps
         values, sizes = self.project(fitted.astype(float).ravel())
         largest = np.max(sizes, initial=0.0, where=np.isfinite(sizes))
-        return Reading(values, max(1e-7, 16 * precision) * sizes + 16 * precision * largest)
+        return Projection(values, max(1e-7, 16 * precision) * sizes + 16 * precision * largest)
 
     def is_matched_by(self, claimed: Array) -> bool:
-        reading = self.read(claimed)
-        return reading is not None and reading.agrees(self.reading)
+        projection = self.read(claimed)
+        return projection is not None and projection.agrees(self.projection)
 
-    def shares_making(self, amount: Reading) -> Sequence[Share]:
+    def shares_making(self, amount: Projection) -> Sequence[Share]:
         """The uses whose shares add up to an amount; none if no set of them does."""
-        shares = [share for share in self.shares if share.reading.clear_count]
+        shares = [share for share in self.shares if share.projection.clear_count]
         for count in range(1, len(shares) + 1):
             if len(shares) <= MOST_COMBINED_SHARES:
                 groups = list(combinations(shares, count))
@@ -118,12 +118,14 @@ class Truth(ABC):
             else:
                 groups = [tuple(shares[:count]), tuple(shares[-count:])]
             for group in groups:
-                if amount.shows(sum((share.reading for share in group[1:]), group[0].reading)):
+                if amount.shows(
+                    sum((share.projection for share in group[1:]), group[0].projection)
+                ):
                     return group
         return ()
 
 
-class KnownTruth(Truth):
+class KnownTruth(VariableTruth):
     """A gradient that is known in full. `noise` is what rounding may leave of a true zero."""
 
     def __init__(
@@ -134,12 +136,12 @@ class KnownTruth(Truth):
         self._shares = shares
         self._noise = noise
 
-    def _exactly(self, gradient: Array) -> Reading:
+    def _exactly(self, gradient: Array) -> Projection:
         values = np.broadcast_to(gradient, self.shape).astype(float).ravel()
-        return Reading(values, np.full(values.shape, self._noise))
+        return Projection(values, np.full(values.shape, self._noise))
 
     @property
-    def reading(self) -> Reading:
+    def projection(self) -> Projection:
         return self._exactly(self._gradient)
 
     @property

@@ -16,7 +16,7 @@ import numpy as np
 
 from gradcli.core.report import Array
 
-Line = Callable[[float], float]
+LineFunction = Callable[[float], float]
 
 EPSILON = float(np.finfo(float).eps)
 RATIO = 2.1731  # between rungs; far from a simple fraction, so no oscillation fits them all
@@ -68,7 +68,7 @@ class Estimate(NamedTuple):
 
 
 def slope_at_zero(
-    line: Line,
+    line: LineFunction,
     step: float,
     *,
     expected: float | None = None,
@@ -102,7 +102,7 @@ def slope_at_zero(
 
 class _Ladder:
     def __init__(
-        self, line: Line, step: float, rounding: float, grain: float, reach: float
+        self, line: LineFunction, step: float, rounding: float, grain: float, reach: float
     ) -> None:
         self.line = cache(line)
         self.centre = float(self.line(0.0))

@@ -18,8 +18,8 @@ from gradcli.core.files import read_text
 from gradcli.core.point import Point
 from gradcli.core.processes import Lost
 from gradcli.core.report import BEST_TO_WORST, TargetReport
-from gradcli.diagnose.blame import Finding
-from gradcli.diagnose.python import PythonDiagnosis
+from gradcli.diagnose.blame import Diagnosis
+from gradcli.diagnose.subjects import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
 from gradcli.verify.measured import check_at_points, check_subject
 from gradcli.verify.measured.gradients import Progress
@@ -68,8 +68,8 @@ def _check_file(job: Job) -> TargetReport:
     text = read_text(job.target, limits.SOURCE_BYTES)
 
     # These bring in SymPy, which a Python target does without.
-    from gradcli.diagnose.source import diagnose_source
     from gradcli.workflows.sources import check_source
+    from gradcli.workflows.sources.diagnosis import diagnose_source
 
     found = check_source(text, job.point, job.target, job.points)
     report = TargetReport(job.target, found.checks, found.unchecked, found.notes, file=job.target)
@@ -108,21 +108,21 @@ def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:
 
 def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
     if report.status == "fail":
-        finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
-        if not finding.wrong_line:
-            finding = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
-        report.wrong_line, report.hint = finding
+        diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
+        if not diagnosis.wrong_line:
+            diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
+        report.wrong_line, report.hint = diagnosis
     return report
 
 
-def _attempt(diagnose: Callable[[], Finding]) -> Finding:
+def _attempt(diagnose: Callable[[], Diagnosis]) -> Diagnosis:
     """The verdict stands whether or not its cause can be found."""
     try:
         with np.errstate(all="ignore"):
             return diagnose()
     except (Exception, TooLong):
         _log.debug("no diagnosis", exc_info=True)
-        return Finding()
+        return Diagnosis()
 
 
 def _shorten_paths(report: TargetReport, folder: Path) -> None:

@@ -13,13 +13,13 @@ from gradcli.adapters.conventions.passing import (
     required,
     spread,
 )
+from gradcli.adapters.function_text import returned_names
 from gradcli.adapters.parameters.held import HELD, Held
-from gradcli.adapters.syntax import returned_names
 from gradcli.adapters.targets import (
     Arguments,
-    Function,
-    Run,
+    ForwardRun,
     Target,
+    UserFunction,
     name_of,
     parameters_of,
     user_code,
@@ -31,7 +31,9 @@ from gradcli.core.trees import Path
 class _Caller:
     """How a backward pass takes upstream gradients, the cache, and the forward pass's arguments."""
 
-    def __init__(self, forward: Function, backward: Function, name: str, has_cache: bool) -> None:
+    def __init__(
+        self, forward: UserFunction, backward: UserFunction, name: str, has_cache: bool
+    ) -> None:
         self.inputs = parameters_of(forward)
         self.gradient_names = returned_names(backward)
         self._name, self._has_cache = name, has_cache
@@ -65,7 +67,7 @@ class _Caller:
         return one_or_all(result[:-1])
 
     def pull(
-        self, backward: Function, arguments: Arguments, result: Any, upstream: list[Any]
+        self, backward: UserFunction, arguments: Arguments, result: Any, upstream: list[Any]
     ) -> Any:
         douts, cache = spread(upstream, self.slots), [result[-1]] if self._has_cache else []
         unnamed = cache + douts if self._cache_leads else douts + cache
@@ -79,13 +81,13 @@ def _upstream_slots(parameters: Sequence[Parameter], has_cache: bool) -> int:
     return max(len(required(parameters)) - has_cache, int(len(parameters) > has_cache))
 
 
-def layer_target(forward: Function, backward: Function) -> Target:
+def layer_target(forward: UserFunction, backward: UserFunction) -> Target:
     """`forward(...) -> (out, ..., cache)` with `backward(dout, ..., cache)`."""
     caller = _Caller(forward, backward, name_of(forward), has_cache=True)
 
-    def run(arguments: Arguments, _: Collection[Path]) -> Run:
+    def run(arguments: Arguments, _: Collection[Path]) -> ForwardRun:
         result = call(forward, caller.inputs, arguments)
-        return Run(
+        return ForwardRun(
             caller.output(result),
             lambda upstream: caller.pull(backward, arguments, result, upstream),
             caller.gradient_names,
@@ -109,7 +111,7 @@ def object_target(layer: Any, values: Mapping[str, Any]) -> Target:
     caller = _Caller(layer.forward, layer.backward, f"{name}.forward", has_cache)
     held = Held(layer, [p.name for p in caller.inputs])
 
-    def run(arguments: Arguments, _: Collection[Path]) -> Run:
+    def run(arguments: Arguments, _: Collection[Path]) -> ForwardRun:
         inputs = dict(arguments)
         weights = inputs.pop(HELD, {})
         fresh = held.layer_with(weights)
@@ -122,7 +124,7 @@ def object_target(layer: Any, values: Mapping[str, Any]) -> Target:
             returned, stored = held.backward(fresh, weights, backward)
             return (returned, stored) if weights else returned
 
-        return Run(caller.output(result), pull, caller.gradient_names)
+        return ForwardRun(caller.output(result), pull, caller.gradient_names)
 
     return Target(
         name,

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from gradcli.adapters.parameters.held import HELD, Held
-from gradcli.adapters.targets import Arguments, Run, Target
+from gradcli.adapters.targets import Arguments, ForwardRun, Target
 from gradcli.core.trees import Path, copied, leaves
 
 
@@ -18,7 +18,7 @@ def with_parameter_objects(target: Target, arguments: Arguments) -> tuple[Target
     if target.held or not held.weights:
         return target, arguments
 
-    def run(arguments: Arguments, constants: Collection[Path]) -> Run:
+    def run(arguments: Arguments, constants: Collection[Path]) -> ForwardRun:
         inputs = dict(arguments)
         weights = inputs.pop(HELD)
         fresh = held.layer_with(weights)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from inspect import Parameter
 from typing import Any
 
-from gradcli.adapters.targets import Arguments, Function
+from gradcli.adapters.targets import Arguments, UserFunction
 
 UPSTREAM_NAMES = ("dout", "grad_output", "grad_out", "upstream")
 
@@ -14,13 +14,16 @@ def required(parameters: Sequence[Parameter]) -> list[str]:
     return [p.name for p in parameters if p.default is p.empty and p.kind not in starred]
 
 
-def call(function: Function, parameters: Sequence[Parameter], arguments: Arguments) -> Any:
+def call(function: UserFunction, parameters: Sequence[Parameter], arguments: Arguments) -> Any:
     """Pass arguments by position up to the first that is left out, and by name after it."""
     return call_around(function, parameters, arguments, [])
 
 
 def call_around(
-    function: Function, parameters: Sequence[Parameter], named: Arguments, unnamed: Sequence[Any]
+    function: UserFunction,
+    parameters: Sequence[Parameter],
+    named: Arguments,
+    unnamed: Sequence[Any],
 ) -> Any:
     """The same, with `unnamed` values in the places that the named ones leave."""
     rest, waiting = dict(named), list(unnamed)

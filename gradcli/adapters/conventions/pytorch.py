@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.adapters.conventions.passing import is_default
-from gradcli.adapters.targets import Arguments, Run, Target, TargetRaised, parameters_of
+from gradcli.adapters.targets import Arguments, ForwardRun, Target, TargetRaised, parameters_of
 from gradcli.core.trees import Path, kind, map_leaves, plain
 
 
@@ -25,7 +25,7 @@ def torch_target(function: Any) -> Target:
         parameters = parameters[1:]
     has_vjp = function.vjp is not torch.autograd.Function.vjp
 
-    def run(arguments: Arguments, constants: Collection[Path]) -> Run:
+    def run(arguments: Arguments, constants: Collection[Path]) -> ForwardRun:
         given = map_leaves(lambda _, leaf: _tensor(leaf), _by_position(parameters, arguments))
         with torch.enable_grad():
             sources = {
@@ -55,7 +55,7 @@ def torch_target(function: Any) -> Target:
             return tuple(plain(gradients.get(path)) for path in given)
 
         dirty = [path for path, value in given.items() if any(value is each for each in results)]
-        return Run(tuple(map(plain, outputs)), pull, overwritten=dirty)
+        return ForwardRun(tuple(map(plain, outputs)), pull, overwritten=dirty)
 
     backward = function.vjp if has_vjp else function.backward
     return Target(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradcli.adapters.syntax import returned_groups
-from gradcli.adapters.targets import Arguments, Function, name_of
+from gradcli.adapters.function_text import returned_groups
+from gradcli.adapters.targets import Arguments, UserFunction, name_of
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import variable_of
 from gradcli.core.trees import Path, children, kind, leaves, plain
@@ -34,7 +34,7 @@ def _is_scalar(item: Any) -> bool:
 class ResultReader:
     """Goes by the names in the return statement, and then by what the results hold."""
 
-    def __init__(self, f: Function, inputs: Sequence[str], takes_upstream: bool) -> None:
+    def __init__(self, f: UserFunction, inputs: Sequence[str], takes_upstream: bool) -> None:
         self._name = name_of(f)
         self._inputs = inputs
         self._takes_upstream = takes_upstream

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradcli.core.trees import children, kind
 
-Place = tuple[Any, ...]  # attributes and keys, from the outermost object inwards
+Route = tuple[Any, ...]  # attributes and keys, from the outermost object inwards
 
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "torch", "jax", "jaxlib", "pandas"}
 _MOST_SCALARS = 16  # a longer list of numbers is a record, such as the losses so far
@@ -18,16 +18,16 @@ class Attribute(str):
     """A step through a dot, as against one through brackets."""
 
 
-def place_name(place: Place) -> str:
+def place_name(place: Route) -> str:
     """Such as `W`, `params['W']` or `layers[0].W`."""
     steps = (f".{key}" if isinstance(key, Attribute) else f"[{key!r}]" for key in place)
     return "".join(steps).removeprefix(".")
 
 
-def members(layer: Any) -> dict[Place, Any]:
+def members(layer: Any) -> dict[Route, Any]:
     """Every number, array and None, the shallower first. An object is entered only once."""
-    found: dict[Place, Any] = {}
-    pending: list[tuple[Place, Any]] = [((key,), item) for key, item in _attributes(layer)]
+    found: dict[Route, Any] = {}
+    pending: list[tuple[Route, Any]] = [((key,), item) for key, item in _attributes(layer)]
     seen = {id(layer)}
     for place, value in pending:
         if value is None or kind(value) in "fi":
@@ -53,7 +53,7 @@ def _attributes(value: Any) -> list[tuple[Any, Any]]:
     return [(Attribute(name), getattr(value, name, None)) for name in names if name[:2] != "__"]
 
 
-def put(layer: Any, place: Place, value: Any) -> None:
+def put(layer: Any, place: Route, value: Any) -> None:
     *route, last = place
     for key in route:
         layer = getattr(layer, key) if isinstance(key, Attribute) else layer[key]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gradcli.adapters.parameters.attributes import Attribute, Place, members, place_name, put
+from gradcli.adapters.parameters.attributes import Attribute, Route, members, place_name, put
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import is_weight_name, variable_of, weight_of
 from gradcli.core.trees import copied, kind
@@ -28,12 +28,12 @@ class Stored(NamedTuple):
     strays: Reals  # whatever else the backward pass wrote, by its own name
 
 
-def _holder(place: Place) -> Place:
+def _holder(place: Route) -> Route:
     """The innermost object that holds a place."""
     return place[: max(i for i, key in enumerate(place) if isinstance(key, Attribute))]
 
 
-def _word(place: Place) -> str:
+def _word(place: Route) -> str:
     return next(key for key in reversed(place) if isinstance(key, str))
 
 
@@ -41,7 +41,7 @@ class Held:
     def __init__(self, layer: Any, inputs: Iterable[str]) -> None:
         self._layer, self._inputs = layer, set(inputs)
         self._found = {p: value for p, value in members(layer).items() if kind(value) == "f"}
-        self._inside: dict[Place, list[Place]] = {}  # each object's values, its parts' too
+        self._inside: dict[Route, list[Route]] = {}  # each object's values, its parts' too
         for place in self._found:
             for depth, key in enumerate(place):
                 if isinstance(key, Attribute):
@@ -49,11 +49,11 @@ class Held:
         self._names = self._weight_names(members(layer))
         self._places = {name: place for place, name in reversed(self._names.items())}
         self.weights = {name: self._found[place] for place, name in self._names.items()}
-        self._slots: dict[str, list[Place]] | None = None
-        self._strays: list[Place] = []
-        self._input_slots: dict[str, Place] = {}
+        self._slots: dict[str, list[Route]] | None = None
+        self._strays: list[Route] = []
+        self._input_slots: dict[str, Route] = {}
 
-    def _weight_names(self, everything: dict[Place, Any]) -> dict[Place, str]:
+    def _weight_names(self, everything: dict[Route, Any]) -> dict[Route, str]:
         """An array that is held in several places has the name of the first."""
         owners = {place: self._owner(place) for place in everything}
         boxed = {owner for place, owner in owners.items() if place[-1] in _GRADIENT_FIELDS}
@@ -67,12 +67,12 @@ class Held:
                 names[place] = first_names.setdefault(id(value), name) if is_array else name
         return names
 
-    def _owner(self, gradient: Place) -> Place | None:
+    def _owner(self, gradient: Route) -> Route | None:
         """The value that a place is named as the gradient of."""
         found = (place for place in self._possible_owners(gradient) if place in self._found)
         return next((place for place in found if place != gradient), None)
 
-    def _possible_owners(self, gradient: Place) -> Iterator[Place]:
+    def _possible_owners(self, gradient: Route) -> Iterator[Route]:
         holder = _holder(gradient)
         field, *keys = gradient[len(holder) :]
         inside = self._inside.get(holder, [])
@@ -121,11 +121,11 @@ class Held:
         return returned, Stored(gradients, inputs, {_word(p): after.get(p) for p in self._strays})
 
     def _find_slots(
-        self, weights: Reals, before: dict[Place, Any], after: dict[Place, Any]
-    ) -> dict[str, list[Place]]:
+        self, weights: Reals, before: dict[Route, Any], after: dict[Route, Any]
+    ) -> dict[str, list[Route]]:
         """A name is not enough: dx may be a grid's spacing, and x the last call's input."""
-        written: dict[str, list[Place]] = {}
-        blank: dict[str, list[Place]] = {}
+        written: dict[str, list[Route]] = {}
+        blank: dict[str, list[Route]] = {}
         for place, value in after.items():
             owner = self._owner(place)
             is_written = not _is_equal(before.get(place), value)
@@ -142,7 +142,7 @@ class Held:
                     blank.setdefault(name, []).append(place)
         return {name: _outermost(places) for name, places in (blank | written).items()}
 
-    def _note_unowned(self, place: Place, before: dict[Place, Any]) -> None:
+    def _note_unowned(self, place: Route, before: dict[Route, Any]) -> None:
         """Something that the backward pass wrote, and that is for none of the weights."""
         if name := variable_of(_word(place), self._inputs):
             if len(place) == 1:
@@ -164,7 +164,7 @@ def _is_equal(first: Any, second: Any) -> bool:
     return np.array_equal(first, second, equal_nan=True)
 
 
-def _outermost(places: list[Place]) -> list[Place]:
+def _outermost(places: list[Route]) -> list[Route]:
     """One place in each of the outermost objects. Several are the layers that share a weight."""
     depths = [sum(isinstance(key, Attribute) for key in place) for place in places]
     chosen = [p for p, depth in zip(places, depths, strict=True) if depth == min(depths)]
@@ -172,6 +172,6 @@ def _outermost(places: list[Place]) -> list[Place]:
     return [p for p in chosen if p in firsts.values() or isinstance(p[-1], int)]
 
 
-def _total(places: list[Place], found: dict[Place, Any]) -> Any:
+def _total(places: list[Route], found: dict[Route, Any]) -> Any:
     parts = {id(found[place]): found[place] for place in places if found.get(place) is not None}
     return reduce(add, parts.values()) if parts else None

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.adapters.function_text import is_generated
 from gradcli.adapters.parameters.held import HELD
-from gradcli.adapters.syntax import is_generated
 from gradcli.adapters.targets import Arguments, Target, name_of
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import bare_name, is_named_for, target_names
@@ -24,7 +24,7 @@ from gradcli.core.trees import (
 )
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
-Items = dict[Path, Any]  # gradients, by their place in the result
+Returned = dict[Path, Any]  # gradients, by their place in the result
 
 _MOST_WAYS = 10_000
 
@@ -64,12 +64,12 @@ class Matcher:
             raise GradError(f"{name_of(self.target.backward)} returns no gradient")
         if isinstance(returned, Mapping):
             return self._by_key((), (), returned)
-        whole: Items = {(): returned}
+        whole: Returned = {(): returned}
         items = whole
         if isinstance(returned, list | tuple):
             items = {(i,): item for i, item in enumerate(returned)}
         elif np.ndim(plain(returned)) == 1 and not self._shape_fits(whole):
-            scalars: Items = {(i,): item for i, item in enumerate(returned[:_MOST_WAYS])}
+            scalars: Returned = {(i,): item for i, item in enumerate(returned[:_MOST_WAYS])}
             items = scalars if len(scalars) > 1 and self._shape_fits(scalars) else whole
         owners = self._by_name(items) or self._by_count(items)
         if not owners and self._shape_fits(whole):  # one gradient, of a list or a vector
@@ -101,7 +101,7 @@ class Matcher:
         required = [[slot for slot in each if slot[0] not in defaults] for each in (real, numeric)]
         return [self.wanted or [], *required, real, numeric]
 
-    def _by_name(self, items: Items) -> list[Path]:
+    def _by_name(self, items: Returned) -> list[Path]:
         names = self.names
         owners = [self._owner(name, ()) for name in names]
         # In `return x * y, y, x`, y is only the value of a gradient, and does not say whose.
@@ -142,7 +142,7 @@ class Matcher:
         best = [path for path in named if rank[path] == min(rank.values())]
         return best[0] if len(best) == 1 else None
 
-    def _by_count(self, items: Items) -> list[Path]:
+    def _by_count(self, items: Returned) -> list[Path]:
         """A likely set of inputs with as many members as there are gradients."""
         if self.target.has_engine:
             return [*self._slots(), *[()] * len(items)][: len(items)]
@@ -154,11 +154,11 @@ class Matcher:
         has_other_reading = self._shape_fits(items) or self._shape_fits({(): [*items.values()]})
         return options[0] if options and not has_other_reading else []
 
-    def _all_fit(self, owners: Sequence[Path], items: Items) -> bool:
+    def _all_fit(self, owners: Sequence[Path], items: Returned) -> bool:
         return all(map(_fits, map(self._value, owners), items.values()))
 
     def _shape_fits(
-        self, items: Items, fits: Callable[[Any, Any], bool] | None = None
+        self, items: Returned, fits: Callable[[Any, Any], bool] | None = None
     ) -> list[list[Path]]:
         """The ways to give the gradients, in order, to likely arguments of their shapes."""
         for candidates in self._candidates()[1:]:
@@ -172,7 +172,7 @@ class Matcher:
                 return fitting
         return []
 
-    def _by_shape(self, items: Items) -> list[Path]:
+    def _by_shape(self, items: Returned) -> list[Path]:
         # The right size in the wrong shape is still a match, for the check to report.
         ways = self._shape_fits(items) or self._shape_fits(items, lambda a, b: _size(a) == _size(b))
         wanted = set(self.wanted or [])

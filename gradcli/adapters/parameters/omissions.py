@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradcli.adapters.function_text import is_generated, local_names
 from gradcli.adapters.parameters.held import HELD
-from gradcli.adapters.syntax import is_generated, local_names
 from gradcli.adapters.targets import Target, name_of
 from gradcli.core.gradient_names import bare_name, is_weight_name, variable_of
 from gradcli.core.trees import Path, children, is_within, kind, path_name, plain

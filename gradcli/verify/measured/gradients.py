@@ -12,9 +12,9 @@ from gradcli.adapters.targets import name_of
 from gradcli.core.errors import GradError
 from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, TargetReport
 from gradcli.verify.measured.directions import DirectionSearch, shared_wrongly
-from gradcli.verify.measured.judge import Finding, Judge
 from gradcli.verify.measured.probes import Probe
 from gradcli.verify.measured.review import review
+from gradcli.verify.measured.rulings import Ruling, SlopeJudge
 from gradcli.verify.measured.sites import Site
 from gradcli.verify.measured.small_outputs import with_small_outputs
 from gradcli.verify.measured.symmetry import is_meant_symmetric
@@ -37,7 +37,7 @@ def check_subject(
         report.file, report.line = code.co_filename, code.co_firstlineno
     try:
         with np.errstate(all="ignore"):
-            judge = Judge(_trustworthy_site(subject))
+            judge = SlopeJudge(_trustworthy_site(subject))
             report.unchecked = subject.unchecked
             done, total = 0, sum(value.size for value in subject.inputs.values())
 
@@ -98,24 +98,24 @@ def _is_repeated(first: Array, second: Array, epsilon: float) -> bool:
 
 
 def _check_input(
-    judge: Judge, name: str, seed: int, advance: Callable[[int], None]
+    judge: SlopeJudge, name: str, seed: int, advance: Callable[[int], None]
 ) -> GradientCheck:
     found, site = _measure_input(judge, name, seed, advance), judge.site
     is_settled = found.misshapen or found.status not in ("fail", "undecided")
     if is_settled or not is_meant_symmetric(site, name):
         return found
-    symmetric = Judge(Site(site.subject, site.point, symmetric=name))
+    symmetric = SlopeJudge(Site(site.subject, site.point, symmetric=name))
     found = _measure_input(symmetric, name, seed, lambda _: None)
     remark = f"{name} is read as a symmetric matrix, so its gradient's symmetric part is checked"
     return replace(found, note=f"{found.note}; {remark}" if found.note else remark)
 
 
 def _measure_input(
-    judge: Judge, name: str, seed: int, advance: Callable[[int], None]
+    judge: SlopeJudge, name: str, seed: int, advance: Callable[[int], None]
 ) -> GradientCheck:
     value, gradient = judge.site.point[name], judge.site.gradients[name]
     is_small = value.size <= MOST_ENTRIES
-    findings: list[Finding] = []
+    rulings: list[Ruling] = []
     random = np.random.default_rng([seed, 3])
     if gradient.shape != value.shape:
         probes = (Probe.of_entry(judge.site, name, i) for i in range(value.size * is_small))
@@ -134,36 +134,36 @@ def _measure_input(
     if is_small:
         for index in range(value.size):
             # One failure that has stood every test settles the status.
-            is_open = all(finding.status != "fail" for finding in findings)
-            finding = judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open)
-            findings.append(with_small_outputs(finding) if is_open else finding)
+            is_open = all(ruling.status != "fail" for ruling in rulings)
+            ruling = judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open)
+            rulings.append(with_small_outputs(ruling) if is_open else ruling)
             advance(1)
-        findings += shared_wrongly(judge, findings, random)
+        rulings += shared_wrongly(judge, rulings, random)
     else:
         search = DirectionSearch(judge, name, random)
         for group in search.groups():
-            if not any(finding.status == "fail" for finding in findings):
-                findings += search.findings(group)
+            if not any(ruling.status == "fail" for ruling in rulings):
+                rulings += search.rulings(group)
             advance(len(group))
-    return _summary(findings, name, gradient, is_small)
+    return _summary(rulings, name, gradient, is_small)
 
 
-def _summary(findings: list[Finding], name: str, gradient: Array, is_small: bool) -> GradientCheck:
-    def badness(finding: Finding) -> tuple[int, float]:
-        error = finding.relative_error
-        return BEST_TO_WORST.index(finding.status), math.inf if math.isnan(error) else error
+def _summary(rulings: list[Ruling], name: str, gradient: Array, is_small: bool) -> GradientCheck:
+    def badness(ruling: Ruling) -> tuple[int, float]:
+        error = ruling.relative_error
+        return BEST_TO_WORST.index(ruling.status), math.inf if math.isnan(error) else error
 
-    worst = max(findings, key=badness)
+    worst = max(rulings, key=badness)
     indices, note, index = worst.probe.indices, worst.note, None
     if len(indices) == 1:
         index = tuple(int(i) for i in np.unravel_index(indices[0], gradient.shape))
     if note and index:
-        alike = sum(finding.status == worst.status for finding in findings) * is_small
+        alike = sum(ruling.status == worst.status for ruling in rulings) * is_small
         others = f" ({alike} of {gradient.size} entries)" if alike > 1 else ""
         note = f"{name}[{', '.join(map(str, index))}]: {note}{others}"
     elif note and index is None:
         note = f"along a direction through {len(indices)} entries: {note}"
-    slopes = [finding.slope.value for finding in findings[: gradient.size]]
+    slopes = [ruling.slope.value for ruling in rulings[: gradient.size]]
     return GradientCheck(
         status=worst.status,
         backprop=gradient,

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gradcli.adapters.subject import Point
+from gradcli.adapters.subject import InputValues
 from gradcli.core.report import Array
 from gradcli.verify.differences import Slope, slope_at_zero
 from gradcli.verify.measured.patience import Stalled
@@ -83,7 +83,7 @@ class Probe:
     def claimed_at(self, t: float) -> float:
         return self.along(self.site.gradients_near(self._moved(t)))
 
-    def _moved(self, t: float) -> Point:
+    def _moved(self, t: float) -> InputValues:
         moved = self.site.point[self.name].copy()
         moved.reshape(-1)[self.indices] = self._values + t * self.direction
         return {self.name: moved}

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from gradcli.adapters.subject import Point, Subject
+from gradcli.adapters.subject import InputValues, Subject
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array
 from gradcli.verify.differences import EPSILON
@@ -28,7 +28,7 @@ class Site:
     `symmetric` names an input of which only the symmetric part moves, and is claimed for.
     """
 
-    def __init__(self, subject: Subject, point: Point, symmetric: str = "") -> None:
+    def __init__(self, subject: Subject, point: InputValues, symmetric: str = "") -> None:
         self.subject, self.point, self.symmetric = subject, point, symmetric
         self.weights = np.concatenate([each.ravel() for each in subject.upstream])
         start = time.process_time()
@@ -47,7 +47,7 @@ class Site:
         except GradError:
             return None
 
-    def moved_to(self, point: Point, slowdown: float = 1.0) -> "Site | None":
+    def moved_to(self, point: InputValues, slowdown: float = 1.0) -> "Site | None":
         """The same code at another point, if that is inside its domain."""
         site = self.attempt(partial(Site, self.subject, point, self.symmetric), slowdown)
         if not site or site.centre.shape != self.centre.shape or not np.isfinite(site.centre).all():
@@ -75,22 +75,22 @@ class Site:
         site.output_epsilon, site.output_noise = self.output_epsilon, self.output_noise
         return site
 
-    def _as_passed(self, point: Point) -> Point:
+    def _as_passed(self, point: InputValues) -> InputValues:
         if not self.symmetric:
             return point
         given, moved = self.subject.inputs[self.symmetric], point[self.symmetric]
         return {**point, self.symmetric: _symmetric_part(moved) + (given - _symmetric_part(given))}
 
-    def _outputs_at(self, point: Point) -> list[Array]:
+    def _outputs_at(self, point: InputValues) -> list[Array]:
         return self.subject.outputs(self._as_passed(point))
 
-    def _gradients_at(self, point: Point, gain: float = 1.0) -> dict[str, Array]:
+    def _gradients_at(self, point: InputValues, gain: float = 1.0) -> dict[str, Array]:
         found = self.subject.gradients(self._as_passed(point), gain)
         if self.symmetric:
             found[self.symmetric] = _symmetric_part(found[self.symmetric])
         return found
 
-    def outputs_unless_stalled(self, changes: Point) -> Array | None:
+    def outputs_unless_stalled(self, changes: InputValues) -> Array | None:
         """As `flat_outputs`, but raises `Stalled`."""
         try:
             outputs = _flat(
@@ -102,14 +102,14 @@ class Site:
             return None
         return outputs if outputs.shape == self.centre.shape else None
 
-    def flat_outputs(self, changes: Point) -> Array | None:
+    def flat_outputs(self, changes: InputValues) -> Array | None:
         """All outputs in one vector, or None outside the domain."""
         try:
             return self.outputs_unless_stalled(changes)
         except Stalled:
             return None
 
-    def gradients_near(self, changes: Point, gain: float = 1.0) -> dict[str, Array]:
+    def gradients_near(self, changes: InputValues, gain: float = 1.0) -> dict[str, Array]:
         """The claimed gradients, flat; NaN where they cannot be had."""
         found = self.attempt(partial(self._gradients_at, {**self.point, **changes}, gain)) or {}
         return {
@@ -119,10 +119,10 @@ class Site:
             for name, value in self.point.items()
         }
 
-    def stretched(self, factor: float) -> Point:
+    def stretched(self, factor: float) -> InputValues:
         return {name: np.asarray(x * factor, dtype=x.dtype) for name, x in self.point.items()}
 
-    def _shifted(self, share: float) -> Point:
+    def _shifted(self, share: float) -> InputValues:
         """Stretched unevenly, so that a normalisation does not undo it. Ties stay ties."""
         return {
             name: np.asarray(x * (1 + share * rate), dtype=x.dtype)

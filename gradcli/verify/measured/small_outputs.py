@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from gradcli.core.report import Array
-from gradcli.verify.measured.judge import MARGIN, SLACK, Finding, Judge
 from gradcli.verify.measured.probes import Probe
+from gradcli.verify.measured.rulings import MARGIN, SLACK, Ruling, SlopeJudge
 from gradcli.verify.measured.sites import Site
 
 CLEAR = 100  # an output is in plain view if this share of its slope, 1 in so many, would be missed
 
 
-def with_small_outputs(finding: Finding) -> Finding:
-    """The finding, or a worse one about the outputs that were too small to count in it."""
-    if finding.status != "pass" or not finding.probe.site.can_reweigh:
-        return finding
-    probe = finding.probe
+def with_small_outputs(ruling: Ruling) -> Ruling:
+    """The ruling, or a worse one about the outputs that were too small to count in it."""
+    if ruling.status != "pass" or not ruling.probe.site.can_reweigh:
+        return ruling
+    probe = ruling.probe
     slopes = _slope_of_each_output(probe)
-    current, shown = finding, np.ones(slopes.shape, bool)
+    current, shown = ruling, np.ones(slopes.shape, bool)
     while current.status == "pass":
         missable = MARGIN * current.bound + max(SLACK, 16 * probe.site.epsilon) * current.probe.size
         hidden = shown & (slopes <= CLEAR * missable)
@@ -31,17 +31,17 @@ def with_small_outputs(finding: Finding) -> Finding:
         # The backward pass may leave its rounding where an output does not move at all.
         if not slopes[hidden].any() and part.size <= 64 * site.epsilon * probe.size:
             break
-        current, shown = Judge(site).judge(part), hidden
+        current, shown = SlopeJudge(site).judge(part), hidden
     if not _is_wrong(current):
-        return finding
+        return ruling
     return replace(current, note=f"for {_names(probe.site, shown)} alone: {current.note}")
 
 
-def _is_wrong(finding: Finding) -> bool:
+def _is_wrong(ruling: Ruling) -> bool:
     """Outputs that are only too small to measure do not undo the verdict on their sum."""
-    if finding.status == "undecided":
-        return finding.gap > MARGIN * finding.bound + 4 * finding.probe.claim_noise
-    return finding.status == "fail"
+    if ruling.status == "undecided":
+        return ruling.gap > MARGIN * ruling.bound + 4 * ruling.probe.claim_noise
+    return ruling.status == "fail"
 
 
 def _slope_of_each_output(probe: Probe) -> Array:

@@ -19,7 +19,7 @@ from gradcli.verify.exact.domain import move_inputs
 from gradcli.verify.exact.references import LADDER
 from gradcli.workflows.analysis import Compiled
 from gradcli.workflows.sources.missing import coverage_of
-from gradcli.workflows.sources.shapes import shapes_text, with_shapes
+from gradcli.workflows.sources.shape_search import shapes_text, with_shapes
 from gradcli.workflows.sources.survey import Inputs, Survey, Visit, place
 from gradcli.workflows.sources.users import SourceCheck, check_here
 

@@ -12,11 +12,11 @@ from gradcli.adapters.targets import Target, name_of
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, Shape, TargetReport
 from gradcli.verify.measured.gradients import Progress, check_subject
-from gradcli.verify.measured.guesswork.forms import Form
 from gradcli.verify.measured.guesswork.request import Draw, Request, normal
 from gradcli.verify.measured.guesswork.rivals import Outcome, first_outcome, shapes_text
 from gradcli.verify.measured.guesswork.screen import STEPS, WIDE_STEPS, discrepancy
-from gradcli.verify.measured.guesswork.untaken import Branches
+from gradcli.verify.measured.guesswork.untaken import BranchWatch
+from gradcli.verify.measured.guesswork.usual_forms import ArrayForm
 from gradcli.verify.measured.patience import Stalled
 
 SCALES = (1.0, 4.0, 0.2, 30.0, 0.02)
@@ -60,8 +60,8 @@ def check_at_points(
 def _choices(request: Request, first: Outcome) -> list[str]:
     notes = []
     if request.guessed:
-        notes.append(f"gradcli chose the shapes: {shapes_text(request, first.reading)}")
-    for name, form in first.reading.items():
+        notes.append(f"gradcli chose the shapes: {shapes_text(request, first.guess)}")
+    for name, form in first.guess.items():
         if form.kind in _KINDS:
             notes.append(f"{name} was drawn as {_KINDS[form.kind]}")
     return notes
@@ -69,7 +69,7 @@ def _choices(request: Request, first: Outcome) -> list[str]:
 
 def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, list[str]]:
     """The first further point that fails, or else the first point; and what was reached."""
-    branches = Branches(request.target)
+    branches = BranchWatch(request.target)
     with suppress(GradError):
         branches.watch(first.subject)
     varied = [name for name in request.drawn if name != request.target.upstream_parameter]
@@ -110,15 +110,15 @@ def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[floa
     """Pairs of mirror images, scale by scale. One of a single sign stands in outside the domain."""
     saturates = request.clues.logarithms and (request.clues.guards or request.clues.products)
     scales = MODEST_SCALES if saturates else SCALES[count < 10 :]
-    dout, reading = request.target.upstream_parameter, first.reading
+    dout, guess = request.target.upstream_parameter, first.guess
     if dout in request.drawn:
-        reading = reading | {dout: Form(np.shape(first.subject.arguments[dout]))}
+        guess = guess | {dout: ArrayForm(np.shape(first.subject.arguments[dout]))}
     for number in range(count):
         scale, attempt = scales[number // 2 % len(scales)], 100 + 4 * (number // 2)
         factor = -scale if number % 2 else scale
-        subject = request.subject(reading, _scaled(factor, is_one_sided=False), attempt)
+        subject = request.subject(guess, _scaled(factor, is_one_sided=False), attempt)
         if not _is_in_domain(request, subject):
-            subject = request.subject(reading, _scaled(factor, is_one_sided=True), attempt)
+            subject = request.subject(guess, _scaled(factor, is_one_sided=True), attempt)
             if not _is_in_domain(request, subject):
                 continue
         yield scale, subject

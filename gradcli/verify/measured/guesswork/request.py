@@ -17,11 +17,11 @@ from gradcli.core.errors import GradError
 from gradcli.core.report import Array, Shape
 from gradcli.core.trees import with_arrays
 from gradcli.verify.measured.guesswork.clues import Clues, clues_of
-from gradcli.verify.measured.guesswork.forms import Form, is_probability
+from gradcli.verify.measured.guesswork.usual_forms import ArrayForm, is_probability
 from gradcli.verify.measured.patience import Patience, Stalled, within
 
 Draw = Callable[[np.random.Generator, Shape], Array]
-Reading = dict[str, Form]  # a form for each drawn argument
+Guess = dict[str, ArrayForm]  # a form for each drawn argument
 
 
 def normal(random: np.random.Generator, shape: Shape) -> Array:
@@ -91,11 +91,11 @@ class Request:
         return [p.name for p in self._parameters if p.name not in self.given]
 
     @cached_property
-    def stated(self) -> Reading:
+    def stated(self) -> Guess:
         """The forms that need no guess. Any further source of shapes belongs here."""
         forms = _documented_inputs(self.target)
         for name, shape in self.shapes.items():
-            forms[name] = Form(shape, forms[name].kind if name in forms else "real")
+            forms[name] = ArrayForm(shape, forms[name].kind if name in forms else "real")
         return {name: forms[name] for name in self.drawn if name in forms}
 
     @cached_property
@@ -109,14 +109,14 @@ class Request:
         names = accepted_names(self.target)
         return [p for p in self.target.parameters if p.name in names]
 
-    def subject(self, reading: Reading, draw: Draw = normal, attempt: int = 0) -> Subject:
+    def subject(self, guess: Guess, draw: Draw = normal, attempt: int = 0) -> Subject:
         random = np.random.default_rng([self.seed, 2, attempt])
         arguments = {}
         for name in (parameter.name for parameter in self._parameters):
             if name in self.given:
                 arguments[name] = self.given[name]
                 continue
-            form = reading.get(name, Form(()))
+            form = guess.get(name, ArrayForm(()))
             if name == self.target.upstream_parameter:
                 value = draw_upstream(random, form.shape)
             elif form.kind == "real" and is_probability(name, self.clues):
@@ -133,11 +133,11 @@ class Request:
         self.patience.usual = max(self.patience.usual, time.process_time() - start)
         return outputs
 
-    def in_domain(self, reading: Reading) -> Subject:
+    def in_domain(self, guess: Guess) -> Subject:
         """The first draw at which the function is finite. Raises `GradError` if there is none."""
         first_error, stalls = None, 0
         for attempt, draw in [*enumerate(DRAWS), (0, normal)]:
-            subject = self.subject(reading, draw, attempt)
+            subject = self.subject(guess, draw, attempt)
             try:
                 if stalls == len(DRAWS):
                     outputs = within(LAST_WAIT, subject.finite_outputs, self.target.name)
@@ -148,8 +148,8 @@ class Request:
                 first_error = first_error or error
                 continue
             dout = self.target.upstream_parameter
-            if outputs and dout in self.drawn and dout not in reading:
-                return self.in_domain(reading | {dout: Form(outputs[0].shape)})
+            if outputs and dout in self.drawn and dout not in guess:
+                return self.in_domain(guess | {dout: ArrayForm(outputs[0].shape)})
             if outputs:
                 return subject
         reason = first_error.message if first_error else f"{self.target.name} is not finite"
@@ -164,7 +164,7 @@ def accepted_names(target: Target) -> list[str]:
     return [*named, *target.settings]
 
 
-def _drawn(form: Form, draw: Draw, random: np.random.Generator, attempt: int) -> Array:
+def _drawn(form: ArrayForm, draw: Draw, random: np.random.Generator, attempt: int) -> Array:
     shape = form.shape
     match form.kind:
         case "index":  # 0 and 1 index any axis but one of length 1
@@ -183,12 +183,12 @@ def _drawn(form: Form, draw: Draw, random: np.random.Generator, attempt: int) ->
     return draw(random, shape)
 
 
-def _documented_inputs(target: Target) -> Reading:
+def _documented_inputs(target: Target) -> Guess:
     """The inputs that an emitted module's docstring lists."""
     docstring = getattr(inspect.getmodule(target.forward), "__doc__", None) or ""
     rows = _DOCUMENTED_INPUT.findall(docstring.partition("Inputs:\n")[2])
     forms = {
-        name: Form(tuple(map(int, re.findall(r"\d+", sizes))), "index" if integer else "real")
+        name: ArrayForm(tuple(map(int, re.findall(r"\d+", sizes))), "index" if integer else "real")
         for name, sizes, integer in rows
     }
     if "Output" in forms:

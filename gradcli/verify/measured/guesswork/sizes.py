@@ -12,13 +12,13 @@ import numpy as np
 from gradcli.adapters.targets import TargetRaised
 from gradcli.core.report import Shape
 from gradcli.core.trees import leaves
-from gradcli.verify.measured.guesswork.forms import SIDE, role_of
-from gradcli.verify.measured.guesswork.request import Reading, Request, fractions, positive_definite
+from gradcli.verify.measured.guesswork.request import Guess, Request, fractions, positive_definite
+from gradcli.verify.measured.guesswork.usual_forms import SIDE, role_of
 from gradcli.verify.measured.patience import Stalled
 
-Axis = tuple[str, int]
+ArgumentAxis = tuple[str, int]
 
-MOST_RUNS = 1500  # for mending readings; nearly all of them end early, in an error
+MOST_RUNS = 1500  # for mending guesses; nearly all of them end early, in an error
 MOST_MENDS = 8
 MOST_ENTRIES = 100_000  # of one argument
 EVEN_SIDE = 4  # for code that halves its axes
@@ -44,19 +44,19 @@ class Sizer:
         shapes = [leaf.shape for _, leaf in given if isinstance(leaf, np.ndarray)]
         self.known = [*dict.fromkeys([*shapes, *(f.shape for f in request.stated.values())])]
 
-    def reach(self, reading: Reading) -> Reach:
-        if any(math.prod(reading[name].shape) > MOST_ENTRIES for name in self._request.guessed):
+    def reach(self, guess: Guess) -> Reach:
+        if any(math.prod(guess[name].shape) > MOST_ENTRIES for name in self._request.guessed):
             return Reach(False)
-        key = tuple(reading.items())
+        key = tuple(guess.items())
         if key not in self._reached:
-            found = self._run(reading, is_definite=False)
+            found = self._run(guess, is_definite=False)
             if "positive" in found.message and "definite" in found.message:
-                found = self._run(reading, is_definite=True)
+                found = self._run(guess, is_definite=True)
             self._reached[key] = found
         return self._reached[key]
 
-    def _run(self, reading: Reading, is_definite: bool) -> Reach:
-        subject = self._request.subject(reading, positive_definite if is_definite else fractions)
+    def _run(self, guess: Guess, is_definite: bool) -> Reach:
+        subject = self._request.subject(guess, positive_definite if is_definite else fractions)
         try:
             self._request.finite_outputs(subject)
         except Stalled:
@@ -68,24 +68,24 @@ class Sizer:
             return Reach(False, _instructions(cause), str(cause))
         return Reach(True)
 
-    def mended(self, reading: Reading) -> Reading | None:
-        """The reading with lengths at which the code runs, if changing a few of them will do."""
-        start = self.reach(reading)
+    def mended(self, guess: Guess) -> Guess | None:
+        """The guess with lengths at which the code runs, if changing a few of them will do."""
+        start = self.reach(guess)
         if not start.finished and (start, start.message) in self._dead_ends:
             return None
         for _ in range(MOST_MENDS):
-            before = self.reach(reading)
+            before = self.reach(guess)
             if before.finished:
-                return reading
-            better = (each for each in self._mends(reading) if self.reach(each) > before)
+                return guess
+            better = (each for each in self._mends(guess) if self.reach(each) > before)
             if not (found := next(better, None)):
                 break
-            reading = found
+            guess = found
         self._dead_ends.add((start, start.message))
         return None
 
-    def _mends(self, reading: Reading) -> Iterator[Reading]:
-        before, axes = self.reach(reading), self._axes(reading)
+    def _mends(self, guess: Guess) -> Iterator[Guess]:
+        before, axes = self.reach(guess), self._axes(guess)
         named = [int(number) for number in re.findall(r"\b\d{1,4}\b", before.message)]
         if not named and "split" not in before.message:
             return
@@ -93,12 +93,12 @@ class Sizer:
         # Gates are stacked in twos, threes and fours.
         lengths = dict.fromkeys([*named, *known, 4 * SIDE, 3 * SIDE, 2 * SIDE])
         moves = [(axis, n) for n in lengths if n > 1 for axis in axes]
-        moves = [(axis, n) for axis, n in moves if n != _length(reading, axis)]
+        moves = [(axis, n) for axis, n in moves if n != _length(guess, axis)]
         for name in self._request.guessed:
             for shape in self.known:
-                if len(shape) == len(reading[name].shape):
-                    yield reading | {name: replace(reading[name], shape=shape)}
-        yield reduce(lambda each, axis: _resized(each, axis, EVEN_SIDE), axes, reading)
+                if len(shape) == len(guess[name].shape):
+                    yield guess | {name: replace(guess[name], shape=shape)}
+        yield reduce(lambda each, axis: _resized(each, axis, EVEN_SIDE), axes, guess)
         for is_alone in (True, False):
             # A weight's last axis is the likeliest to hold stacked gates.
             for axis, length in moves if is_alone else sorted(moves, key=_unlikelihood):
@@ -106,23 +106,23 @@ class Sizer:
                     return
                 runs = len(self._reached)
                 if is_alone:
-                    moved = _resized(reading, axis, length)
+                    moved = _resized(guess, axis, length)
                 else:
-                    moved = self._followed(reading, axis, length)
+                    moved = self._followed(guess, axis, length)
                 self.reach(moved)
                 self._runs_left -= len(self._reached) - runs
                 yield moved
 
-    def _followed(self, reading: Reading, axis: Axis, length: int) -> Reading:
+    def _followed(self, guess: Guess, axis: ArgumentAxis, length: int) -> Guess:
         """One axis changed, and with it those that the code ties to it."""
-        goal, old = self.reach(reading), _length(reading, axis)
-        moved = _resized(reading, axis, length)
+        goal, old = self.reach(guess), _length(guess, axis)
+        moved = _resized(guess, axis, length)
         while (reached := self.reach(moved)) < goal:
-            others = [a for a in self._axes(reading) if _length(moved, a) == _length(reading, a)]
+            others = [a for a in self._axes(guess) if _length(moved, a) == _length(guess, a)]
             options = [
                 _resized(moved, other, new)
                 for other in others
-                for new in _tied_lengths(_length(reading, other), old, length)
+                for new in _tied_lengths(_length(guess, other), old, length)
             ]
             better = next((each for each in options if self.reach(each) > reached), None)
             better = better or self._two_at_once(options, moved, reached)
@@ -131,7 +131,7 @@ class Sizer:
             moved = better
         return moved
 
-    def _two_at_once(self, options: list[Reading], base: Reading, bar: Reach) -> Reading | None:
+    def _two_at_once(self, options: list[Guess], base: Guess, bar: Reach) -> Guess | None:
         """For an argument that is tied by two axes, as a square matrix is."""
         for name in self._request.guessed:
             shapes = [each[name].shape for each in options if each[name] != base[name]]
@@ -143,38 +143,38 @@ class Sizer:
                     return option
         return None
 
-    def spread(self, reading: Reading) -> Reading:
-        """The reading with a length of its own for each axis that the forward pass leaves free."""
+    def spread(self, guess: Guess) -> Guess:
+        """The guess with a length of its own for each axis that the forward pass leaves free."""
         taken = {length for shape in self.known for length in shape}
-        is_even = {_length(reading, axis) for axis in self._axes(reading)} == {EVEN_SIDE}
+        is_even = {_length(guess, axis) for axis in self._axes(guess)} == {EVEN_SIDE}
         side = EVEN_SIDE if is_even else SIDE
         free = [length for length in LENGTHS if length not in {*taken, side}]
-        for axis in self._axes(reading):
-            if _length(reading, axis) != side:
+        for axis in self._axes(guess):
+            if _length(guess, axis) != side:
                 continue
             for length in free[:4]:
-                moved = self._followed(reading, axis, length)
-                if self.reach(moved).finished and self._is_mutual(reading, moved, length):
-                    reading = moved
+                moved = self._followed(guess, axis, length)
+                if self.reach(moved).finished and self._is_mutual(guess, moved, length):
+                    guess = moved
                     free.remove(length)
                     break
-        return reading
+        return guess
 
-    def _is_mutual(self, reading: Reading, moved: Reading, length: int) -> bool:
+    def _is_mutual(self, guess: Guess, moved: Guess, length: int) -> bool:
         """A loop over x[i] * w[i] runs with a shorter x, but is not meant for one."""
-        changed = [a for a in self._axes(reading) if _length(moved, a) != _length(reading, a)]
-        if not self.reach(reading).finished or any(_length(moved, a) != length for a in changed):
+        changed = [a for a in self._axes(guess) if _length(moved, a) != _length(guess, a)]
+        if not self.reach(guess).finished or any(_length(moved, a) != length for a in changed):
             return True
         for axis in changed:
-            moved = _resized(moved, axis, 2 if length > _length(reading, axis) else 6)
+            moved = _resized(moved, axis, 2 if length > _length(guess, axis) else 6)
         return self.reach(moved).finished
 
-    def _axes(self, reading: Reading) -> list[Axis]:
-        shapes = {name: reading[name].shape for name in self._request.guessed}
+    def _axes(self, guess: Guess) -> list[ArgumentAxis]:
+        shapes = {name: guess[name].shape for name in self._request.guessed}
         return [(name, i) for name, shape in shapes.items() for i, n in enumerate(shape) if n > 1]
 
 
-def _unlikelihood(move: tuple[Axis, int]) -> bool:
+def _unlikelihood(move: tuple[ArgumentAxis, int]) -> bool:
     (name, position), _ = move
     return not (position == 1 and role_of(name) in ("weights", "matrix"))
 
@@ -185,15 +185,15 @@ def _tied_lengths(own: int, old: int, new: int) -> list[int]:
     return [*dict.fromkeys(multiple + ([own + new - old] if own > old else []))]
 
 
-def _length(reading: Reading, axis: Axis) -> int:
-    return reading[axis[0]].shape[axis[1]]
+def _length(guess: Guess, axis: ArgumentAxis) -> int:
+    return guess[axis[0]].shape[axis[1]]
 
 
-def _resized(reading: Reading, axis: Axis, length: int) -> Reading:
+def _resized(guess: Guess, axis: ArgumentAxis, length: int) -> Guess:
     name, position = axis
-    old = reading[name].shape
+    old = guess[name].shape
     shape: Shape = (*old[:position], length, *old[position + 1 :])
-    return reading | {name: replace(reading[name], shape=shape)}
+    return guess | {name: replace(guess[name], shape=shape)}
 
 
 def _instructions(error: BaseException | None) -> tuple[int, ...]:

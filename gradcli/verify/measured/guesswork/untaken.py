@@ -14,19 +14,19 @@ from gradcli.adapters.targets import Target
 from gradcli.core.trees import plain
 from gradcli.verify.measured.guesswork.clues import own_functions, syntax_of
 
-Line = tuple[str, int]
+FileLine = tuple[str, int]
 
 MOST_NOTES = 5
 _HARMLESS = (ast.Name, ast.Constant, ast.Attribute, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call)
 _ORDERINGS = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 
 
-class Branches:
+class BranchWatch:
     def __init__(self, target: Target) -> None:
-        self._visited: set[Line] = set()
-        self._blocks: dict[Line, tuple[range, range]] = {}  # the lines of each, and of its `if`
-        self._masks: dict[Line, dict[str, CodeType]] = defaultdict(dict)
-        self._outcomes: dict[tuple[Line, str], set[bool]] = defaultdict(set)
+        self._visited: set[FileLine] = set()
+        self._blocks: dict[FileLine, tuple[range, range]] = {}  # the lines of each, and of its `if`
+        self._masks: dict[FileLine, dict[str, CodeType]] = defaultdict(dict)
+        self._outcomes: dict[tuple[FileLine, str], set[bool]] = defaultdict(set)
         self._files: set[str] = set()
         for function in own_functions(target):
             self._files.add(function.__code__.co_filename)

@@ -8,9 +8,9 @@ from gradcli.adapters import Subject
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import bare_name
 from gradcli.core.report import Array, GradientCheck
-from gradcli.diagnose.blame import Finding
+from gradcli.diagnose.blame import Diagnosis
+from gradcli.diagnose.from_tape import WrongResult, trace
 from gradcli.diagnose.hints import axis_sizes, hint_for
-from gradcli.diagnose.traced import WrongResult, trace
 
 
 class PythonDiagnosis:
@@ -46,14 +46,14 @@ class PythonDiagnosis:
         value = self._point[name]
         return self._output({**self._point, name: (value + offset).astype(value.dtype)})
 
-    def by_line(self, file: str) -> Finding:
+    def by_line(self, file: str) -> Diagnosis:
         output = partial(self._output, self._point)
         return trace(output, partial(self._subject.gradients, self._point), self._results, file)
 
-    def by_result(self) -> Finding:
+    def by_result(self) -> Diagnosis:
         """A hint alone, for code that has no source or takes too long to follow."""
         sizes = axis_sizes(
             value.shape for value in [*self._point.values(), *self._subject.upstream]
         )
         hints = (hint_for(each.name, each.claimed, each.truth(), sizes) for each in self._results)
-        return Finding(hint=next(filter(None, hints), ""))
+        return Diagnosis(hint=next(filter(None, hints), ""))

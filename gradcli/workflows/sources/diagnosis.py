@@ -3,22 +3,22 @@
 import numpy as np
 
 from gradcli.core.gradient_names import variable_of
-from gradcli.diagnose.blame import Finding, blame
+from gradcli.diagnose.blame import Diagnosis, blame
 from gradcli.diagnose.hints import axis_sizes
-from gradcli.diagnose.steps import Assignment
+from gradcli.diagnose.links import BackwardLine
 from gradcli.diagnose.truth import KnownTruth
 from gradcli.workflows.sources import SourceCheck, TrueGradient
 
 
-def diagnose_source(found: SourceCheck, text: str, file: str) -> Finding:
+def diagnose_source(found: SourceCheck, text: str, file: str) -> Diagnosis:
     if not found.assignments:  # no line is wrong: one is missing, or the code is generated
-        return Finding()
+        return Diagnosis()
     truths = {name: list(map(_truth, values)) for name, values in found.truths.items()}
     lines = text.split("\n")
-    latest: dict[str, Assignment] = {}
+    latest: dict[str, BackwardLine] = {}
     assignments = []
     for each in found.assignments:
-        latest[each.name] = Assignment(
+        latest[each.name] = BackwardLine(
             each.line,
             each.name,
             each.value,

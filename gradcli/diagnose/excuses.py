@@ -6,36 +6,36 @@ import numpy as np
 
 from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
-from gradcli.diagnose.steps import Step
+from gradcli.diagnose.links import Link
 
 
-def is_convention(step: Step, excused: Collection[Step], sizes: Collection[int]) -> bool:
-    """Whether a step that differs from its truth should let the blame pass on to later lines."""
-    if step.is_result:
+def is_convention(link: Link, excused: Collection[Link], sizes: Collection[int]) -> bool:
+    """Whether a link that differs from its truth should let the blame pass on to later lines."""
+    if link.is_result:
         return False
-    starts_a_sum = not step.value.any() and (step.is_continued or len(step.truths) > 1)
-    if not step.sources and (starts_a_sum or _is_local_derivative(step)):
+    starts_a_sum = not link.value.any() and (link.is_continued or len(link.truths) > 1)
+    if not link.sources and (starts_a_sum or _is_local_derivative(link)):
         return True
-    if step.factor is not None and _is_deferred_factor(step, step.factor, excused, sizes):
+    if link.factor is not None and _is_deferred_factor(link, link.factor, excused, sizes):
         return True
-    if any(_sets_right(reader) for reader in step.readers) and _was_right_before(step):
+    if any(_sets_right(reader) for reader in link.readers) and _was_right_before(link):
         return True  # the name moved on to the next gradient, as in `dh[z < 0] = 0`
-    return _is_partial_sum(step)
+    return _is_partial_sum(link)
 
 
-def _sets_right(reader: Step) -> bool:
+def _sets_right(reader: Link) -> bool:
     """A reader with other sources can be right by accident, as when this one is multiplied by 0."""
     return len(reader.sources) == 1 and bool(reader.value.any()) and reader.is_right
 
 
 def _is_deferred_factor(
-    step: Step, factor: float, excused: Collection[Step], sizes: Collection[int]
+    link: Link, factor: float, excused: Collection[Link], sizes: Collection[int]
 ) -> bool:
     """A backward pass is linear, so a factor travels on until some line takes it out."""
-    if any(source in excused and source.is_scaled_by(factor) for source in step.sources):
+    if any(source in excused and source.is_scaled_by(factor) for source in link.sources):
         return True
-    carriers = [step]
-    exits: list[Step] = []
+    carriers = [link]
+    exits: list[Link] = []
     for carrier in carriers:
         for reader in carrier.readers:
             if reader not in carriers and reader not in exits:
@@ -52,38 +52,42 @@ def _is_deferred_factor(
     return not survives and len(fed_by_carriers) < 2
 
 
-def _has_scaled_share(step: Step, factor: float) -> bool:
-    readings = ((truth, truth.read(step.value)) for truth in step.truths)
+def _has_scaled_share(link: Link, factor: float) -> bool:
+    projections = ((truth, truth.read(link.value)) for truth in link.truths)
     return any(
-        truth.shares_making((reading - truth.reading) * (1 / (factor - 1)))
-        for truth, reading in readings
-        if reading is not None
+        truth.shares_making((projection - truth.projection) * (1 / (factor - 1)))
+        for truth, projection in projections
+        if projection is not None
     )
 
 
-def _was_right_before(step: Step) -> bool:
-    earlier = step.history[:-1]
-    return any(truth.is_matched_by(line.value) for line in earlier for truth in step.truths)
+def _was_right_before(link: Link) -> bool:
+    earlier = link.history[:-1]
+    return any(truth.is_matched_by(line.value) for line in earlier for truth in link.truths)
 
 
-def _is_partial_sum(step: Step) -> bool:
+def _is_partial_sum(link: Link) -> bool:
     """Some of the shares, where the rest come later or, in a loop, are added by the reader."""
-    carried = len(step.truths) > 1 and any(
-        reader.is_right or len(reader.sources) > 1 for reader in step.readers
+    carried = len(link.truths) > 1 and any(
+        reader.is_right or len(reader.sources) > 1 for reader in link.readers
     )
-    if not (step.is_continued or carried):
+    if not (link.is_continued or carried):
         return False
-    readings = ((truth, truth.read(step.value)) for truth in step.truths)
-    return any(truth.shares_making(reading) for truth, reading in readings if reading is not None)
+    projections = ((truth, truth.read(link.value)) for truth in link.truths)
+    return any(
+        truth.shares_making(projection)
+        for truth, projection in projections
+        if projection is not None
+    )
 
 
-def _is_local_derivative(step: Step) -> bool:
+def _is_local_derivative(link: Link) -> bool:
     """`dsig = sig * (1 - sig)`: times the gradient of sig, it gives that of a reader."""
-    for own in step.truths:
-        local = own.fitted(step.value)
+    for own in link.truths:
+        local = own.fitted(link.value)
         if local is None:
             continue
-        others = (truth for reader in step.readers for truth in reader.truths)
+        others = (truth for reader in link.readers for truth in reader.truths)
         for other in (truth for truth in others if truth.shape == own.shape):
             index = own.telling_index(local)
             upstream, goal = own.at(index), other.at(index)

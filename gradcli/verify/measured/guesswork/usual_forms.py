@@ -8,23 +8,23 @@ from typing import Literal
 from gradcli.core.report import Shape
 from gradcli.verify.measured.guesswork.clues import Clues
 
-Kind = Literal["real", "fraction", "index", "count", "one-hot", "signs"]
+EntryKind = Literal["real", "fraction", "index", "count", "one-hot", "signs"]
 
 SIDE = 5  # of every axis, until the axes are told apart
 
 
 @dataclass(frozen=True)
-class Form:
+class ArrayForm:
     shape: Shape
-    kind: Kind = "real"
+    kind: EntryKind = "real"
 
 
-Costs = Mapping[Form, float]  # 0 for the usual form, and 1 or more for a doubtful one
+Costs = Mapping[ArrayForm, float]  # 0 for the usual form, and 1 or more for a doubtful one
 
-SCALAR, VECTOR, MATRIX, SEQUENCES, IMAGES = (Form((SIDE,) * rank) for rank in range(5))
-ROW, COLUMN = Form((1, SIDE)), Form((SIDE, 1))
-INDEX, INDICES, INDEX_TABLE = (Form((SIDE,) * rank, "index") for rank in range(3))
-FRACTION, COUNT = Form((), "fraction"), Form((), "count")
+SCALAR, VECTOR, MATRIX, SEQUENCES, IMAGES = (ArrayForm((SIDE,) * rank) for rank in range(5))
+ROW, COLUMN = ArrayForm((1, SIDE)), ArrayForm((SIDE, 1))
+INDEX, INDICES, INDEX_TABLE = (ArrayForm((SIDE,) * rank, "index") for rank in range(3))
+FRACTION, COUNT = ArrayForm((), "fraction"), ArrayForm((), "count")
 
 _NAMES = {
     "setting": r"eps\w*|reg\w*|lam\w*|lmb?da|l[12]\w*|alpha|delta|tau|temp\w*|momentum|margin|lr"

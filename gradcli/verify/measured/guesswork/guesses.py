@@ -9,24 +9,24 @@ from itertools import product
 import numpy as np
 
 from gradcli.core.errors import GradError
-from gradcli.verify.measured.guesswork.forms import (
+from gradcli.verify.measured.guesswork.request import Guess, Request, fractions
+from gradcli.verify.measured.guesswork.sizes import Sizer
+from gradcli.verify.measured.guesswork.usual_forms import (
     COUNT,
     SCALAR,
     UNUSUAL_FORMS,
     VECTOR,
-    Form,
+    ArrayForm,
     role_of,
     usual_forms,
 )
-from gradcli.verify.measured.guesswork.request import Reading, Request, fractions
-from gradcli.verify.measured.guesswork.sizes import Sizer
 
-DOUBTFUL = 1.0  # a reading that costs this much more than another is much less likely
+DOUBTFUL = 1.0  # a guess that costs this much more than another is much less likely
 REACH = 2.0  # and one that costs this much more is not sensible
-MOST_READINGS = 1500
+MOST_GUESSES = 1500
 
 
-class Readings:
+class Guesses:
     """Arguments of one role change their form together. One argument may break ranks."""
 
     def __init__(self, request: Request) -> None:
@@ -38,8 +38,8 @@ class Readings:
             for role in self._roles.values()
         }
 
-    def __iter__(self) -> Iterator[tuple[float, Reading]]:
-        """The readings at which the forward pass runs, and their costs. Axes are not yet spread."""
+    def __iter__(self) -> Iterator[tuple[float, Guess]]:
+        """The guesses at which the forward pass runs, and their costs. Axes are not yet spread."""
         if not self._roles:
             yield 0.0, self._request.stated
             return
@@ -48,10 +48,10 @@ class Readings:
         if is_for_scalars:
             yield 0.0, scalars
         has_arrays = False
-        for cost, reading in self._candidates:
-            if self._has_needless_integers(reading) or not self._is_rich_enough(reading):
+        for cost, guess in self._candidates:
+            if self._has_needless_integers(guess) or not self._is_rich_enough(guess):
                 continue
-            mended = self.sizer.mended(reading)
+            mended = self.sizer.mended(guess)
             if mended and not self._has_needless_integers(mended):
                 has_arrays = True
                 yield cost + is_for_scalars, mended
@@ -59,13 +59,13 @@ class Readings:
             yield 0.0, scalars
 
     @cached_property
-    def _scalars(self) -> Reading:
+    def _scalars(self) -> Guess:
         counts = {name: COUNT for name, role in self._roles.items() if role == "count"}
         return self._request.stated | dict.fromkeys(self._roles, SCALAR) | counts
 
-    def furthest(self) -> Reading:
-        """Where nothing runs, the reading whose error says most."""
-        return max((reading for _, reading in self._candidates), key=self.sizer.reach)
+    def furthest(self) -> Guess:
+        """Where nothing runs, the guess whose error says most."""
+        return max((guess for _, guess in self._candidates), key=self.sizer.reach)
 
     def _is_for_scalars(self) -> bool:
         """Whether scalars run, and nothing shows that arrays are meant."""
@@ -78,20 +78,20 @@ class Readings:
             return False
         if clues.packs:
             return True
-        arrays = (reading for _, reading in self._candidates[:40] if self._has_arrays(reading))
+        arrays = (guess for _, guess in self._candidates[:40] if self._has_arrays(guess))
         plain = (each for each in arrays if all(1 not in each[name].shape for name in self._roles))
-        if not any(sizer.reach(reading).finished for reading in plain):
+        if not any(sizer.reach(guess).finished for guess in plain):
             return True
         return not clues.arrays and not self._mixes_entries()
 
-    def _is_rich_enough(self, reading: Reading) -> bool:
+    def _is_rich_enough(self, guess: Guess) -> bool:
         """Most mistakes vanish on scalars. Beside an array that was given, they are sensible."""
-        if self._has_arrays(reading) or any(self.sizer.known):
+        if self._has_arrays(guess) or any(self.sizer.known):
             return True
         return not self.sizer.reach(self._scalars).finished
 
-    def _has_arrays(self, reading: Reading) -> bool:
-        return any(reading[name].shape for name in self._roles)
+    def _has_arrays(self, guess: Guess) -> bool:
+        return any(guess[name].shape for name in self._roles)
 
     def _mixes_entries(self) -> bool:
         """As a library's softmax or sum does, under whatever name."""
@@ -112,51 +112,51 @@ class Readings:
             for a, b in zip(before or [], after or [], strict=False)
         )
 
-    def _has_needless_integers(self, reading: Reading) -> bool:
-        indices = [name for name in self._roles if reading[name].kind in ("index", "count")]
+    def _has_needless_integers(self, guess: Guess) -> bool:
+        indices = [name for name in self._roles if guess[name].kind in ("index", "count")]
         indices = [name for name in indices if self._roles[name] != "count"]
-        reals = (reading | {name: Form(reading[name].shape)} for name in indices)
+        reals = (guess | {name: ArrayForm(guess[name].shape)} for name in indices)
         return any(self.sizer.reach(each).finished for each in reals)
 
     @cached_property
-    def _candidates(self) -> list[tuple[float, Reading]]:
+    def _candidates(self) -> list[tuple[float, Guess]]:
         usual = []
         for choice in product(*(forms.items() for forms in self._forms.values())):
             chosen = dict(zip(self._forms, choice, strict=True))
             forms = {name: chosen[role][0] for name, role in self._roles.items()}
             usual.append((sum(cost for _, cost in choice), forms))
-        usual = sorted(usual, key=lambda each: each[0])[:MOST_READINGS]
+        usual = sorted(usual, key=lambda each: each[0])[:MOST_GUESSES]
         unusual = [
             (cost + max(extra, self._least_cost(name, form)), forms | {name: form})
             for cost, forms in usual[:20]
             for name in self._roles
             for form, extra in UNUSUAL_FORMS.items()
         ]
-        costs: dict[tuple[Form, ...], float] = {}
+        costs: dict[tuple[ArrayForm, ...], float] = {}
         for cost, forms in usual + unusual:
             key = tuple(self._sized(name, form) for name, form in forms.items())
             costs[key] = min(costs.get(key, math.inf), cost + self._misfit(forms))
         return [
             (costs[key], self._request.stated | dict(zip(self._roles, key, strict=True)))
-            for key in sorted(costs, key=costs.__getitem__)[:MOST_READINGS]
+            for key in sorted(costs, key=costs.__getitem__)[:MOST_GUESSES]
         ]
 
-    def _sized(self, name: str, form: Form) -> Form:
+    def _sized(self, name: str, form: ArrayForm) -> ArrayForm:
         length = self._request.clues.lengths.get(name)
-        return Form((length,)) if length and form == VECTOR else form
+        return ArrayForm((length,)) if length and form == VECTOR else form
 
     def cost_as_numbers(self, names: list[str]) -> float:
         """Of making these arguments scalars. Several scalar gradients are hardly a slip."""
         costs = [self._least_cost(name, SCALAR) for name in names]
         return 0.0 if len(names) > 1 and not self._request.clues.products else sum(costs)
 
-    def _least_cost(self, name: str, form: Form) -> float:
+    def _least_cost(self, name: str, form: ArrayForm) -> float:
         """A name that says nothing may be anything, unless it comes first."""
         role = self._roles[name]
         is_open = role == "data" and name != next(iter(self._roles))
         return 0.0 if is_open else self._forms[role].get(form, 0.0)
 
-    def _misfit(self, forms: Reading) -> float:
+    def _misfit(self, forms: Guess) -> float:
         """The cost of having no matrix, in code that speaks of one."""
         shapes = [form.shape for form in forms.values()] + self.sizer.known
         if any(len(shape) > 1 and min(shape[-2:]) > 1 for shape in shapes):

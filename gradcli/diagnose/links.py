@@ -7,18 +7,20 @@ from functools import cached_property
 
 from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
-from gradcli.diagnose.truth import Truth
+from gradcli.diagnose.truth import VariableTruth
 
 
 @dataclass(eq=False)
-class Assignment:
+class BackwardLine:
     """One statement of the backward pass, as it ran."""
 
     line: int
     name: str
     value: Array  # after the statement
-    truths: Sequence[Truth]  # of the variable that it is named after, for each value that one held
-    reads: Sequence["Assignment"] = ()  # what it was computed from; its own past for `+=`
+    truths: Sequence[
+        VariableTruth
+    ]  # of the variable that it is named after, for each value that one held
+    reads: Sequence["BackwardLine"] = ()  # what it was computed from; its own past for `+=`
     text: str = ""
     file: str = ""
     scope: Hashable = None  # keeps apart equal names in different calls
@@ -33,15 +35,15 @@ class Assignment:
 
 
 @dataclass(eq=False)
-class Step:
+class Link:
     """A gradient that can be judged: every assignment to it so far, and what it may be of."""
 
-    history: list[Assignment]
-    truths: Sequence[Truth]
+    history: list[BackwardLine]
+    truths: Sequence[VariableTruth]
     is_result: bool  # known to be wrong, and no convention excuses it
     is_continued: bool = False  # a later line adds to it
-    sources: list["Step"] = field(default_factory=list)
-    readers: list["Step"] = field(default_factory=list)
+    sources: list["Link"] = field(default_factory=list)
+    readers: list["Link"] = field(default_factory=list)
 
     @property
     def value(self) -> Array:
@@ -54,8 +56,8 @@ class Step:
             return 1.0
         if not self.is_result and any(truth.is_matched_by(self.value) for truth in self.truths):
             return 1.0
-        readings = ((truth.read(self.value), truth.reading) for truth in self.truths)
-        factors = [mine.factor_over(true) for mine, true in readings if mine is not None]
+        projections = ((truth.read(self.value), truth.projection) for truth in self.truths)
+        factors = [mine.factor_over(true) for mine, true in projections if mine is not None]
         return next((factor for factor in factors if factor is not None), None)
 
     def is_scaled_by(self, *factors: float) -> bool:
@@ -66,26 +68,26 @@ class Step:
         return not self.is_result and self.factor == 1
 
 
-def link_steps(
-    assignments: Sequence[Assignment], results: Mapping[Assignment, Truth]
-) -> list[Step]:
-    """The steps in order of completion, linked through any temporaries that lie between them."""
+def chain_of(
+    assignments: Sequence[BackwardLine], results: Mapping[BackwardLine, VariableTruth]
+) -> list[Link]:
+    """The links in order of completion, linked through any temporaries that lie between them."""
     read_by_others = {
         source for user in assignments for source in user.reads if _key(source) != _key(user)
     }
     extended = {
         source for user in assignments for source in user.reads if _key(source) == _key(user)
     }
-    histories: dict[Hashable, list[Assignment]] = {}
-    feeding: dict[Assignment, list[Step]] = {}  # the nearest steps at or behind each assignment
-    steps = []
+    histories: dict[Hashable, list[BackwardLine]] = {}
+    feeding: dict[BackwardLine, list[Link]] = {}  # the nearest links at or behind each assignment
+    links = []
     for assignment in assignments:
         history = histories.setdefault(_key(assignment), [])
         history.append(assignment)
-        behind = (step for source in assignment.reads for step in feeding.get(source, ()))
+        behind = (link for source in assignment.reads for link in feeding.get(source, ()))
         feeding[assignment] = sources = list(dict.fromkeys(behind))
         if assignment in results:
-            candidates: Sequence[Truth] = [results[assignment]]
+            candidates: Sequence[VariableTruth] = [results[assignment]]
         elif assignment.is_given and sources:
             continue
         elif assignment not in extended or (
@@ -96,13 +98,13 @@ def link_steps(
             continue
         if candidates:
             is_result, is_continued = assignment in results, assignment in extended
-            step = Step(list(history), candidates, is_result, is_continued, sources)
+            link = Link(list(history), candidates, is_result, is_continued, sources)
             for source in sources:
-                source.readers.append(step)
-            feeding[assignment] = [step]
-            steps.append(step)
-    return steps
+                source.readers.append(link)
+            feeding[assignment] = [link]
+            links.append(link)
+    return links
 
 
-def _key(assignment: Assignment) -> Hashable:
+def _key(assignment: BackwardLine) -> Hashable:
     return assignment.scope, assignment.name

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gradcli.core.report import Array, Shape
-from gradcli.diagnose.truth import Reading, Share, Truth
+from gradcli.diagnose.truth import Projection, Share, VariableTruth
 from gradcli.verify.differences import slope_at_zero
 
 Nudge = Callable[[Array], float]  # the output, with this offset added to one value
@@ -17,7 +17,7 @@ DIRECTIONS = 5
 MOST_USES = 40
 
 
-class MeasuredTruth(Truth):
+class MeasuredTruth(VariableTruth):
     """Nothing is measured until it is asked for, so variables far from the slip cost nothing."""
 
     def __init__(
@@ -65,11 +65,11 @@ class MeasuredTruth(Truth):
             return 0.0, math.inf
         return slope.value, (1.01 if slope.is_kink else 4) * slope.error
 
-    def _measure(self, nudge: Nudge) -> Reading:
-        return Reading(*np.array([self._slope(nudge, probe) for probe in self._probes]).T)
+    def _measure(self, nudge: Nudge) -> Projection:
+        return Projection(*np.array([self._slope(nudge, probe) for probe in self._probes]).T)
 
     @cached_property
-    def reading(self) -> Reading:
+    def projection(self) -> Projection:
         return self._measure(self._nudge)
 
     @cached_property
@@ -105,5 +105,5 @@ class MeasuredTruth(Truth):
             scale = self._scales.reshape(self.shape)[index]
             return np.asarray(self._slope(self._nudge, self._unit(index) * scale)[0] / scale)
         if self._is_whole:
-            return np.asarray(self.reading.values / self._scales).reshape(self.shape)
+            return np.asarray(self.projection.values / self._scales).reshape(self.shape)
         return np.broadcast_to(np.nan, self.shape)

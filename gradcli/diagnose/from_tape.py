@@ -9,13 +9,13 @@ import numpy as np
 
 from gradcli.core.gradient_names import bare_name, variable_of
 from gradcli.core.report import Array, Shape
-from gradcli.diagnose.blame import Finding, blame
+from gradcli.diagnose.blame import Diagnosis, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
-from gradcli.diagnose.measured import MeasuredTruth, Nudge
-from gradcli.diagnose.steps import Assignment
+from gradcli.diagnose.links import BackwardLine
+from gradcli.diagnose.nudged_truth import MeasuredTruth, Nudge
 from gradcli.diagnose.tape import Event, Moment, Tape
-from gradcli.diagnose.truth import Truth
+from gradcli.diagnose.truth import VariableTruth
 
 ROUNDS = 4  # a slip in a loop shows in the first rounds, whichever way the loop runs
 
@@ -29,7 +29,7 @@ class WrongResult(NamedTuple):
     nudge: Nudge
     suspect: Shape | None
 
-    def truth(self, uses: Sequence[tuple[Nudge, int]] = ()) -> Truth:
+    def truth(self, uses: Sequence[tuple[Nudge, int]] = ()) -> VariableTruth:
         return MeasuredTruth(self.value, self.nudge, uses, self.suspect)
 
 
@@ -38,7 +38,7 @@ def trace(
     gradients: Callable[[], object],
     results: Sequence[WrongResult],
     file: str,
-) -> Finding:
+) -> Diagnosis:
     """`output` runs the forward pass to one number, and `gradients` differentiates that number."""
     with instrumented(lambda: (output(), gradients()), file) as tape:
         forward = _Forward(tape, output)
@@ -61,26 +61,26 @@ class _Forward:
         self.events = [e for e in tape.record(output) if e.name and e.value.dtype.kind == "f"]
         self._names = {bare_name(event.name) for event in self.events}
         self._unnudged = self._run((), np.zeros(()))
-        self._first_at_site = {e.moment[0]: e for e in reversed(self.events) if e.moment}
+        self._first_at_tap = {e.moment[0]: e for e in reversed(self.events) if e.moment}
         self._matters: dict[int, bool] = {}
-        self._rounds = Counter(event.site for event in self.events if event.moment)
-        self._truths: dict[Event, Truth] = {}
+        self._rounds = Counter(event.tap for event in self.events if event.moment)
+        self._truths: dict[Event, VariableTruth] = {}
         self._variables = self._forward_variables()
         self._layer_inputs: dict[int | None, list[Event]] = {}
         for event in self.events:
-            if event.site.kind == "parameter" and event.site.function == "forward":
+            if event.tap.kind == "parameter" and event.tap.function == "forward":
                 self._layer_inputs.setdefault(event.layer, []).append(event)
 
     def _run(self, moments: Collection[Moment], offset: Array) -> float:
         with self._tape.nudging(moments, offset):
             return self._output()
 
-    def feeds_output(self, site: int) -> bool:
+    def feeds_output(self, tap: int) -> bool:
         """Tells a grid spacing named dx from a gradient."""
-        if site not in self._matters:
-            event = self._first_at_site.get(site)
-            self._matters[site] = event is not None and self._moves_output(event)
-        return self._matters[site]
+        if tap not in self._matters:
+            event = self._first_at_tap.get(tap)
+            self._matters[tap] = event is not None and self._moves_output(event)
+        return self._matters[tap]
 
     def _moves_output(self, event: Event) -> bool:
         jitter = np.random.default_rng(0).uniform(1e-3, 2e-3, event.value.shape)
@@ -97,57 +97,57 @@ class _Forward:
         holders = [event for event in self.events if np.array_equal(event.value, value)]
         return [use for event in holders for use in self._uses(event)]
 
-    def truths_for(self, gradient: Event) -> list[Truth]:
+    def truths_for(self, gradient: Event) -> list[VariableTruth]:
         """What a gradient may be of. The value that a backward pass meets first comes last."""
         assert gradient.moment
-        site, passes = gradient.moment
-        name = gradient.site.kind != "part" and variable_of(gradient.name, self._variables)
-        if not name or self.feeds_output(site):
+        tap, passes = gradient.moment
+        name = gradient.tap.kind != "part" and variable_of(gradient.name, self._variables)
+        if not name or self.feeds_output(tap):
             return []
         # In relu_backward, dx is for the x of relu_forward, and not for every x.
-        partner = gradient.site.function.replace("backward", "forward")
+        partner = gradient.tap.function.replace("backward", "forward")
         values = self._variables[name]
         values = [event for event in values if event.layer == gradient.layer] or values
-        values = [event for event in values if event.site.function == partner] or values
+        values = [event for event in values if event.tap.function == partner] or values
         if passes >= ROUNDS - 1 and any(self._is_in_long_loop(event) for event in values):
             return []
         first, last = values[0], values[-1]
-        is_loop = first.site == last.site and first.site.kind != "parameter"
+        is_loop = first.tap == last.tap and first.tap.kind != "parameter"
         # Rounds that do not build on each other are usually taken in their own order again.
         in_order = is_loop and not _depends_on(last, first)
         return [self.truth(event) for event in (reversed(values) if in_order else values)]
 
     def inputs_behind(self, returned: Event) -> list[Event]:
         """A sublayer's backward pass returns the gradient of its one input, whatever its name."""
-        if not (returned.site.is_returned and returned.site.function == "backward"):
+        if not (returned.tap.is_returned and returned.tap.function == "backward"):
             return []
         inputs = self._layer_inputs.get(returned.layer, []) if returned.layer else []
         fits = all(each.value.shape == returned.value.shape for each in inputs)
-        return inputs if fits and len({each.site for each in inputs}) == 1 else []
+        return inputs if fits and len({each.tap for each in inputs}) == 1 else []
 
-    def truth(self, event: Event) -> Truth:
+    def truth(self, event: Event) -> VariableTruth:
         if event not in self._truths:
             self._truths[event] = MeasuredTruth(event.value, self._nudge(event), self._uses(event))
-            self._truths[event].is_unnamed = event.site.kind == "part"
+            self._truths[event].is_unnamed = event.tap.kind == "part"
         return self._truths[event]
 
     def _is_in_long_loop(self, event: Event) -> bool:
-        return self._rounds[event.site] > 2 * ROUNDS
+        return self._rounds[event.tap] > 2 * ROUNDS
 
     def _forward_variables(self) -> dict[str, list[Event]]:
         """The values that each name held; of a long loop, only those of its two ends."""
         # The entries of an array that is filled in a loop have no one moment to be nudged at.
-        filled = {e.name for e in self.events if e.is_piece and self._rounds[e.site] > 1}
+        filled = {e.name for e in self.events if e.is_piece and self._rounds[e.tap] > 1}
         found: dict[str, list[Event]] = {}
         backward_began = False
         for event in self.events:
-            site, passes = event.moment or (None, 0)
-            if site is not None and event.site.kind != "parameter":
+            tap, passes = event.moment or (None, 0)
+            if tap is not None and event.tap.kind != "parameter":
                 may_be_backward = backward_began or variable_of(event.name, self._names)
-                if may_be_backward and not self.feeds_output(site):
+                if may_be_backward and not self.feeds_output(tap):
                     backward_began = True
                     continue
-            is_midway = ROUNDS <= passes < self._rounds[event.site] - ROUNDS
+            is_midway = ROUNDS <= passes < self._rounds[event.tap] - ROUNDS
             if event.name not in filled and passes >= 0 and event.value.size and not is_midway:
                 found.setdefault(bare_name(event.name), []).append(event)
         return found
@@ -162,23 +162,23 @@ def _depends_on(later: Event, earlier: Event) -> bool:
     return earlier in seen
 
 
-def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]:
-    made: dict[Event, Assignment] = {}
+def _assignments(events: Sequence[Event], forward: _Forward) -> list[BackwardLine]:
+    made: dict[Event, BackwardLine] = {}
     judged: set[Event] = set()  # what sublayers returned, and the names that only received it
     for event in events:
         if event.moment is None:
             continue
-        site, name = event.site, "" if event.site.kind == "part" else event.name
-        made[event] = Assignment(
-            site.line,
+        tap, name = event.tap, "" if event.tap.kind == "part" else event.name
+        made[event] = BackwardLine(
+            tap.line,
             name,
             event.value,
             forward.truths_for(event),
             reads=[made[source] for source in event.reads if source in made],
-            text=site.text,
-            file=site.file,
+            text=tap.text,
+            file=tap.file,
             scope=event.scope if name else event,
-            is_given=site.kind == "parameter",
+            is_given=tap.kind == "parameter",
             is_piece=event.is_piece,
             shared_with=event.shared_with,
         )
@@ -196,7 +196,7 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[Assignment]
 def _maker(event: Event) -> Event:
     """Where a returned value was computed, if that was in the same backward pass."""
     while source := _handed_from(event):
-        if source.layer != event.layer or source.moment is None or source.site.kind == "parameter":
+        if source.layer != event.layer or source.moment is None or source.tap.kind == "parameter":
             break
         event = source
     return event
@@ -206,11 +206,11 @@ def _handed_from(event: Event) -> Event | None:
     """The event whose very value this one only takes over."""
     is_handed = len(event.reads) == 1 and event.reads[0].holder is event.holder
     return (
-        event.reads[0] if is_handed and not event.is_piece and event.site.kind != "update" else None
+        event.reads[0] if is_handed and not event.is_piece and event.tap.kind != "update" else None
     )
 
 
-def _origin(result: WrongResult, assignments: Sequence[Assignment]) -> Assignment | None:
+def _origin(result: WrongResult, assignments: Sequence[BackwardLine]) -> BackwardLine | None:
     """The assignment that made a result, found by its value, whatever it was returned in."""
     claimed = result.claimed.ravel()
     equal = [a for a in assignments if np.array_equal(a.value.ravel(), claimed, equal_nan=True)]
@@ -226,7 +226,7 @@ def _origin(result: WrongResult, assignments: Sequence[Assignment]) -> Assignmen
     return origin
 
 
-def _hands_back(assignment: Assignment) -> bool:
+def _hands_back(assignment: BackwardLine) -> bool:
     """Whether it only returns or receives a result, and no other gradient by mistake."""
     source = assignment.reads[0]
     is_return = assignment.scope is not source.scope

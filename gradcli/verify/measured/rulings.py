@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gradcli.adapters.subject import Point
+from gradcli.adapters.subject import InputValues
 from gradcli.core.report import Status
 from gradcli.verify.differences import EPSILON, Slope
 from gradcli.verify.measured.iteration import iterates, slope_tolerance
@@ -22,7 +22,7 @@ MARGIN = 3  # a fail is this many error bounds away
 
 
 @dataclass(frozen=True)
-class Finding:
+class Ruling:
     status: Status
     probe: Probe
     slope: Slope
@@ -52,11 +52,11 @@ class Finding:
         return self.gap and self.gap / (scale or math.nan)
 
 
-def compare(probe: Probe, slope: Slope) -> Finding:
+def compare(probe: Probe, slope: Slope) -> Ruling:
     """What the differences at this point alone say: anything but `rounded`."""
 
-    def found(status: Status, note: str = "") -> Finding:
-        return Finding(status, probe, slope, note)
+    def found(status: Status, note: str = "") -> Ruling:
+        return Ruling(status, probe, slope, note)
 
     claimed = probe.claimed
     if slope.is_vertical:
@@ -155,13 +155,13 @@ def _is_between_conventions(probe: Probe, slope: Slope) -> bool:
     return any(abs(sides - claim).min() > close for claim in around)
 
 
-def _may_be_rounding(finding: Finding) -> bool:
+def _may_be_rounding(ruling: Ruling) -> bool:
     """Whether a mismatch has rounding's mark: the function or the claim is stuck on a stair."""
-    probe, slope = finding.probe, finding.slope
-    if finding.gap <= finding.bound + 4 * probe.claim_noise or abs(slope.value) <= slope.error:
+    probe, slope = ruling.probe, ruling.slope
+    if ruling.gap <= ruling.bound + 4 * probe.claim_noise or abs(slope.value) <= slope.error:
         return True
     around = (_claims_around(probe, slope, share * probe.step) for share in (1e-6, 1e-4, 1e-3))
-    return any(spread == 0 or detail > finding.gap / 4 for detail, spread in around)
+    return any(spread == 0 or detail > ruling.gap / 4 for detail, spread in around)
 
 
 def _is_right_on_its_stair(probe: Probe) -> bool:
@@ -172,82 +172,82 @@ def _is_right_on_its_stair(probe: Probe) -> bool:
     return compare(stair, stair.slope()).status != "fail"
 
 
-class Judge:
+class SlopeJudge:
     """Settles what one point leaves open by trying the same formula where floats resolve it."""
 
     def __init__(self, site: Site) -> None:
         self.site = site
 
-    def judge(self, probe: Probe, tolerance: float | None = None, thorough: bool = True) -> Finding:
-        finding = compare(probe, probe.slope(thorough, tolerance))
-        if finding.status in ("pass", "kink") or not math.isfinite(finding.gap + finding.bound):
-            return finding
-        if finding.status == "fail" and self._is_within_tolerance(finding):
-            return self._beside_tolerance(finding)
-        if finding.status == "fail" and _is_right_on_its_stair(probe):
-            note = f"right between the function's steps, but across them {finding.note}"
-            return replace(finding, status="undecided", note=note)
+    def judge(self, probe: Probe, tolerance: float | None = None, thorough: bool = True) -> Ruling:
+        ruling = compare(probe, probe.slope(thorough, tolerance))
+        if ruling.status in ("pass", "kink") or not math.isfinite(ruling.gap + ruling.bound):
+            return ruling
+        if ruling.status == "fail" and self._is_within_tolerance(ruling):
+            return self._beside_tolerance(ruling)
+        if ruling.status == "fail" and _is_right_on_its_stair(probe):
+            note = f"right between the function's steps, but across them {ruling.note}"
+            return replace(ruling, status="undecided", note=note)
         if self.in_float64:
             there = probe.at(self.in_float64)
             precise = compare(there, there.slope())
             if precise.status != "undecided":
-                return self._beside_float64(finding, precise)
-        return self._beside_other_points(finding)
+                return self._beside_float64(ruling, precise)
+        return self._beside_other_points(ruling)
 
-    def _is_within_tolerance(self, finding: Finding) -> bool:
-        probe, slope = finding.probe, finding.slope.value
-        if finding.gap > MOST_TOLERANCE * max(abs(slope), probe.size, probe.typical_size):
+    def _is_within_tolerance(self, ruling: Ruling) -> bool:
+        probe, slope = ruling.probe, ruling.slope.value
+        if ruling.gap > MOST_TOLERANCE * max(abs(slope), probe.size, probe.typical_size):
             return False
-        return self._iterates and finding.gap <= PROMISE * probe.size + slope_tolerance(probe)
+        return self._iterates and ruling.gap <= PROMISE * probe.size + slope_tolerance(probe)
 
     @cached_property
     def _iterates(self) -> bool:
         return iterates(self.site)
 
-    def _beside_tolerance(self, finding: Finding) -> Finding:
-        if finding.gap + finding.bound <= USUAL_TOLERANCE * finding.probe.size:
-            return Finding("pass", finding.probe, finding.slope)
-        note = f"{finding.note}; the code's own tolerance may explain that, so tighten it"
-        return Finding("undecided", finding.probe, finding.slope, note)
+    def _beside_tolerance(self, ruling: Ruling) -> Ruling:
+        if ruling.gap + ruling.bound <= USUAL_TOLERANCE * ruling.probe.size:
+            return Ruling("pass", ruling.probe, ruling.slope)
+        note = f"{ruling.note}; the code's own tolerance may explain that, so tighten it"
+        return Ruling("undecided", ruling.probe, ruling.slope, note)
 
-    def _beside_float64(self, finding: Finding, precise: Finding) -> Finding:
-        probe = finding.probe
-        sharper = Finding("pass", probe, precise.slope)
+    def _beside_float64(self, ruling: Ruling, precise: Ruling) -> Ruling:
+        probe = ruling.probe
+        sharper = Ruling("pass", probe, precise.slope)
         if precise.status == "fail":
-            return Finding("fail", probe, precise.slope, precise.note)
+            return Ruling("fail", probe, precise.slope, precise.note)
         if sharper.gap <= PROMISE * probe.size:
-            return Finding(precise.status, probe, precise.slope, precise.note)
+            return Ruling(precise.status, probe, precise.slope, precise.note)
         if sharper.gap <= 64 * self.site.epsilon * self._terms(probe) + 4 * probe.claim_noise:
-            return Finding(
+            return Ruling(
                 "rounded", probe, precise.slope, "right in float64; rounding loses digits"
             )
         note = f"right in float64, but {precise.slope.value:.6g} comes out as {probe.claimed:.6g}"
-        return Finding("undecided", probe, precise.slope, note)
+        return Ruling("undecided", probe, precise.slope, note)
 
-    def _beside_other_points(self, finding: Finding) -> Finding:
-        probe, slope = finding.probe, finding.slope
+    def _beside_other_points(self, ruling: Ruling) -> Ruling:
+        probe, slope = ruling.probe, ruling.slope
         epsilon = self.site.epsilon
-        negligible = 64 * epsilon if finding.status == "fail" else max(1e-4, 1e4 * epsilon)
+        negligible = 64 * epsilon if ruling.status == "fail" else max(1e-4, 1e4 * epsilon)
         negligible = min(negligible, 1e-2)  # half precision excuses no more than this
-        if finding.gap + finding.bound > negligible * self._terms(probe):
-            return finding
-        if not _may_be_rounding(finding):
-            return finding
+        if ruling.gap + ruling.bound > negligible * self._terms(probe):
+            return ruling
+        if not _may_be_rounding(ruling):
+            return ruling
         for site in self._elsewhere:
             there = probe.at(site)
             if not 0 < there.size < math.inf:
                 continue
             other = compare(there, there.slope())
             if other.status == "fail" and other.gap > 64 * site.epsilon * self._terms(probe):
-                if finding.status == "fail":
-                    return finding
+                if ruling.status == "fail":
+                    return ruling
                 value = site.point[probe.name].flat[probe.indices[0]]
                 note = f"too small to measure here, and wrong where it is {value:.6g}: {other.note}"
-                return Finding("undecided", probe, slope, note)
+                return Ruling("undecided", probe, slope, note)
             if other.status == "pass":
                 note = "lost in rounding here; right where it can be measured"
-                return Finding("rounded", probe, slope, note)
-        return finding
+                return Ruling("rounded", probe, slope, note)
+        return ruling
 
     def _terms(self, probe: Probe) -> float:
         """The size that this slope has away from saturation, and so that of its terms."""
@@ -267,7 +267,7 @@ class Judge:
     def _elsewhere(self) -> list[Site]:
         return [site for site in map(self.site.moved_to, self._milder_points()) if site]
 
-    def _milder_points(self) -> Iterator[Point]:
+    def _milder_points(self) -> Iterator[InputValues]:
         """Points with the same signs, and sizes that are smaller or nearer to 1."""
         for factor, power in ((0.47, 1), (0.11, 1), (0.83, 0.1), (0.013, 1), (0.21, 0.02)):
             yield {
