@@ -38,8 +38,8 @@ def print_error(error: GradError) -> None:
         room = max(console.width - 10, 20)
         column = error.place.column - 1
         start = max(0, min(column - room // 2, len(error.source_line) - room))
-        before = "..." * (start > 0) + _harmless(error.source_line[start:column])
+        before = ("..." if start else "") + _harmless(error.source_line[start:column])
         after = _harmless(error.source_line[column : start + room])
-        more = "..." * (start + room < len(error.source_line))
+        more = "..." if start + room < len(error.source_line) else ""
         console.print(Text(f"  {before}{after}{more}"), soft_wrap=True)
         console.print(Text(f"  {' ' * cell_len(before)}^", "bold red"), soft_wrap=True)

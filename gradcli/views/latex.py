@@ -133,7 +133,7 @@ class Latex:
                 inside = self._list(index.elts if isinstance(index, ast.Tuple) else [index])
                 return rf"{_within(self._piece(owner), _ATOM)}\lbrack {inside} \rbrack"
             case ast.Slice(low, high, step):
-                return "{:}".join(map(self._text, [low, high, *[step] * bool(step)]))
+                return "{:}".join(map(self._text, [low, high, step] if step else [low, high]))
             case ast.Tuple(parts):
                 return rf"\left({self._list(parts)}\right)"
             case ast.List(parts):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from gradcli.core.report import GradientCheck
-from gradcli.views.table import coverage, row_cells, shown_checks
+from gradcli.views.checks import HEADINGS, NUMBER_HEADINGS, check_notes, row_cells, shown_checks
 from gradcli.views.words import printable
 
 # Marks that count anywhere, and those that start a list or underline a heading.
@@ -25,20 +25,15 @@ def fenced(code: str, language: str) -> str:
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], right: Sequence[str]) -> str:
     """The cells are Markdown already; `right` names the columns that hold numbers."""
     rule = ["---:" if heading in right else "---" for heading in headings]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
+    return "\n".join(f"| {' | '.join(row)} |" for row in (map(escape, headings), rule, *rows))
 
 
 def checks_markdown(checks: Mapping[str, GradientCheck]) -> str:
     """Each gradient beside its references, and the notes on them."""
-    shown = shown_checks(checks)
-    headings = ("input", "backprop", "symbolic", "numeric", "error", "status")
     rows = []
-    for name, check in shown.items():
+    for name, check in shown_checks(checks).items():
         label, *numbers, status = row_cells(name, check)
         is_bad = status in ("fail", "undecided")
         rows.append([escape(label), *numbers, f"**{status}**" if is_bad else status])
-    hidden = len(checks) - len(shown)
-    notes = [f"... and {hidden:,} more, none worse."] * bool(hidden)
-    notes += [f"{name}: {check.note}" for name, check in shown.items() if check.note]
-    notes += coverage(checks)
-    return "\n\n".join([table(headings, rows, headings[1:5]), *map(escape, notes)])
+    notes = [escape(note) for note, _ in check_notes(checks)]
+    return "\n\n".join([table(HEADINGS, rows, NUMBER_HEADINGS), *notes])

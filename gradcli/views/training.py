@@ -11,6 +11,7 @@ from gradcli.views.console import STATUS_STYLES, VALUE, make_console
 from gradcli.views.json import SCHEMA, checks_json, dumps
 from gradcli.views.numbers import number, summary
 from gradcli.views.table import CheckTable
+from gradcli.views.words import counted
 
 _HEIGHT, _WIDEST = 10, 60
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -46,7 +47,7 @@ def loss_curve(losses: Sequence[float], width: int, blocks: str = _BLOCKS) -> li
     ]
     last = f"step {len(losses) - 1:,}"
     return [
-        f"Loss{' (log scale)' * bool(is_log)}",
+        "Loss (log scale)" if is_log else "Loss",
         *(row.rstrip() for row in rows),
         f"{'':>10} 0 {last:>{max(columns - 2, 0)}}",
     ]
@@ -58,12 +59,14 @@ def print_training(report: TrainingReport, saved: str | None) -> None:
         console.print(CheckTable(report.checks))
         console.print(Text(f"{report.status}: not training; start from another point", style))
         return
-    size = f"{report.parameters:,} parameter{'s' * (report.parameters > 1)}"
+    size = counted(report.parameters, "parameter")
     console.print(Text(f"pass: the gradient agrees with both references ({size})\n", style))
     blocks = "    #####" if console.options.ascii_only else _BLOCKS
     title, *rows, axis = loss_curve(report.losses, max(min(console.width - 12, _WIDEST), 2), blocks)
     console.print(Text(title, "bold"), Text("\n".join(rows), VALUE), Text(axis), sep="\n")
-    steps = f"{len(report.losses) - 1:,} steps{', then interrupted' * report.interrupted}"
+    steps = f"{len(report.losses) - 1:,} steps"
+    if report.interrupted:
+        steps += ", then interrupted"
     console.print(f"\nloss {number(report.losses[0])} -> {number(report.losses[-1])} in {steps}")
     if report.parameters <= 12:
         console.print(", ".join(f"{name} = {summary(v, 8)}" for name, v in report.trained.items()))
@@ -82,3 +85,9 @@ def training_json(report: TrainingReport) -> str:
             **({} if report.losses else {"gradients": checks_json(report.checks)}),
         }
     )
+
+
+RENDERERS: dict[str, Callable[[TrainingReport, str | None], None]] = {
+    "table": print_training,
+    "json": lambda report, saved: print(training_json(report), flush=True),
+}

@@ -14,6 +14,10 @@ def ends(items: Sequence[Item], most: int) -> tuple[Sequence[Item], int, Sequenc
     return items[:kept], len(items) - 2 * kept, items[-kept:]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def printable(text: str) -> str:
     """The user's text with its control characters spelt out, so that it stays text."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradcli.core.report import Array, TargetReport, WrongLine
+from gradcli.views.words import counted
 
 _COUNTED = {
     "pass": "passed",
@@ -107,5 +108,4 @@ def remarks(report: TargetReport) -> list[str]:
 def summary(reports: Sequence[TargetReport]) -> str:
     counts = Counter[str](report.status for report in reports)
     parts = [f"{counts[status]} {word}" for status, word in _COUNTED.items() if counts[status]]
-    noun = "target" if len(reports) == 1 else "targets"
-    return f"{len(reports)} {noun}: {', '.join(parts)}"
+    return f"{counted(len(reports), 'target')}: {', '.join(parts)}"

@@ -131,7 +131,8 @@ def _cut(pieces: Sequence[list[Part]], measure: Measure, room: int) -> list[list
     bands: list[list[Part]] = []
     for piece, following in zip(pieces, [*pieces[1:], []], strict=True):
         # A fork is best seen with the gates that it feeds.
-        if bands and fits(bands[-1] + piece + following * piece[0].is_fork):
+        together = piece + following if piece[0].is_fork else piece
+        if bands and fits(bands[-1] + together):
             bands[-1] += piece
         else:
             bands.append(piece.copy())

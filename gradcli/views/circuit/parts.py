@@ -115,7 +115,7 @@ def _symbol(stage: StageReport, sizes: dict[str, str]) -> str:
     return f"{left.strip('·')}{name}{right}"
 
 
-class _Builder:
+class _Wiring:
     def __init__(self, report: GradReport) -> None:
         self.circuit = Circuit([], [], [])
         self._sizes = _sizes(report)
@@ -161,18 +161,19 @@ class _Builder:
         self.circuit.parts.append(fork)
         shares = [operand.gradient for operand in branches if operand.gradient is not None]
         for operand in branches:
-            share = "+= " * (len(shares) > 1 and operand.gradient is not None)
-            share += _amount(operand.gradient)
+            share = _amount(operand.gradient)
+            if share and len(shares) > 1:
+                share = f"+= {share}"
             self._arriving[id(operand)] = self._wire(name, value, share, fork)
         if len(shares) > 1:
             is_short = not value.ndim and len(shares) <= _MOST_TERMS
             terms = " + ".join(map(_amount, shares)).replace("+ -", "- ")
-            total = f": {terms} = {trunk.gradient}" * is_short
+            total = f": {terms} = {trunk.gradient}" if is_short else ""
             self.circuit.notes.append(f"The fork at {name} adds its {len(shares)} branches{total}.")
 
 
 def circuit_of(report: GradReport) -> Circuit:
-    circuit = _Builder(report).circuit
+    circuit = _Wiring(report).circuit
     if drawn := [each.name for each in report.inputs if each.drawn]:
         listed = ", ".join(drawn) if len(drawn) <= _MOST_TERMS else f"{len(drawn)} inputs"
         circuit.notes.append(f"Drawn at random: {listed}.")
@@ -181,7 +182,8 @@ def circuit_of(report: GradReport) -> Circuit:
     # A picture of gradients that did not pass must say so itself.
     doubts = [(name, c) for name, c in report.checks.items() if c.status != "pass"]
     circuit.notes += [f"{name}: {c.status}. {c.note}".strip() for name, c in doubts[:_MOST_TERMS]]
-    circuit.notes += [report.note] * bool(report.note)
+    if report.note:
+        circuit.notes.append(report.note)
     return circuit
 
 

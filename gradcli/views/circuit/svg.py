@@ -39,6 +39,10 @@ def _radius(part: Part) -> int:
     return _GATE if cell_len(part.symbol) <= 3 else _width(part.symbol) // 2 + 9
 
 
+def _part_width(part: Part) -> int:
+    return 2 * _radius(part) + (14 if part.is_fork else 0)
+
+
 def _labels_width(wire: Wire) -> int:
     numbers = max(_width(wire.value), _width(wire.gradient), 44) + 24
     return max(numbers, _width(wire.name) + 48) if wire.source else numbers + _width(wire.name) + 16
@@ -46,7 +50,7 @@ def _labels_width(wire: Wire) -> int:
 
 def _text(x: float, y: float, text: str, kind: str, more: str = "") -> str:
     """`y` is the middle of the line."""
-    slant = ' font-style="italic"' * (kind == "gradient")
+    slant = ' font-style="italic"' if kind == "gradient" else ""
     paint = f'class="{kind}" fill="{COLOURS[kind]}"{slant}{more}'
     return f'<text x="{x:g}" y="{y + 5:g}" {paint}>{escape(text)}</text>'
 
@@ -160,8 +164,7 @@ def _caption(circuit: Circuit, top: int, width: int) -> Iterator[str]:
 
 
 def circuit_svg(circuit: Circuit, source: str) -> str:
-    measure = Measure(lambda part: 2 * _radius(part) + 14 * part.is_fork, _labels_width, end=16)
-    bands = lay_out(circuit, measure, _WIDEST)
+    bands = lay_out(circuit, Measure(_part_width, _labels_width, end=16), _WIDEST)
     picture, top = _Picture(), _ROW
     width = max(320, *(band.width for band in bands))
     for band in bands:

@@ -18,7 +18,7 @@ def _largest(array: Array) -> float:
 
 
 def _entries(chosen: Array) -> str:
-    return f" in {np.count_nonzero(chosen):,} of {chosen.size:,} entries" * bool(chosen.ndim)
+    return f" in {np.count_nonzero(chosen):,} of {chosen.size:,} entries" if chosen.ndim else ""
 
 
 def _flatness(stage: StageReport, operand: Operand) -> str:
@@ -72,9 +72,11 @@ def drift(report: GradReport) -> list[str]:
         return []
     gains = {name: _largest(c.backprop) / _largest(seed) for name, c in report.checks.items()}
     gains = {name: gain for name, gain in gains.items() if 0 < gain < np.inf}
-    least, most = (pick(gains, key=gains.__getitem__, default="") for pick in (min, max))
-    found = [(least, "vanishes")] * (gains.get(least, 1) < 1 / _FAR)
-    found += [(most, "explodes")] * (gains.get(most, 1) > _FAR)
+    found = []
+    if gains and min(gains.values()) < 1 / _FAR:
+        found.append((min(gains, key=gains.__getitem__), "vanishes"))
+    if gains and max(gains.values()) > _FAR:
+        found.append((max(gains, key=gains.__getitem__), "explodes"))
     return [
         f"from the output back to {name} the gradient {fate}, by a factor of "
         f"{number(gains[name], 3)} in all"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gradcli.core.report import GradReport
-from gradcli.views.explain.steps import Fork, Link, Step, explain
+from gradcli.views.explain.steps import ExplainedStage, Fork, Link, explain
 from gradcli.views.latex import Latex, name_latex, number_latex, partial, statement_latex
 from gradcli.views.markdown import escape
 from gradcli.views.numbers import norm
@@ -41,14 +41,15 @@ def _link(link: Link, upstream: str, latex: Latex) -> Iterator[str]:
         local, result = number_latex(product.local), number_latex(product.result)
         numbers = rf"{local} \cdot {_term(product.upstream)} = {result}"
         formulas.append(rule if product.entry else f"{rule} = {numbers}")
-        remarks += [f"at {escape(product.entry)}: ${numbers}$"] * bool(product.entry)
+        if product.entry:
+            remarks.append(f"at {escape(product.entry)}: ${numbers}$")
     yield f"- {', '.join(f'${formula}$' for formula in formulas)}"
     yield from (f"  - {remark}" for remark in remarks)
     if link.warning:
         yield f"  - **{_sentence(link.warning)}**"
 
 
-def _step(step: Step, symbols: dict[str, str]) -> Iterator[str]:
+def _step(step: ExplainedStage, symbols: dict[str, str]) -> Iterator[str]:
     stage = step.stage
     latex = Latex(symbols, arrays=bool(stage.value.ndim))
     if step.skipped:
@@ -57,7 +58,8 @@ def _step(step: Step, symbols: dict[str, str]) -> Iterator[str]:
     lines = [_fork(step.fork, latex)] if step.fork else []
     for link in step.links:
         lines += _link(link, latex.of(stage.gradient_name), latex)
-    lines += [f"- ... and {step.more_links:,} more inputs"] * bool(step.more_links)
+    if step.more_links:
+        lines.append(f"- ... and {step.more_links:,} more inputs")
     yield "\n".join(lines)
 
 

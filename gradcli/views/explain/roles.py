@@ -90,7 +90,7 @@ def _product(stage: StageReport, position: int) -> str:
         return f"{wanted}: the upstream gradient is one number, which scales {other.name}"
     if max(len(mine), len(theirs)) > 2:
         shares = mine[:-2] != np.broadcast_shapes(mine[:-2], theirs[:-2])
-        summed = f", summed over the batch that shares {own.name}" * shares
+        summed = f", summed over the batch that shares {own.name}" if shares else ""
         return f"{wanted}: the matrix rule for each item of the batch{summed}"
     if len(theirs) == 1:
         rows, columns = (_shown((size,)) for size in mine)

@@ -19,7 +19,7 @@ _MOST_TERMS = 6  # wires of one gate, branches of one fork, or forks at the inpu
 _Branches = list[tuple[int, Operand]]  # the stages that use a value, and how
 
 
-class Product(NamedTuple):
+class Factors(NamedTuple):
     """Local gradient times upstream gradient, in numbers."""
 
     local: float
@@ -37,7 +37,7 @@ class Link:
     adds: bool  # as all but the first branch do
     local: str  # where the rule is a plain product
     lines: list[str]  # where it is not: the backward code
-    product: Product | None
+    product: Factors | None
     remarks: list[str]
     warning: str
 
@@ -53,12 +53,13 @@ class Fork:
     @property
     def words(self) -> str:
         listed = ", ".join(f"({stage})" for stage in self.stages[:_MOST_TERMS])
-        more = f" and {len(self.stages) - _MOST_TERMS:,} more" * (len(self.stages) > _MOST_TERMS)
-        return f"a fork adds: {self.name} gets a share from each of {listed}{more}"
+        if rest := self.stages[_MOST_TERMS:]:
+            listed += f" and {len(rest):,} more"
+        return f"a fork adds: {self.name} gets a share from each of {listed}"
 
 
 @dataclass
-class Step:
+class ExplainedStage:
     stage: StageReport
     skipped: int  # steps left out just before this one
     role: str
@@ -70,7 +71,7 @@ class Step:
 @dataclass
 class Explanation:
     opening: str
-    steps: list[Step]
+    steps: list[ExplainedStage]
     forks: list[Fork]  # at the inputs
     warnings: list[str]
     wires: dict[str, str]  # gradient name -> whose it is
@@ -80,14 +81,14 @@ def _flowing(stage: StageReport) -> Iterator[tuple[int, Operand]]:
     return ((at, each) for at, each in enumerate(stage.operands) if each.gradient is not None)
 
 
-def _product(stage: StageReport, operand: Operand) -> Product | None:
+def _product(stage: StageReport, operand: Operand) -> Factors | None:
     local, upstream, share = operand.local_gradient, stage.gradient, operand.gradient
     if local is None or upstream is None or share is None or share.shape != upstream.shape:
         return None
     at = np.unravel_index(np.argmax(np.abs(share)), share.shape)
-    entry = f"[{','.join(map(str, at))}]" * bool(at)
+    entry = f"[{','.join(map(str, at))}]" if at else ""
     slope = np.broadcast_to(local, share.shape)[at]
-    return Product(float(slope), float(upstream[at]), float(share[at]), entry)
+    return Factors(float(slope), float(upstream[at]), float(share[at]), entry)
 
 
 def _link(stage: StageReport, position: int, operand: Operand, branches: _Branches) -> Link:
@@ -159,9 +160,9 @@ def explain(report: GradReport) -> Explanation:
         ]
         upstream = fork(stage.name, stage.name, stage.gradient)
         more = len(flowing) - len(links)
-        steps.append(Step(stage, at - previous - 1, role(stage), upstream, links, more))
+        steps.append(ExplainedStage(stage, at - previous - 1, role(stage), upstream, links, more))
     checked = [each for each in report.inputs if each.name in report.checks]
     forks = [fork(each.variable, each.name, report.checks[each.name].backprop) for each in checked]
-    warnings = [f"it also dies or explodes at {unseen:,} of the stages left out"] * bool(unseen)
+    warnings = [f"it also dies or explodes at {unseen:,} of the stages left out"] if unseen else []
     shown_forks = list(filter(None, forks))[:_MOST_TERMS]
     return Explanation(_opening(report), steps, shown_forks, warnings + drift(report), wires)

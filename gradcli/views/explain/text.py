@@ -9,7 +9,7 @@ from rich.text import Text
 
 from gradcli.core.report import GradReport
 from gradcli.views.console import GRADIENT
-from gradcli.views.explain.steps import Explanation, Fork, Link, Step, explain
+from gradcli.views.explain.steps import ExplainedStage, Explanation, Fork, Link, explain
 from gradcli.views.grad.terminal import heading, report_view
 from gradcli.views.numbers import number, summary
 
@@ -41,7 +41,8 @@ def _fork(fork: Fork, indent: int) -> Iterator[_Line]:
 def _link(link: Link, upstream: str, width: int) -> Iterator[_Line]:
     yield from ((_STEP, Text(line)) for line in link.lines)
     if product := link.product:
-        rule = Text(f"{link.gradient} {'+' * link.adds}= {_factor(link.local)} × {upstream}")
+        sets = "+=" if link.adds else "="
+        rule = Text(f"{link.gradient} {sets} {_factor(link.local)} × {upstream}")
         start = f"at {product.entry}: " if product.entry else "= "
         numbers = Text.assemble(
             f"{start}{number(product.local)} × {_term(product.upstream)} = ",
@@ -56,7 +57,7 @@ def _link(link: Link, upstream: str, width: int) -> Iterator[_Line]:
         yield _STEP, _warning(link.warning)
 
 
-def _step(step: Step, width: int) -> Iterator[_Line]:
+def _step(step: ExplainedStage, width: int) -> Iterator[_Line]:
     if step.skipped:
         yield from ((0, Text()), (0, Text(f"... {step.skipped:,} more stages", "dim")))
     yield 0, Text()

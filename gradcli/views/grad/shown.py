@@ -1,28 +1,79 @@
 """What the report of `gradcli grad` shows, at a terminal and in Markdown alike."""
 
 from collections import Counter
+from collections.abc import Callable
 
-from gradcli.core.report import GradReport, InputReport
+from gradcli.core.report import Array, GradReport, InputReport, StageReport
 from gradcli.read.from_sympy import SourcePrinter
-from gradcli.views.numbers import number, shape_text
+from gradcli.views.numbers import number, shape_text, summary
+from gradcli.views.words import counted, ends
 
-MOST_STAGES = 40
-MOST_CODE_LINES = 110
+_MOST_STAGES = 40
+_MOST_CODE_LINES = 110
 _LONGEST_CLOSED_FORM = 200
 _MOST_INPUTS = 12
+_MOST_ENTRIES = 30  # of array gradients that are written out
+RIGHT_ALIGNED = ("#", "value", "gradient")
 
 
 def _input_text(each: InputReport) -> str:
     if each.value.ndim:
-        return f"{each.name} ({shape_text(each.value.shape)}{', drawn' * each.drawn})"
-    return f"{each.name} = {number(each.value, 10)}{' (drawn)' * each.drawn}"
+        shape = shape_text(each.value.shape)
+        return f"{each.name} ({shape}, drawn)" if each.drawn else f"{each.name} ({shape})"
+    given = f"{each.name} = {number(each.value, 10)}"
+    return f"{given} (drawn)" if each.drawn else given
 
 
 def point_text(report: GradReport) -> str:
-    parts = list(map(_input_text, report.inputs))
-    more = f", and {len(parts) - _MOST_INPUTS:,} more" * (len(parts) > _MOST_INPUTS)
-    weighted = "; gradients are for a drawn upstream dout" * (report.upstream is not None)
-    return ", ".join(parts[:_MOST_INPUTS]) + more + weighted
+    text = ", ".join(map(_input_text, report.inputs[:_MOST_INPUTS]))
+    if rest := report.inputs[_MOST_INPUTS:]:
+        text += f", and {len(rest):,} more"
+    if report.upstream is not None:
+        text += "; gradients are for a drawn upstream dout"
+    return text
+
+
+def stage_table(
+    report: GradReport, statement: Callable[[StageReport], str]
+) -> tuple[list[str], list[dict[str, str]]]:
+    """The headings, and the rows by heading. A row with no number stands for those left out."""
+
+    def row(stage: StageReport) -> dict[str, str]:
+        return {
+            "#": str(stage.number),
+            "stage": statement(stage),
+            "shape": shape_text(stage.value.shape),
+            "value": summary(stage.value, 5),
+            "gradient": "" if stage.gradient is None else summary(stage.gradient, 5),
+        }
+
+    headings = ["#", "stage", "shape", "value", "gradient"]
+    if not any(stage.value.ndim for stage in report.stages):
+        headings.remove("shape")
+    first, hidden, last = ends(report.stages, _MOST_STAGES)
+    rows = list(map(row, first))
+    if hidden:
+        rows.append(dict.fromkeys(headings, "") | {"stage": f"... {hidden:,} more stages"})
+    return headings, [*rows, *map(row, last)]
+
+
+def code_lines(report: GradReport) -> list[str]:
+    first, hidden, last = ends(report.listing.split("\n"), _MOST_CODE_LINES)
+    if not hidden:
+        return list(first)
+    return [*first, f"    # ... {hidden:,} more lines; --emit writes them all", *last]
+
+
+def short_closed_forms(report: GradReport) -> dict[str, str]:
+    printer = SourcePrinter()
+    texts = {n: printer.doprint(f).replace("math.", "") for n, f in report.closed_forms.items()}
+    return {name: text for name, text in texts.items() if len(text) <= _LONGEST_CLOSED_FORM}
+
+
+def small_gradients(report: GradReport) -> dict[str, Array]:
+    """The check shows one entry of an array; small ones are worth seeing whole."""
+    arrays = {name: check.backprop for name, check in report.checks.items() if check.backprop.ndim}
+    return arrays if sum(array.size for array in arrays.values()) <= _MOST_ENTRIES else {}
 
 
 def closing_line(report: GradReport) -> str:
@@ -35,11 +86,5 @@ def closing_line(report: GradReport) -> str:
     others = ", ".join(
         f"{count:,} {status}" for status, count in counts.items() if status != "pass"
     )
-    size = f"{report.parameters:,} parameter{'s' * (report.parameters > 1)}"
+    size = counted(report.parameters, "parameter")
     return f"{report.status}: {said} ({'; '.join(filter(None, (size, others)))})"
-
-
-def shown_closed_forms(report: GradReport) -> dict[str, str]:
-    printer = SourcePrinter()
-    texts = {n: printer.doprint(f).replace("math.", "") for n, f in report.closed_forms.items()}
-    return {name: text for name, text in texts.items() if len(text) <= _LONGEST_CLOSED_FORM}

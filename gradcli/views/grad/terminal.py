@@ -1,30 +1,19 @@
 """The report of `gradcli grad` at a terminal."""
 
-import keyword
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.console import Group, RenderableType
 from rich.text import Text
 
 from gradcli.core.report import Array, GradReport
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
-from gradcli.views.grad.shown import (
-    MOST_CODE_LINES,
-    MOST_STAGES,
-    closing_line,
-    point_text,
-    shown_closed_forms,
-)
-from gradcli.views.numbers import number, shape_text, summary
+from gradcli.views.grad import shown
+from gradcli.views.grad.listing import Listing
+from gradcli.views.numbers import number, shape_text
 from gradcli.views.table import CheckTable, plain_table
-from gradcli.views.words import ends
 
-_SYNTAX = re.compile(
-    rf"(?P<dim>#.*)|\b(?P<magenta>{'|'.join(keyword.kwlist)})\b"
-    r"|\b(?P<blue>\w+)(?=\()|\b(?P<cyan>\d[\d.]*(?:e[-+]?\d+)?)"
-)
+_STYLES = {"#": "dim", "value": VALUE, "gradient": GRADIENT}
 
 
 def heading(title: str) -> Text:
@@ -32,36 +21,12 @@ def heading(title: str) -> Text:
 
 
 def _stages(report: GradReport) -> RenderableType:
-    has_arrays = any(stage.value.ndim for stage in report.stages)
-    columns = ("#", "stage", *["shape"] * has_arrays, "value", "gradient")
-    table = plain_table(*columns, right=("#", "value", "gradient"))
-    first, hidden, last = ends(report.stages, MOST_STAGES)
-    for stage in (*first, *last):
-        if hidden and stage is last[0]:
-            table.add_row("", Text(f"... {hidden:,} more stages", "dim"))
-        table.add_row(
-            Text(str(stage.number), "dim"),
-            Text(stage.code),
-            *[Text(shape_text(stage.value.shape))] * has_arrays,
-            Text(summary(stage.value, 5), VALUE),
-            Text("" if stage.gradient is None else summary(stage.gradient, 5), GRADIENT),
-        )
+    headings, rows = shown.stage_table(report, lambda stage: stage.code)
+    table = plain_table(*headings, right=shown.RIGHT_ALIGNED)
+    for row in rows:
+        cells = (Text(row[column], _STYLES.get(column, "")) for column in headings)
+        table.add_row(*cells, style="" if row["#"] else "dim")
     return table
-
-
-class _Code:
-    def __init__(self, listing: str) -> None:
-        first, hidden, last = ends(listing.split("\n"), MOST_CODE_LINES)
-        gap = [f"    # ... {hidden:,} more lines; --emit writes them all"] * bool(hidden)
-        self._lines = [*first, *gap, *last]
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for line in self._lines:
-            if len(line) > options.max_width:  # the comments' alignment is the first thing to go
-                line = re.sub(r"(?<=\S) +#", "  #", line)
-            text = Text(line, overflow="fold")
-            text.highlight_regex(_SYNTAX.pattern)
-            yield text
 
 
 def _jacobian(name: str, matrix: Array) -> Iterator[RenderableType]:
@@ -76,34 +41,31 @@ def _jacobian(name: str, matrix: Array) -> Iterator[RenderableType]:
         yield Text.assemble(*parts)
 
 
-def _small_gradients(report: GradReport) -> Iterator[RenderableType]:
-    """The check shows one entry of an array; a small one is worth seeing whole."""
-    arrays = {name: check.backprop for name, check in report.checks.items() if check.backprop.ndim}
-    if arrays and sum(array.size for array in arrays.values()) <= 30:
-        yield heading("Gradients")
-        for name, array in arrays.items():
-            start = f"d{name} = "
-            entries = np.array2string(array + 0.0, precision=4, prefix=start, separator=", ")
-            yield Text.assemble(start, (entries, GRADIENT))
+def _gradient(name: str, array: Array) -> Text:
+    start = f"d{name} = "
+    entries = np.array2string(array + 0.0, precision=4, prefix=start, separator=", ")
+    return Text.assemble(start, (entries, GRADIENT))
 
 
 def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterator[RenderableType]:
-    yield Text.assemble(("Stages", "bold"), f" at {point_text(report)}")
+    yield Text.assemble(("Stages", "bold"), f" at {shown.point_text(report)}")
     yield _stages(report)
     yield from explanation
     yield heading("Code")
-    yield _Code(report.listing)
-    if closed_forms := shown_closed_forms(report):
+    yield Listing(shown.code_lines(report))
+    if closed_forms := shown.short_closed_forms(report):
         yield heading("Closed form")
         output = report.stages[-1].name
         yield from (Text(f"d{output}/d{name} = {text}") for name, text in closed_forms.items())
-    yield from _small_gradients(report)
+    if gradients := shown.small_gradients(report):
+        yield heading("Gradients")
+        yield from (_gradient(name, array) for name, array in gradients.items())
     for name, matrix in report.jacobians.items():
         yield from _jacobian(name, matrix)
     yield heading("Check")
     yield CheckTable(report.checks)
     yield from (Text(note, "yellow") for note in report.notes)
-    yield Text(closing_line(report), STATUS_STYLES[report.status])
+    yield Text(shown.closing_line(report), STATUS_STYLES[report.status])
 
 
 def report_view(report: GradReport, *explanation: RenderableType) -> RenderableType:
