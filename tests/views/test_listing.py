@@ -3,9 +3,9 @@ import re
 
 import pytest
 from rich.cells import cell_len
+from support.viewing import SAMPLES, sample
 
 from gradcli.views.grad.listing import fitted
-from tests.support.viewing import SAMPLES, sample
 
 LINES = [
     "    h = x @ w  # (1)  (3, 5)",
