@@ -15,10 +15,13 @@ class Place(NamedTuple):
 class GradError(ValueError):
     """Bad input: the cause, and where it is when that is known."""
 
-    def __init__(self, message: str, place: Place | None = None) -> None:
+    def __init__(
+        self, message: str, place: Place | None = None, raised_at: tuple[str, int] | None = None
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.place = place
+        self.raised_at = raised_at  # the file and line at which the user's own Python raised
         self.origin = ""  # the file or option that the place is in
         self.source_line = ""
 
