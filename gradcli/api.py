@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
-from gradcli.core.point import Point
+from gradcli.core.point import Point, parse_names
 from gradcli.core.report import GradReport, TargetReport
 from gradcli.views.display import Displayed
 
@@ -75,7 +75,7 @@ def differentiate(
 
     if style not in ("function", "layer", "gate"):
         raise GradError(f"style must be function, layer or gate, not {style!r}")
-    wanted = wrt.replace(",", " ").split() if isinstance(wrt, str) else wrt
+    wanted = parse_names([wrt]) if isinstance(wrt, str) else wrt
     point = Point(
         {str(name): value for name, value in (at or {}).items()},
         {str(name): tuple(shape) for name, shape in (shapes or {}).items()},

@@ -72,10 +72,10 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
 
 def _refuse_long(text: str, path: str) -> None:
     """Reading a very long source takes seconds, and counting its statements does not."""
-    from gradcli.read.formulas.tokens import statements
+    from gradcli.read.formulas.tokens import split_statements
 
     with located(text, path):
-        count = len(statements(text))
+        count = len(split_statements(text))
     if count > 2 * MOST_DOT_WIRES:  # more than one for each wire and one for each input
         raise GradError(f"this source has {count:,} statements, too many to draw; try one layer")
 

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from itertools import pairwise
 from typing import Any
 
 import click
@@ -36,10 +37,7 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        words = ["", *ctx.args]
-        wants_json = "--format=json" in words or ("--format", "json") in zip(
-            words, ctx.args, strict=False
-        )
+        wants_json = "--format=json" in ctx.args or ("--format", "json") in pairwise(ctx.args)
         try:
             try:
                 return super().invoke(ctx)
@@ -48,9 +46,8 @@ class _Commands(click.Group):
         except GradError as error:
             _report(error, wants_json)
         except MemoryError:
-            _report(
-                GradError("there is not enough memory for this; use smaller shapes"), wants_json
-            )
+            message = "there is not enough memory for this; use smaller shapes"
+            _report(GradError(message), wants_json)
         except click.UsageError as error:
             if not wants_json:
                 raise

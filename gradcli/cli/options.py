@@ -12,7 +12,7 @@ import click
 from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.core.files import decode, read_text
-from gradcli.core.point import Point, parse_pairs, parse_shape
+from gradcli.core.point import Point, parse_names, parse_pairs, parse_shape
 
 Command = Callable[..., Any]
 
@@ -100,9 +100,7 @@ def point_options(command: Command) -> Command:
         shapes = {
             name: parse_shape(name, text) for name, text in parse_pairs(shape, "--shape").items()
         }
-        wanted = tuple(dict.fromkeys(",".join(wrt).replace(",", " ").split()))
-        return command(
-            point=Point(parse_pairs(at, "--at"), shapes, wanted or None, seed, data), **others
-        )
+        point = Point(parse_pairs(at, "--at"), shapes, parse_names(wrt), seed, data)
+        return command(point=point, **others)
 
     return with_point

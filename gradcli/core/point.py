@@ -1,8 +1,10 @@
 """The point at which a gradient is taken, as the user gave it."""
 
 import json
+import math
 import re
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,14 +33,16 @@ class Point:
         return loaded | self.values
 
 
-def parse_pairs(options: tuple[str, ...] | list[str], flag: str) -> dict[str, str]:
+def parse_pairs(options: Iterable[str], flag: str) -> dict[str, str]:
     """Split `x=3,y=[1, 2]` options into names and texts."""
     pairs: dict[str, str] = {}
     for option in options:
         parts: list[str] = []
         for piece in _NEXT_PAIR.split(option):
-            inside = parts and sum(map(parts[-1].count, "([{")) > sum(map(parts[-1].count, ")]}"))
-            parts.append(f"{parts.pop()}, {piece}" if inside else piece)
+            if parts and _has_open_bracket(parts[-1]):
+                parts[-1] += f", {piece}"
+            else:
+                parts.append(piece)
         for part in parts:
             name, _, text = (side.strip() for side in part.partition("="))
             if not name or not text:
@@ -46,6 +50,15 @@ def parse_pairs(options: tuple[str, ...] | list[str], flag: str) -> dict[str, st
             if pairs.setdefault(name, text) != text:
                 raise GradError(f"{flag} gives {name} twice")
     return pairs
+
+
+def _has_open_bracket(text: str) -> bool:
+    return sum(map(text.count, "([{")) > sum(map(text.count, ")]}"))
+
+
+def parse_names(options: Iterable[str]) -> tuple[str, ...] | None:
+    """The names in options such as `W,b` and `W b`, or None if there are none."""
+    return tuple(dict.fromkeys(" ".join(options).replace(",", " ").split())) or None
 
 
 def parse_shape(name: str, text: str) -> "Shape":
@@ -58,10 +71,7 @@ def parse_shape(name: str, text: str) -> "Shape":
 
 
 def check_size(shape: "Shape", name: str, place: Place | None = None) -> None:
-    entries = 1
-    for size in shape:
-        entries *= size
-    if entries > limits.ARRAY_ENTRIES:
+    if math.prod(shape) > limits.ARRAY_ENTRIES:
         limit = f"{limits.ARRAY_ENTRIES:,} array entries"
         raise GradError(f"{name} has shape {shape}, which is over the limit of {limit}", place)
     if len(shape) > limits.AXES:

@@ -15,27 +15,27 @@ from gradcli.read.python.variables import BackwardPass
 
 
 def read_backward(
-    program: Program, builder: StatementWalker, block: Block, output_name: str, wanted: list[str]
+    program: Program, walker: StatementWalker, block: Block, output_name: str, wanted: list[str]
 ) -> None:
     """`wanted` names the inputs in the order of a last `return`, where that order is known."""
-    names = builder.names
-    upstream = new_cell(program.upstream or builder.ops.node(1), names.dialect)
+    names = walker.names
+    upstream = new_cell(program.upstream or walker.ops.node(1), names.dialect)
     for name in ("dout", f"d{output_name}"):
         names.file.names.setdefault(name, upstream)
         upstream.memory.names[name] = None
     names.makes_inputs = False
-    lines = builder.current = BackwardPass(names, builder.heap)
+    lines = walker.current = BackwardPass(names, walker.heap)
     last = block[-1] if block else None
-    builder.run(block[:-1])
-    writes = builder.heap.writes
-    result = builder.run(block[-1:])
-    if isinstance(last, Expression) and not _only_changes(last, builder.heap.writes > writes):
-        _take_returned(program, builder, last, result, wanted)
+    walker.run(block[:-1])
+    writes = walker.heap.writes
+    result = walker.run(block[-1:])
+    if isinstance(last, Expression) and not _only_changes(last, walker.heap.writes > writes):
+        _take_returned(program, walker, last, result, wanted)
         lines.end_statement(last.place)
     lines.close({name for name, _ in program.variables})
     program.backward = lines.assignments
     if not program.backward:
-        raise builder.ops.error("nothing is assigned after backward(...), so nothing is checked")
+        raise walker.ops.error("nothing is assigned after backward(...), so nothing is checked")
 
 
 def _only_changes(statement: Expression, has_written: bool) -> bool:
@@ -44,7 +44,7 @@ def _only_changes(statement: Expression, has_written: bool) -> bool:
 
 def _take_returned(
     program: Program,
-    builder: StatementWalker,
+    walker: StatementWalker,
     statement: Expression,
     result: Any,
     wanted: list[str],
@@ -72,7 +72,7 @@ def _take_returned(
                 "each input in wrt(...)",
                 place_of(part),
             )
-        builder.bind_name(f"d{wanted[position]}", value)
+        walker.bind_name(f"d{wanted[position]}", value)
 
 
 def _holds_output(program: Program, value: Any) -> bool:

@@ -13,9 +13,9 @@ from sympy.printing.str import StrPrinter
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point
 from gradcli.read.formulas.run_together import separate
-from gradcli.read.formulas.tokens import statements
+from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.inputs import constant_value
-from gradcli.read.python.expression_walker import CONSTANTS
+from gradcli.read.python.namespace import CONSTANTS
 
 # Classes that SourcePrinter spells as the language does.
 _SAME = (
@@ -173,7 +173,7 @@ def as_source(expression: Any, point: Point) -> str:
     _check_symbols(symbols, point)
     draws = [_draw(symbol, point) for symbol in symbols if symbol.is_Matrix]
     text = "\n".join([*filter(None, draws), formula])
-    lines = statements(text)
+    lines = split_statements(text)
     if separate(lines, {*point.values, *point.shapes, *(point.wrt or ())}) != lines:
         raise GradError("a symbol whose name spells out other symbols, as xy does, needs a value")
     return text

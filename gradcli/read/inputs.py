@@ -17,13 +17,13 @@ from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
 from gradcli.read.backward_lines import read_backward
-from gradcli.read.formulas.syntax import place_of
 from gradcli.read.operations import Operations
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import Namespace
 from gradcli.read.python.parsing import read
+from gradcli.read.python.sections import sections_of
 from gradcli.read.python.statement_walker import StatementWalker
-from gradcli.read.python.statements import Block, Expression, Helper, Update, directive
+from gradcli.read.python.statements import Expression, Update
 from gradcli.read.python.values import node_of
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
@@ -57,11 +57,11 @@ def _constant_node(name: str, text: str, seed: int) -> Node:
         source = read(text)
         if len(source.block) != 1 or not isinstance(source.block[0], Expression):
             raise GradError(f"the value of {name} must be one number or array")
-        builder = StatementWalker(Namespace(ops, source, Declarations(refuse, (), ())))
-        value = builder.run(source.block)
+        walker = StatementWalker(Namespace(ops, source, Declarations(refuse, (), ())))
+        value = walker.run(source.block)
         if type(value) is tuple and not text.lstrip().startswith("("):
             raise ops.error("write a decimal with a point, as in 3.5, and an array as [3, 5]")
-        return node_of(builder.heap, value)
+        return node_of(walker.heap, value)
 
 
 def constant_value(name: str, text: str, seed: int) -> Any:
@@ -83,7 +83,7 @@ def _as_array(name: str, value: Any) -> Any:
 
 
 class _Inputs:
-    """Makes the input nodes as the builder meets them."""
+    """Makes the input nodes as the walker meets them."""
 
     def __init__(self, ops: Operations, point: Point) -> None:
         self.ops, self.point, self.values = ops, point, point.loaded_values()
@@ -145,76 +145,37 @@ def _resized(default: Node | None, shape: tuple[int, ...], ops: Operations) -> N
     return ops.graph.add(default.gate.name, **{**default.options, "shape": shape})
 
 
-def _sections(block: Block) -> tuple[Block, list[ast.expr], ast.expr | None, Block]:
-    """The forward statements, the names in `wrt`, the argument of `backward` and what follows."""
-    forward: Block = []
-    wanted: list[ast.expr] = []
-    for at, statement in enumerate(block):
-        if (names := directive(statement, "wrt")) is not None:
-            wanted += names
-        elif (output := directive(statement, "backward")) is not None:
-            if len(output) != 1:
-                raise GradError("name the output, as in backward(f)", statement.place)
-            return forward, wanted, output[0], block[at + 1 :]
-        else:
-            forward.append(statement)
-    return forward, wanted, None, []
-
-
-def _call_last_helper(forward: Block) -> Block:
-    """A source that ends with a helper means that helper, of inputs named as its parameters."""
-    helper = forward[-1]
-    if not isinstance(helper, Helper):
-        return forward
-    at: dict[str, Any] = {"lineno": helper.place.line, "col_offset": helper.place.column}
-    names: list[ast.expr] = [ast.Name(k, **at) for k, v in helper.parameters.items() if v is None]
-    return [
-        *forward,
-        Expression(helper.place, ast.Call(ast.Name(helper.name, **at), names, [], **at)),
-    ]
-
-
-def _wanted_names(trees: list[ast.expr]) -> dict[str, Place | None]:
-    for tree in trees:
-        if not isinstance(tree, ast.Name):
-            raise GradError("wrt takes the names of inputs, as in wrt(W, b)", place_of(tree))
-    return {ast.unparse(tree): place_of(tree) for tree in trees}
-
-
 def load(text: str, point: Point, origin: str = "", with_backward: bool = False) -> Program:
     """The program of a source. Inputs in its `drawn` list may still lack their values."""
     ops = Operations([point.seed])
     inputs = _Inputs(ops, point)
     with _reading(text, origin, ops):
         source = read(text, {*inputs.values, *point.shapes, *(point.wrt or ())})
-        forward, wanted_trees, output_tree, backward = _sections(source.block)
-        if not forward and not output_tree:
-            raise GradError("there is nothing to differentiate: the source is empty")
-        in_file = _wanted_names(wanted_trees)
+        sections = sections_of(source.block)
+        in_file = sections.wanted
         wanted = dict.fromkeys(point.wrt) if point.wrt else in_file
         given = [*inputs.values, *point.shapes]
-        updated = {ast.unparse(each.target) for each in forward if isinstance(each, Update)}
+        updates = [each for each in sections.forward if isinstance(each, Update)]
+        updated = {ast.unparse(update.target) for update in updates}
         declarations = Declarations(inputs.make, {*given, *in_file, *wanted}, updated)
         names = Namespace(ops, source, declarations)
-        builder = StatementWalker(names)
-        if output_tree:
-            forward.append(Expression(place_of(output_tree), output_tree))
-        output = builder.finish(builder.run(_call_last_helper(forward)))
+        walker = StatementWalker(names)
+        output = walker.finish(walker.run(sections.forward))
         for name in given:
             inputs.known(name, names.variables)
         program = Program(text, [], [], output, [], inputs.drawn)
         program.variables = list(dict.fromkeys([*inputs.nodes.items(), *declarations.history]))
         program.wrt_is_chosen = bool(wanted)
-        program.has_backward_lines = bool(backward)
+        program.has_backward_lines = bool(sections.backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])
         asked = [inputs.known(name, names.variables, place) for name, place in wanted.items()]
         if output.shape:
             default = ops.graph.add("randn", shape=output.shape, seed=name_seed(point.seed, "dout"))
             program.upstream = Node(INPUT, (), {}, output.shape, name="dout", default=default)
-        if with_backward and output_tree:
+        if with_backward and sections.output_name:
             real = [name for name, node in inputs.nodes.items() if node.kind == "real"]
             in_order = list(in_file) or (real if len(real) == 1 else [])
-            read_backward(program, builder, backward, ast.unparse(output_tree), in_order)
+            read_backward(program, walker, sections.backward, sections.output_name, in_order)
         else:
             ops.refuse_frozen(set(program.nodes))
         _choose_inputs(program, inputs, asked, ops.flags)

@@ -11,7 +11,7 @@ from typing import Any
 
 from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
-from gradcli.core.point import Point, parse_shape
+from gradcli.core.point import Point, parse_names, parse_shape
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -45,9 +45,8 @@ class Job:
     def is_python(self) -> bool:
         if self.target.endswith(".py"):
             return True
-        return ":" in self.target and not (
-            self.target.endswith(".grad") or os.path.exists(self.target)
-        )
+        is_file = self.target.endswith(".grad") or os.path.exists(self.target)
+        return ":" in self.target and not is_file
 
     def command(self) -> str:
         point = self.point
@@ -62,9 +61,9 @@ class Job:
             ("--points", self.points),
         ]
         words = [word for flag, value in options if value for word in (flag, str(value))]
-        target = ["--", self.target] if self.target.startswith("-") else [self.target]
-        ordered = [*words, *target] if len(target) > 1 else [*target, *words]
-        return shlex.join(["gradcli", "check", *ordered])
+        if self.target.startswith("-"):
+            return shlex.join(["gradcli", "check", *words, "--", self.target])
+        return shlex.join(["gradcli", "check", self.target, *words])
 
 
 def find_jobs(targets: Iterable[str], options: Job, typed: Collection[str] = ()) -> list[Job]:
@@ -99,11 +98,11 @@ def _grad_files(folder: str) -> Iterator[str]:
 
 def _overridden(job: Job, options: Job, typed: Collection[str]) -> Job:
     own, given = job.point, options.point
+    values = {name: text for name, text in own.values.items() if name not in given.shapes}
+    shapes = {name: size for name, size in own.shapes.items() if name not in given.values}
     point = Point(
-        {name: text for name, text in own.values.items() if name not in given.shapes}
-        | given.values,
-        {name: size for name, size in own.shapes.items() if name not in given.values}
-        | given.shapes,
+        values | given.values,
+        shapes | given.shapes,
         given.wrt or own.wrt,
         given.seed if "seed" in typed else own.seed,
         own.data + given.data,
@@ -161,8 +160,7 @@ def _job(entry: object, defaults: dict[str, Any], folder: Path, where: str) -> J
     point = Point(
         {name: str(value) for name, value in settings.get("at", {}).items()},
         shapes,
-        tuple(name.strip() for name in ",".join(_listed(settings, "wrt")).split(",") if name)
-        or None,
+        parse_names(_listed(settings, "wrt")),
         settings.get("seed", 0),
         tuple(str(folder / path) for path in _listed(settings, "data")),
     )

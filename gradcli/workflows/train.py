@@ -98,11 +98,10 @@ class Training:
                 for node, value in zip(program.inputs, self._values, strict=True):
                     # True-or-false data stays that, or a later run would train it.
                     is_data = node.kind == "real" and node not in trained
-                    is_boolean = (
-                        is_data and np.isin(value, (0, 1)).all() and not program.wrt_is_chosen
-                    )
+                    if is_data and not program.wrt_is_chosen and np.isin(value, (0, 1)).all():
+                        value = np.asarray(value, bool)
                     with archive.open(zipfile.ZipInfo(f"{node.name}.npy"), "w") as member:
-                        np.save(member, np.asarray(value, bool if is_boolean else None))
+                        np.save(member, value)
             write_whole(path, buffer.getvalue())
 
     def report(self) -> TrainingReport:

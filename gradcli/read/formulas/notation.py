@@ -12,7 +12,7 @@ from gradcli.read.operations import Operations
 OPERATORS = frozenset((*NOTATION.values(), ROW_CARET))
 
 
-class Reading(Protocol):
+class Walker(Protocol):
     """What notation needs of the walker."""
 
     def value(self, tree: ast.expr) -> Any: ...
@@ -21,17 +21,17 @@ class Reading(Protocol):
     def binary(self, tree: ast.AST, op: ast.AST, left: Any, right: Any) -> Any: ...
 
 
-def operate(reading: Reading, tree: ast.BinOp) -> Any:
+def operate(walker: Walker, tree: ast.BinOp) -> Any:
     """The value of a tree whose operator is one of OPERATORS."""
-    left = _operand(reading, tree, tree.left)
+    left = _operand(walker, tree, tree.left)
     if isinstance(tree.op, ast.Pow):
-        return _caret(reading, tree, left)
-    return _product(reading, tree, left, _operand(reading, tree, tree.right))
+        return _caret(walker, tree, left)
+    return _product(walker, tree, left, _operand(walker, tree, tree.right))
 
 
-def _operand(reading: Reading, tree: ast.BinOp, side: ast.expr) -> Node:
-    value = reading.value(side)
-    return reading.at(tree).node(value)
+def _operand(walker: Walker, tree: ast.BinOp, side: ast.expr) -> Node:
+    value = walker.value(side)
+    return walker.at(tree).node(value)
 
 
 def _text(node: Node) -> str:
@@ -39,11 +39,11 @@ def _text(node: Node) -> str:
     return f"({text})" if " " in text else text
 
 
-def _caret(reading: Reading, tree: ast.BinOp, base: Node) -> Any:
-    if base.shape and _mentions_free_t(reading, tree.right):
-        return _transposed(reading, tree, base)
-    exponent = _operand(reading, tree, tree.right)
-    ops, name = reading.at(tree), _text(base)
+def _caret(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
+    if base.shape and _mentions_free_t(walker, tree.right):
+        return _transposed(walker, tree, base)
+    exponent = _operand(walker, tree, tree.right)
+    ops, name = walker.at(tree), _text(base)
     is_square = len(base.shape) == 2 and base.shape[0] == base.shape[1] > 1
     if len(base.shape) >= 2 and exponent.is_literal(-1):
         if len(base.shape) == 2 and base.shape[0] == base.shape[1]:
@@ -58,27 +58,27 @@ def _caret(reading: Reading, tree: ast.BinOp, base: Node) -> Any:
             f"^ on a square matrix could be read two ways: write {name}**{_text(exponent)} for "
             f"the power of each entry, or {product} for the matrix power"
         )
-    return reading.binary(tree, ast.Pow(), base, exponent)
+    return walker.binary(tree, ast.Pow(), base, exponent)
 
 
-def _mentions_free_t(reading: Reading, exponent: ast.expr) -> bool:
+def _mentions_free_t(walker: Walker, exponent: ast.expr) -> bool:
     """Whether the exponent starts with a T that has no value, as in ^T, ^-T and ^T(x)."""
     match exponent:
         case ast.Name(id="T"):
-            if not reading.is_defined("T"):
+            if not walker.is_defined("T"):
                 return True
-            value = reading.value(exponent)
-            return isinstance(value, Node) and value in reading.at(exponent).undrawn
+            value = walker.value(exponent)
+            return isinstance(value, Node) and value in walker.at(exponent).undrawn
         case ast.UnaryOp(ast.USub(), first) | ast.BinOp(first, ast.Pow()):
-            return _mentions_free_t(reading, first)
+            return _mentions_free_t(walker, first)
         case ast.Call(ast.Name(id="T")):
             return True
     return False
 
 
-def _transposed(reading: Reading, tree: ast.BinOp, base: Node) -> Any:
-    ops, name = reading.at(tree), _text(base)
-    if reading.is_defined("T"):
+def _transposed(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
+    ops, name = walker.at(tree), _text(base)
+    if walker.is_defined("T"):
         raise ops.error(f"T is also an input: write {name}.T to transpose, or {name}**T")
     if len(base.shape) > 2:
         raise ops.error(f"^T transposes a matrix, and {name} has more axes: write {name}.mT")
@@ -95,17 +95,17 @@ def _transposed(reading: Reading, tree: ast.BinOp, base: Node) -> Any:
     raise ops.error(f"for a transpose, write ({name}^T), and then @ for a matrix product")
 
 
-def _product(reading: Reading, tree: ast.BinOp, left: Node, right: Node) -> Any:
+def _product(walker: Walker, tree: ast.BinOp, left: Node, right: Node) -> Any:
     if not (left.shape and right.shape):
-        return reading.binary(tree, ast.Mult(), left, right)
+        return walker.binary(tree, ast.Mult(), left, right)
     axes = max(len(left.shape), len(right.shape))
     if axes == 1 and tree.op is NOTATION[SIDE_BY_SIDE]:
-        return reading.binary(tree, ast.Mult(), left, right)
+        return walker.binary(tree, ast.Mult(), left, right)
     if axes == 2 and tree.op is NOTATION[RUN_TOGETHER] and _is_one_term(tree.left):
-        return reading.binary(tree, ast.MatMult(), left, right)
+        return walker.binary(tree, ast.MatMult(), left, right)
     a, b = _text(left), _text(right)
     kind = "dot" if axes == 1 else "matrix"
-    raise reading.at(tree).error(
+    raise walker.at(tree).error(
         f"this product of arrays could be read two ways: write {a} @ {b} for the {kind} product, "
         f"or {a} * {b} to multiply entry by entry"
     )

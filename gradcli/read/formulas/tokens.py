@@ -19,6 +19,7 @@ class Token(NamedTuple):
 # Products written with no `*`, which may be matrix products. No user can type the last two.
 DOT, SIDE_BY_SIDE, RUN_TOGETHER = "·", "<side by side>", "<run together>"
 PRODUCTS = frozenset((DOT, SIDE_BY_SIDE, RUN_TOGETHER))
+CONNECTIVES = frozenset(("if", "else", "and", "or", "not"))
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
 _LOWERED = str.maketrans(_RAISED, "0123456789-+")
@@ -99,7 +100,7 @@ def _scan(text: str) -> Iterator[Token]:
             line, line_start = line + word.count("\n"), match.start() + word.rindex("\n") + 1
 
 
-def statements(text: str) -> list[list[Token]]:
+def split_statements(text: str) -> list[list[Token]]:
     """A statement ends at `;`, or at a newline outside brackets that follows no operator."""
     if len(text.encode(errors="replace")) > limits.SOURCE_BYTES:
         raise GradError(f"the source is over the limit of 1 MB ({limits.SOURCE_BYTES:,} bytes)")

@@ -1,44 +1,27 @@
 """Calls: of helpers, of the language's functions, and of a library's functions and methods."""
 
 import ast
-import re
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
-from gradcli.graph.nodes import Node
 from gradcli.read import libraries
 from gradcli.read.formulas.syntax import place_of
 from gradcli.read.python import subscripts
-from gradcli.read.python.imports import root_of
-from gradcli.read.python.memory import TYPED_AS_LIST, VIEW_STEPS, Cell, new_cell
+from gradcli.read.python.library_results import through_library
+from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statements import Assign, Expression, Helper, Update
 from gradcli.read.python.values import (
     Builtin,
     Closure,
     Function,
     Imported,
-    Items,
     Scope,
-    all_whole,
-    as_object,
-    cells_in,
-    library_of,
-    plain,
 )
 
 if TYPE_CHECKING:
     from gradcli.read.python.expression_walker import ExpressionWalker
 
 _REENTRIES = 20  # a helper may come round again, as in twice(twice), but not for ever
-_KEEP_WHOLE = VIEW_STEPS | {"array", "stack", "concatenate", "sum", "abs", "negative", "sign"}
-_KEEP_WHOLE |= {"add", "subtract", "multiply", "power", "square", "maximum", "minimum", "where"}
-_KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "constant"}
-_CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))
-_GIVES_FLOATS = re.compile(r"float\d*|double|degrees|radians|deg2rad|rad2deg|exp2|exp10|fabs")
-_GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers")
-_GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)?)")
-_GIVES_NUMBER = re.compile(r"(.*\.)?item|float|math\..*|builtins\.(float|int|len)")
 
 
 def call(walker: "ExpressionWalker", tree: ast.Call) -> Any:
@@ -66,7 +49,7 @@ def _call_function(walker: "ExpressionWalker", tree: ast.Call, function: Functio
     path = function.name if isinstance(function, Builtin) else function.path
     if path == "numpy.add.at":
         return _add_at(walker, arguments, keywords)
-    return _through_library(
+    return through_library(
         walker, path, arguments, keywords, lambda a, k: libraries.call(ops, path, a, k)
     )
 
@@ -88,7 +71,7 @@ def _call_member(walker: "ExpressionWalker", tree: ast.Call, callee: ast.Attribu
         return libraries.method(ops, dialect, values[0], name, values[1:], options)
 
     try:
-        return _through_library(walker, f".{name}", [owner, *arguments], keywords, method)
+        return through_library(walker, f".{name}", [owner, *arguments], keywords, method)
     except GradError:
         if isinstance(owner, Cell) and owner.node in ops.undrawn and not owner.node.shape:
             unknown = owner.node.name
@@ -108,7 +91,7 @@ def attribute(walker: "ExpressionWalker", tree: ast.Attribute, owner: Any) -> An
     def member(values: list[Any], _: dict[str, Any]) -> Any:
         return libraries.attribute(ops, dialect, values[0], tree.attr)
 
-    return _through_library(walker, f".{tree.attr}", [owner], {}, member)
+    return through_library(walker, f".{tree.attr}", [owner], {}, member)
 
 
 def _whole_dtype(value: Any) -> libraries.Dtype | None:
@@ -200,73 +183,3 @@ def _changed_copy(
     copy = new_cell(walker.heap.read(array), is_whole=is_whole)
     node = subscripts.with_entries(walker.heap, copy, index, arguments[0], add)
     return new_cell(node, "jax", is_whole)
-
-
-def _through_library(
-    walker: "ExpressionWalker",
-    path: str,
-    arguments: list[Any],
-    keywords: dict[str, Any],
-    compute: Callable[[list[Any], dict[str, Any]], Any],
-) -> Any:
-    """Compute on nodes, and give the result its memory. A member's path starts with its dot."""
-    heap, dialect = walker.heap, walker.names.dialect
-    values = [plain(heap, value) for value in arguments]
-    options = {key: plain(heap, value) for key, value in keywords.items()}
-    result = compute(values, options)
-    given = (*arguments, *keywords.values())
-    cells = cells_in(*given)
-    dtypes = [each for each in (*values, *options.values()) if isinstance(each, libraries.Dtype)]
-    dtype = options.get("dtype", values[-1] if path == ".astype" else next(iter(dtypes), None))
-    source = next((value for value in given if isinstance(value, Cell)), None)
-    # A bare name shares memory as NumPy's function does.
-    row = path.removeprefix(".") if "." in path else f"numpy.{path}"
-    sharing = libraries.sharing(row, dialect, values)
-
-    def hold(node: Node) -> Cell:
-        is_whole = _is_whole(path.rpartition(".")[2], node, cells, dtype)
-        cell = new_cell(node, _library(path, node, cells, dialect), is_whole)
-        if not node.shape:
-            is_copy = path in (".copy", ".astype") and source is not None and source.is_array
-            cell.is_array = is_copy or bool(_GIVES_ARRAY.fullmatch(path))
-        if path in _CHOOSE_AN_OBJECT and len(cells) > 1 and not node.shape:
-            return heap.doubtful(cell, cells)
-        if sharing == "new" or not (source and source.is_mutable) or cell.memory.library == "jax":
-            return cell
-        is_cast = node is not source.node or cell.is_whole != source.is_whole
-        if sharing == "same" and is_cast:
-            return cell
-        if source.memory.library == TYPED_AS_LIST or isinstance(given[0], tuple | Items):
-            return cell  # a list is copied into an array first
-        if source.memory.library != cell.memory.library:
-            return heap.doubtful(cell, [source])
-        return heap.share(source, node, sharing)
-
-    return as_object(result, hold)
-
-
-def _library(path: str, node: Node, cells: list[Cell], dialect: str) -> str:
-    """Whose array a call gives. Python's own numbers count as NumPy's, which never change."""
-    if node.gate.name in ("size", "constant") and root_of(path) != "torch":
-        return "numpy"
-    if dialect == "torch" and _GIVES_NUMBER.fullmatch(path):
-        return "numpy"
-    if (root := root_of(path)) in ("numpy", "torch", "jax"):
-        return root
-    is_made = "." not in path and node.shape and not any(cell.node.shape for cell in cells)
-    return dialect if is_made else library_of(cells)
-
-
-def _is_whole(name: str, node: Node, cells: list[Cell], dtype: Any) -> bool:
-    """Whether Python would keep a call's result in an integer type."""
-    if isinstance(dtype, libraries.Dtype):
-        return dtype.kind != "real"
-    if isinstance(dtype, str):
-        return not dtype.startswith(("f", "d", "s"))
-    if _GIVES_FLOATS.fullmatch(name):
-        return False
-    if node.gate.name == "size" or _GIVES_WHOLE.fullmatch(name):
-        return True
-    if name.endswith("_like") or any(node is cell.node for cell in cells[:1]):
-        return all_whole(cells[:1])
-    return (node.gate.name in _KEEP_WHOLE or node.gate.result == "integer") and all_whole(cells)

@@ -10,15 +10,14 @@ from gradcli.core.errors import GradError
 from gradcli.graph.nodes import Node
 from gradcli.read import libraries
 from gradcli.read.formulas import notation
-from gradcli.read.formulas.syntax import CHAIN, SO_FAR, place_of
+from gradcli.read.formulas.long_chains import CHAIN, SO_FAR
+from gradcli.read.formulas.syntax import place_of
 from gradcli.read.operations import Operations
 from gradcli.read.python import calls, operators, subscripts
 from gradcli.read.python.memory import Cell, Heap, new_cell
-from gradcli.read.python.namespace import CONSTANTS, Namespace
+from gradcli.read.python.namespace import Namespace
 from gradcli.read.python.statements import Block, Helper
 from gradcli.read.python.values import Imported, Items, plain
-
-__all__ = ["CONSTANTS", "ExpressionWalker"]
 
 
 class ExpressionWalker(ABC):

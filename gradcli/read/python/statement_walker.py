@@ -182,7 +182,7 @@ def _target_name(statement: Any) -> str:
 
 
 _STATEMENTS: dict[type, Callable[[StatementWalker, Any], Any]] = {
-    Expression: lambda builder, statement: builder.evaluate(statement.value),
+    Expression: lambda walker, statement: walker.evaluate(statement.value),
     Assign: StatementWalker._assign,
     Update: StatementWalker._update,
     Helper: StatementWalker._define,

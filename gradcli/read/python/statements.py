@@ -1,4 +1,4 @@
-"""The kinds of statement. The reader makes them, and the builder has an entry for each."""
+"""The kinds of statement. Parsing makes them, and their walker has an entry for each."""
 
 import ast
 from collections.abc import Iterator

@@ -1,0 +1,55 @@
+"""The sections of a source: the forward pass, `wrt(...)`, `backward(f)` and the lines after it."""
+
+import ast
+from dataclasses import dataclass
+from typing import Any
+
+from gradcli.core.errors import GradError, Place
+from gradcli.read.formulas.syntax import place_of
+from gradcli.read.python.statements import Block, Expression, Helper, directive
+
+
+@dataclass(frozen=True)
+class Sections:
+    forward: Block  # its last statement gives the output
+    wanted: dict[str, Place | None]  # the names in wrt(...)
+    output_name: str  # the text in backward(...), if the source has that
+    backward: Block
+
+
+def sections_of(block: Block) -> Sections:
+    forward: Block = []
+    backward: Block = []
+    wanted: list[ast.expr] = []
+    output_name = ""
+    for at, statement in enumerate(block):
+        if (names := directive(statement, "wrt")) is not None:
+            wanted += names
+        elif (output := directive(statement, "backward")) is not None:
+            if len(output) != 1:
+                raise GradError("name the output, as in backward(f)", statement.place)
+            forward.append(Expression(place_of(output[0]), output[0]))
+            output_name, backward = ast.unparse(output[0]), block[at + 1 :]
+            break
+        else:
+            forward.append(statement)
+    if not forward:
+        raise GradError("there is nothing to differentiate: the source is empty")
+    if isinstance(forward[-1], Helper):
+        forward.append(_call_of(forward[-1]))
+    return Sections(forward, _wanted_names(wanted), output_name, backward)
+
+
+def _call_of(helper: Helper) -> Expression:
+    """A source that ends with a helper means that helper, of inputs named as its parameters."""
+    at: dict[str, Any] = {"lineno": helper.place.line, "col_offset": helper.place.column}
+    required = [name for name, default in helper.parameters.items() if default is None]
+    arguments: list[ast.expr] = [ast.Name(name, **at) for name in required]
+    return Expression(helper.place, ast.Call(ast.Name(helper.name, **at), arguments, [], **at))
+
+
+def _wanted_names(trees: list[ast.expr]) -> dict[str, Place | None]:
+    for tree in trees:
+        if not isinstance(tree, ast.Name):
+            raise GradError("wrt takes the names of inputs, as in wrt(W, b)", place_of(tree))
+    return {ast.unparse(tree): place_of(tree) for tree in trees}
