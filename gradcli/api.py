@@ -11,7 +11,8 @@ from gradcli.core.report import GradReport, TargetReport
 from gradcli.views.display import Displayed
 
 if TYPE_CHECKING:
-    from gradcli.adapters.subject import Subject, Wrt
+    from gradcli.adapters.parameters.arguments import Wrt
+    from gradcli.adapters.subject import Subject
     from gradcli.emit.plan import Style
 
 Function = Callable[..., Any]

@@ -1,4 +1,4 @@
-"""What the text of a function says about its gradients."""
+"""What the text of a function says."""
 
 import ast
 import inspect
@@ -7,12 +7,17 @@ import textwrap
 from gradcli.adapters.targets import UserFunction
 
 
-def _definition(function: UserFunction) -> ast.FunctionDef | None:
+def syntax_of(function: UserFunction) -> ast.Module:
+    """With the lines numbered as in its file; empty where there is no source."""
     try:
-        tree = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    except (OSError, TypeError, SyntaxError, IndexError):
-        return None
-    return tree if isinstance(tree, ast.FunctionDef) else None
+        lines, first = inspect.getsourcelines(function)
+        return ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first - 1)
+    except (OSError, TypeError, SyntaxError):
+        return ast.Module([], [])
+
+
+def nodes_of(function: UserFunction) -> list[ast.AST]:
+    return list(ast.walk(syntax_of(function)))
 
 
 def _items(node: ast.expr) -> list[ast.expr]:
@@ -21,8 +26,8 @@ def _items(node: ast.expr) -> list[ast.expr]:
 
 def returned_groups(function: UserFunction) -> list[list[str]]:
     """The variables in each result: [["f"], ["dx", ""]] for `return f, (dx, 2 * y)`."""
-    definition = _definition(function)
-    last = definition.body[-1] if definition else None
+    definition = next(iter(syntax_of(function).body), None)
+    last = definition.body[-1] if isinstance(definition, ast.FunctionDef) else None
     if not isinstance(last, ast.Return) or last.value is None:
         return []
     return [
@@ -43,7 +48,7 @@ def is_generated(function: UserFunction) -> bool:
 
 def local_names(function: UserFunction) -> tuple[set[str], set[str]]:
     """The variables that it assigns, and those that it reads."""
-    definition = _definition(function)
-    nodes = [n for n in ast.walk(definition) if isinstance(n, ast.Name)] if definition else []
+    definitions = [each for each in syntax_of(function).body if isinstance(each, ast.FunctionDef)]
+    nodes = [n for each in definitions for n in ast.walk(each) if isinstance(n, ast.Name)]
     assigned = {node.id for node in nodes if isinstance(node.ctx, ast.Store)}
     return assigned, {node.id for node in nodes if isinstance(node.ctx, ast.Load)}

@@ -2,7 +2,6 @@
 
 import inspect
 import io
-import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradcli.adapters.frames import users_frames
 from gradcli.core.errors import GradError
 from gradcli.core.trees import Path
 
@@ -50,6 +50,11 @@ class Target:
     held: Arguments = field(default_factory=dict)
     settings: tuple[str, ...] = ()  # the named values that a constructor took
 
+    @property
+    def is_fed_upstream(self) -> bool:
+        """Whether gradcli chooses its upstream gradient, which is then no part of the point."""
+        return self.takes_upstream and not self.upstream_parameter
+
 
 class TargetRaised(GradError):
     """The user's code raised; the message says what and where."""
@@ -70,15 +75,9 @@ def user_code(name: str) -> Iterator[None]:
 
 def _describe(error: BaseException) -> str:
     text = type(error).__name__ + (f": {error}" if str(error) else "")
-    frames = [
-        (frame.f_code.co_filename, line)
-        for frame, line in traceback.walk_tb(error.__traceback__)
-        if not frame.f_globals.get("__name__", "").startswith(_LIBRARIES)
-    ]
-    return text + (" ({}, line {})".format(*frames[-1]) if frames else "")
-
-
-_LIBRARIES = ("gradcli.", "numpy.", "torch.", "importlib", "_frozen_importlib", "contextlib")
+    if frames := users_frames(error):
+        text += f" ({frames[-1].tb_frame.f_code.co_filename}, line {frames[-1].tb_lineno})"
+    return text
 
 
 def name_of(function: Any) -> str:

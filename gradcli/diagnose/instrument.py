@@ -4,13 +4,13 @@ import ast
 import copy
 import gc
 import linecache
-import sys
 import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FunctionType
 
+from gradcli.adapters.frames import functions_run
 from gradcli.diagnose.tape import Tap, Tape, TapKind
 
 # Names that end in two underscores are not mangled inside classes.
@@ -38,17 +38,7 @@ def instrumented(run: Callable[[], object], own_file: str) -> Iterator[Tape]:
 
 
 def _functions_called(run: Callable[[], object], own_file: str) -> list[FunctionType]:
-    called: set[CodeType] = set()
-
-    def note(frame: FrameType, event: str, argument: object) -> None:
-        called.add(frame.f_code)
-
-    profiler = sys.getprofile()
-    sys.setprofile(note)
-    try:
-        run()
-    finally:
-        sys.setprofile(profiler)
+    called, _ = functions_run(run)
     users = {code for code in called if _is_users(code.co_filename, own_file)}
     holders = gc.get_referrers(*users)
     return [f for f in holders if isinstance(f, FunctionType) and f.__code__ in users]

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from gradcli.core.arrays import index_of
 from gradcli.core.report import Array, Shape
 from gradcli.diagnose.truth import Projection, Share, VariableTruth
 from gradcli.verify.differences import slope_at_zero
+from gradcli.verify.narrowing import wrong_entry
 
 Nudge = Callable[[Array], float]  # the output, with this offset added to one value
 
@@ -87,18 +89,15 @@ class MeasuredTruth(VariableTruth):
         if self._suspect is not None:
             return self._suspect
         entries, direction = claimed.astype(float).ravel(), self._directions(1)[0]
-        start, stop = 0, entries.size
-        gap = entries @ direction - self._slope(self._nudge, direction)[0]
-        while stop - start > 1:
-            middle = (start + stop) // 2
-            half = np.zeros_like(direction)
-            half[start:middle] = direction[start:middle]
-            first = entries[start:middle] @ half[start:middle] - self._slope(self._nudge, half)[0]
-            if abs(gap - first) > abs(first):
-                start, gap = middle, gap - first
-            else:
-                stop, gap = middle, first
-        return tuple(int(position) for position in np.unravel_index(start, self.shape))
+
+        def mismatch_in(part: slice, _: float = 0.0) -> float:
+            along = np.zeros_like(direction)
+            along[part] = direction[part]
+            return float(entries[part] @ along[part] - self._slope(self._nudge, along)[0])
+
+        return index_of(
+            wrong_entry(entries.size, mismatch_in(slice(None)), mismatch_in), self.shape
+        )
 
     def at(self, index: Shape | None) -> Array:
         if index is not None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradcli.core.arrays import largest_finite
 from gradcli.core.report import Array, Shape
 
 MOST_COMBINED_SHARES = 10
@@ -100,7 +101,7 @@ class VariableTruth(ABC):
             return None
         precision = np.finfo(claimed.dtype if claimed.dtype.kind == "f" else float).eps
         values, sizes = self.project(fitted.astype(float).ravel())
-        largest = np.max(sizes, initial=0.0, where=np.isfinite(sizes))
+        largest = largest_finite(sizes)
         return Projection(values, max(1e-7, 16 * precision) * sizes + 16 * precision * largest)
 
     def is_matched_by(self, claimed: Array) -> bool:

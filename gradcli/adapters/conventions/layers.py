@@ -76,9 +76,10 @@ class _Caller:
 
 
 def _upstream_slots(parameters: Sequence[Parameter], has_cache: bool) -> int:
+    caches = 1 if has_cache else 0
     if any(p.kind is Parameter.VAR_POSITIONAL for p in parameters):
-        return 2 - has_cache
-    return max(len(required(parameters)) - has_cache, int(len(parameters) > has_cache))
+        return 2 - caches
+    return max(len(required(parameters)) - caches, 1) if len(parameters) > caches else 0
 
 
 def layer_target(forward: UserFunction, backward: UserFunction) -> Target:

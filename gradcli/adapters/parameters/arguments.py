@@ -9,6 +9,7 @@ from gradcli.adapters.targets import Arguments
 from gradcli.core.errors import GradError
 from gradcli.core.trees import Path, kind, leaves, map_leaves, path_name
 
+Wrt = str | int | Sequence[str | int] | None
 Trial = Callable[[Arguments], bool]  # whether both passes run
 
 

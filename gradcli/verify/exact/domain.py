@@ -1,6 +1,7 @@
 """Finds the stage at which a point leaves the domain, and draws points that do not."""
 
 from collections.abc import Iterator, Sequence
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,13 @@ import numpy as np
 from gradcli.core.errors import GradError
 from gradcli.core.point import name_seed
 from gradcli.graph.nodes import Node, Program, sketch
+from gradcli.verify.draws import SOURCE_DRAWS, typable
 from gradcli.verify.exact.arithmetic import Double
 from gradcli.verify.exact.evaluation import Evaluation
 from gradcli.verify.exact.lowering import Lowered
 
 _ATTEMPTS = 200
 _MOST_ENTRIES_TRIED = 2e7
-_RANGES = [(0.2, 0.9), (1.2, 3), (-0.9, -0.2), (-3, -1.2), (4, 30), (0.005, 0.1), (1e2, 1e4)]
 
 
 def undefined_stage(at: Evaluation, output: Node) -> tuple[GradError, bool]:
@@ -74,9 +75,8 @@ def _inside(lowered: Lowered) -> bool:
 def _settle_on(lowered: Lowered, nodes: Sequence[Node], tries: Iterator[list[Any]]) -> bool:
     """Give the nodes the first values that lie inside the domain."""
     work = sum(node.size + 300 for node in lowered.nodes)
-    for _, values in zip(
-        range(max(8, min(_ATTEMPTS, int(_MOST_ENTRIES_TRIED / work)))), tries, strict=False
-    ):
+    attempts = max(8, min(_ATTEMPTS, int(_MOST_ENTRIES_TRIED / work)))
+    for values in islice(tries, attempts):
         for node, value in zip(nodes, values, strict=True):
             node.value = np.asarray(value)
         if _inside(lowered):
@@ -87,26 +87,22 @@ def _settle_on(lowered: Lowered, nodes: Sequence[Node], tries: Iterator[list[Any
 def draw_missing(program: Program, lowered: Lowered, seed: int) -> None:
     """Standard normal values where those fit the domain, and else values from other ranges."""
     nodes = [node for node in program.drawn if node.value is None]
-    generators = [np.random.default_rng(name_seed(seed, node.name)) for node in nodes]
-
-    def draw(node: Node, generator: Any, attempt: int) -> Any:
-        kind = attempt if attempt <= len(_RANGES) else generator.integers(len(_RANGES) + 1)
-        if kind:
-            value = generator.uniform(*_RANGES[kind - 1], node.shape)
-        else:
-            value = generator.standard_normal(node.shape)
-        return value if node.shape else float(f"{value:.3g}")  # short enough to type again
 
     def tries() -> Iterator[list[Any]]:
-        for attempt in range(_ATTEMPTS):
-            yield [draw(node, g, attempt) for node, g in zip(nodes, generators, strict=True)]
+        generators = {node: np.random.default_rng(name_seed(seed, node.name)) for node in nodes}
+        for attempt in count():
+            yield [_draw(node, generators[node], attempt) for node in nodes]
 
     if nodes and not _settle_on(lowered, nodes, tries()):
         # The first draw is the one to explain, or to go on with if only float64 is the trouble.
-        for node in nodes:
-            node.value = np.asarray(
-                draw(node, np.random.default_rng(name_seed(seed, node.name)), 0)
-            )
+        for node, value in zip(nodes, next(tries()), strict=True):
+            node.value = value
+
+
+def _draw(node: Node, random: np.random.Generator, attempt: int) -> Any:
+    """All inputs take each draw in turn, and then each takes any."""
+    number = attempt if attempt < len(SOURCE_DRAWS) else random.integers(len(SOURCE_DRAWS))
+    return typable(SOURCE_DRAWS[number](random, node.shape), 3)
 
 
 def move_inputs(
@@ -121,5 +117,5 @@ def move_inputs(
             return noise * (np.abs(value).mean() or 1.0) * 1.25
         return value * (1 + noise * 0.7 ** (attempt - 2))
 
-    tries = ([near(value, attempt) for value in home] for attempt in range(_ATTEMPTS))
+    tries = ([near(value, attempt) for value in home] for attempt in count())
     return _settle_on(lowered, nodes, tries)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from gradcli.core.arrays import index_of
 from gradcli.core.errors import GradError
 from gradcli.core.point import name_seed
-from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, Shape, Status, overall
+from gradcli.core.ranking import badness
+from gradcli.core.report import Array, GradientCheck, Shape, Status, overall
 from gradcli.graph.nodes import Node
 from gradcli.verify.exact.claims import Claim, Miss
 from gradcli.verify.exact.references import LADDER, Direction, References, Truth, unit_direction
@@ -29,7 +31,7 @@ class Finding(NamedTuple):
     truth: Truth
 
     def rank(self) -> tuple[int, float]:
-        return BEST_TO_WORST.index(self.status), 0.0 if math.isnan(self.error) else self.error
+        return badness(self.status, self.error)
 
 
 class Judge:
@@ -197,34 +199,45 @@ class Judge:
             return Finding("undecided", math.nan, truth.trouble, truth)
         bits = self.references.precise_bits() if precise else 0
         miss = Miss(claim, direction, truth, size, bits)
-        slopes = miss.slopes()
+        status, note = _decide(miss, truth, claim, precise)
+        return Finding(status, miss.error, note, truth)
 
-        def finding(status: Status, note: str = "") -> Finding:
-            return Finding(status, miss.error, note, truth)
 
-        if miss.is_negligible:
-            return finding("kink", slopes) if slopes else finding("pass")
-        if miss.is_wrong and slopes and truth.kinks > 1:  # no rule for ties need lie between them
-            return finding("undecided", f"several kinks meet here; {slopes}")
-        if miss.is_wrong and slopes:
-            return finding("fail", f"outside the slopes; {slopes}")
-        if miss.is_wrong and truth.note:
-            return finding("fail", f"{truth.note}, where the rule for ties gives the wrong slope")
-        if miss.is_wrong:
-            return finding("fail")
-        if miss.is_harmless and slopes:
-            return finding("kink", slopes)
-        if miss.is_harmless:
-            return finding("rounded", f"float64 loses {miss.gap:.1e}")
-        if precise:
-            return finding("undecided", claim.spoiled())
-        return finding("undecided", "float64 is too noisy here to tell")
+def _decide(miss: Miss, truth: Truth, claim: Claim, precise: bool) -> tuple[Status, str]:
+    """The status and its note: by how the claim misses, and by whether there are two slopes."""
+    slopes = miss.slopes()
+    match _extent(miss), "kink" if slopes else "smooth":
+        case "negligible", "smooth":
+            return "pass", ""
+        case "harmless", "smooth":
+            return "rounded", f"float64 loses {miss.gap:.1e}"
+        case "negligible" | "harmless", "kink":
+            return "kink", slopes
+        case "wrong", "kink" if truth.kinks > 1:  # no rule for ties need lie between them
+            return "undecided", f"several kinks meet here; {slopes}"
+        case "wrong", "kink":
+            return "fail", f"outside the slopes; {slopes}"
+        case "wrong", "smooth" if truth.note:
+            return "fail", f"{truth.note}, where the rule for ties gives the wrong slope"
+        case "wrong", "smooth":
+            return "fail", ""
+        case _:
+            return "undecided", claim.spoiled() if precise else "float64 is too noisy here to tell"
+
+
+def _extent(miss: Miss) -> Literal["negligible", "wrong", "harmless", "spoilt"]:
+    """A wrong formula is wrong however little it misses by; past that, float64 is the cause."""
+    if miss.is_negligible:
+        return "negligible"
+    if miss.is_wrong:
+        return "wrong"
+    return "harmless" if miss.is_harmless else "spoilt"
 
 
 def blame_tie(check: GradientCheck, found: Finding, steps: Array) -> None:
     """Fail a check whose entries are wrong together, along `steps`."""
     check.status, check.error = "fail", found.error
-    check.worst = tuple(map(int, np.unravel_index(np.argmax(abs(steps)), steps.shape)))
+    check.worst = index_of(np.argmax(abs(steps)), steps.shape)
     check.note = (
         "at a tie, the entries together are no blend of the branches' gradients: "
         "the shares of a tie must add up to one"

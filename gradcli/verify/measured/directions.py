@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gradcli.core.report import BEST_TO_WORST, Array
+from gradcli.core.ranking import badness
+from gradcli.core.report import Array
 from gradcli.verify.measured.probes import Probe
 from gradcli.verify.measured.rulings import MARGIN, PROMISE, SLACK, Ruling, SlopeJudge
 from gradcli.verify.measured.small_outputs import with_small_outputs
+from gradcli.verify.narrowing import wrong_entry
 
 DIRECTIONS_PER_GROUP = 2
 MOST_GROUPS = 12
@@ -56,14 +58,15 @@ class DirectionSearch:
                 yield self._test(suspect.probe.indices)
 
     def _culprit(self, ruling: Ruling) -> Ruling | None:
-        """Follow the larger half of a mismatch down to one entry, with quick estimates."""
-        probe, mismatch = ruling.probe, ruling.probe.claimed - ruling.slope.value
-        while len(probe.indices) > 1 and np.isfinite(mismatch):
-            first, second = probe.halves()
-            share = first.claimed - first.slope(thorough=False, tolerance=abs(mismatch) / 20).value
-            is_first = abs(share) > abs(mismatch - share)
-            probe, mismatch = (first, share) if is_first else (second, mismatch - share)
-        entry = self._test(probe.indices[:1])
+        """The one entry that quick estimates lead to, if it fails by itself."""
+        probe = ruling.probe
+
+        def mismatch_in(entries: slice, whole: float) -> float:
+            part = probe.through(entries)
+            return part.claimed - part.slope(thorough=False, tolerance=abs(whole) / 20).value
+
+        at = wrong_entry(len(probe.indices), probe.claimed - ruling.slope.value, mismatch_in)
+        entry = self._test(probe.indices[at : at + 1])
         return entry if entry.status == "fail" else None
 
     def _test(self, indices: Array) -> Ruling:
@@ -109,7 +112,7 @@ class DirectionSearch:
                 return parts[-1]
         if ruling.status == "fail" and not ruling.slope.is_kink:  # too thinly spread to place
             return ruling
-        return max(parts, key=lambda part: BEST_TO_WORST.index(part.status))
+        return max(parts, key=lambda part: badness(part.status))
 
 
 def shared_wrongly(

@@ -9,8 +9,9 @@ import numpy as np
 
 from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import name_of
+from gradcli.core.arrays import index_of, largest_finite
 from gradcli.core.errors import GradError
-from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, TargetReport
+from gradcli.core.report import Array, GradientCheck, TargetReport
 from gradcli.verify.measured.directions import DirectionSearch, shared_wrongly
 from gradcli.verify.measured.probes import Probe
 from gradcli.verify.measured.review import review
@@ -93,8 +94,8 @@ def _trustworthy_site(subject: Subject) -> Site:
 
 def _is_repeated(first: Array, second: Array, epsilon: float) -> bool:
     """Equal but for the last digits, which a sum over several threads may change."""
-    size = np.max(abs(first), where=np.isfinite(first), initial=0.0)
-    return first.shape == second.shape and np.allclose(first, second, 0, 16 * epsilon * size, True)
+    allowed = 16 * epsilon * largest_finite(first)
+    return first.shape == second.shape and np.allclose(first, second, 0, allowed, equal_nan=True)
 
 
 def _check_input(
@@ -118,19 +119,8 @@ def _measure_input(
     rulings: list[Ruling] = []
     random = np.random.default_rng([seed, 3])
     if gradient.shape != value.shape:
-        probes = (Probe.of_entry(judge.site, name, i) for i in range(value.size * is_small))
-        slopes = [probe.slope(thorough=False).value for probe in probes]
         advance(value.size)
-        return GradientCheck(
-            status="fail",
-            backprop=gradient,
-            symbolic=None,
-            numeric=np.reshape(slopes, value.shape) if is_small else None,
-            error=math.nan,
-            method="entries" if is_small else "directions",
-            note=f"wrong shape: the gradient is {gradient.shape}, but {name} is {value.shape}",
-            misshapen=True,
-        )
+        return _misshapen(judge.site, name)
     if is_small:
         for index in range(value.size):
             # One failure that has stood every test settles the status.
@@ -148,18 +138,27 @@ def _measure_input(
     return _summary(rulings, name, gradient, is_small)
 
 
-def _summary(rulings: list[Ruling], name: str, gradient: Array, is_small: bool) -> GradientCheck:
-    def badness(ruling: Ruling) -> tuple[int, float]:
-        error = ruling.relative_error
-        return BEST_TO_WORST.index(ruling.status), math.inf if math.isnan(error) else error
+def _misshapen(site: Site, name: str) -> GradientCheck:
+    value, gradient = site.point[name], site.gradients[name]
+    note = f"wrong shape: the gradient is {gradient.shape}, but {name} is {value.shape}"
+    check = GradientCheck(
+        "fail", gradient, None, None, math.nan, "directions", note, misshapen=True
+    )
+    if value.size <= MOST_ENTRIES:
+        probes = (Probe.of_entry(site, name, i) for i in range(value.size))
+        check.numeric = np.reshape([p.slope(thorough=False).value for p in probes], value.shape)
+        check.method = "entries"
+    return check
 
-    worst = max(rulings, key=badness)
+
+def _summary(rulings: list[Ruling], name: str, gradient: Array, is_small: bool) -> GradientCheck:
+    worst = max(rulings, key=Ruling.rank)
     indices, note, index = worst.probe.indices, worst.note, None
     if len(indices) == 1:
-        index = tuple(int(i) for i in np.unravel_index(indices[0], gradient.shape))
+        index = index_of(indices[0], gradient.shape)
     if note and index:
-        alike = sum(ruling.status == worst.status for ruling in rulings) * is_small
-        others = f" ({alike} of {gradient.size} entries)" if alike > 1 else ""
+        alike = sum(ruling.status == worst.status for ruling in rulings)
+        others = f" ({alike} of {gradient.size} entries)" if is_small and alike > 1 else ""
         note = f"{name}[{', '.join(map(str, index))}]: {note}{others}"
     elif note and index is None:
         note = f"along a direction through {len(indices)} entries: {note}"

@@ -9,9 +9,9 @@ from functools import partial
 
 import numpy as np
 
+from gradcli.adapters.frames import longest_loop
 from gradcli.verify.measured.probes import Probe
 from gradcli.verify.measured.sites import Site
-from gradcli.verify.measured.watching import longest_loop
 
 SEAMS_TO_SLOPE = 3000  # most of a solver's error is smooth, so its seams show only a small part
 

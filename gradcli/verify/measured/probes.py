@@ -43,9 +43,8 @@ class Probe:
         stretch = site.scales(self.name)[self.indices] / self.site.scales(self.name)[self.indices]
         return replace(self, site=site, step=min(float(np.median(stretch)), 1.0))
 
-    def halves(self) -> list["Probe"]:
-        pairs = zip(np.array_split(self.indices, 2), np.array_split(self.direction, 2), strict=True)
-        return [replace(self, indices=indices, direction=direction) for indices, direction in pairs]
+    def through(self, entries: slice) -> "Probe":
+        return replace(self, indices=self.indices[entries], direction=self.direction[entries])
 
     @property
     def is_entry(self) -> bool:
@@ -65,7 +64,7 @@ class Probe:
     def size(self) -> float:
         """The scale to judge the slope on. Unlike the sum of the shares, it cannot cancel."""
         largest = float(abs(self.shares).max())
-        return largest and largest * float(np.linalg.norm(self.shares / largest))
+        return largest * float(np.linalg.norm(self.shares / largest)) if largest else 0.0
 
     @property
     def typical_size(self) -> float:

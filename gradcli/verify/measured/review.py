@@ -1,5 +1,6 @@
 """What measuring the returned gradients at one point cannot show."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -9,6 +10,7 @@ import numpy as np
 from gradcli.adapters.conversions import scattered
 from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import TargetRaised
+from gradcli.core.arrays import largest_finite
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, TargetReport
 from gradcli.verify.measured.summing import refuse_blind_sum
@@ -55,8 +57,7 @@ def _judge_omissions(subject: Subject, report: TargetReport) -> None:
 def _other_calls(subject: Subject) -> Iterator[tuple[str, Callable[[], Gradients]]]:
     """The other ways in which the backward pass may be called, and what each gives."""
     target = subject.target
-    is_fed = target.takes_upstream and not target.upstream_parameter
-    if is_fed and any(each.size > 1 for each in subject.upstream):
+    if target.is_fed_upstream and any(each.size > 1 for each in subject.upstream):
         strided = subject.reweighted([scattered(each) for each in subject.upstream])
         yield "when the upstream gradient is not contiguous", strided.gradients
     if not target.has_engine:
@@ -79,7 +80,7 @@ def _compare_other_calls(subject: Subject, report: TargetReport) -> None:
             found = gradients()
         except TargetRaised as error:
             raise GradError(f"{circumstance}, {error.message}") from error
-        largest = max(map(_size, [*usual.values(), *subject.upstream]))
+        largest = max(map(largest_finite, [*usual.values(), *subject.upstream]))
         for name in found.keys() & report.checks.keys():
             check = report.checks[name]
             if check.status != "fail" and _differs(usual[name], found[name], largest):
@@ -87,18 +88,14 @@ def _compare_other_calls(subject: Subject, report: TargetReport) -> None:
                     check,
                     status="fail",
                     backprop=found[name],
-                    error=np.nan,
+                    error=math.nan,
                     note=f"the gradient changes {circumstance}",
                     misshapen=found[name].shape != usual[name].shape,
                 )
 
 
-def _size(array: Array) -> float:
-    return float(np.max(abs(array), where=np.isfinite(array), initial=0.0))
-
-
 def _differs(usual: Array, other: Array, largest: float) -> bool:
     """A gradient that cancels to nothing keeps the rounding of the `largest` numbers about."""
     epsilon = float(np.finfo(usual.dtype).eps)
-    allowed = _GROSS * _size(usual) + max(16 * epsilon, _GROSS**2) * largest
+    allowed = _GROSS * largest_finite(usual) + max(16 * epsilon, _GROSS**2) * largest
     return usual.shape != other.shape or not np.allclose(usual, other, 0, allowed, equal_nan=True)

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from gradcli.adapters.subject import InputValues
+from gradcli.core.ranking import badness
 from gradcli.core.report import Status
 from gradcli.verify.differences import EPSILON, Slope
 from gradcli.verify.measured.iteration import iterates, slope_tolerance
@@ -45,11 +46,21 @@ class Ruling:
         return max(slope.left_error, slope.right_error) if slope.is_kink else slope.error
 
     @property
+    def allowance(self) -> float:
+        """The gap that measuring and rounding may leave with a right gradient."""
+        return MARGIN * self.bound + max(SLACK, 16 * self.probe.site.epsilon) * self.probe.size
+
+    @property
     def relative_error(self) -> float:
         scale = max(self.probe.size, abs(self.slope.value))
         if self.status == "pass" and self.gap > PROMISE * scale:  # a zero has no scale of its own
             scale = self.slope.steepest or math.inf
-        return self.gap and self.gap / (scale or math.nan)
+        return self.gap / (scale or math.nan) if self.gap else 0.0
+
+    def rank(self) -> tuple[int, float]:
+        """An entry with no error to give, such as a NaN, is the one to show."""
+        error = self.relative_error
+        return badness(self.status, math.inf if math.isnan(error) else error)
 
 
 def compare(probe: Probe, slope: Slope) -> Ruling:
@@ -72,8 +83,8 @@ def compare(probe: Probe, slope: Slope) -> Ruling:
             else f"the gradient is {claimed}, but the slope is {slope.value:.6g}",
         )
 
-    gap, bound = found("pass").gap, found("pass").bound
-    allowed = MARGIN * bound + max(SLACK, 16 * probe.site.epsilon) * probe.size
+    passing = found("pass")
+    gap, bound, allowed = passing.gap, passing.bound, passing.allowance
     if (
         gap > allowed
         and gap > allowed + 4 * probe.claim_noise
@@ -87,7 +98,7 @@ def compare(probe: Probe, slope: Slope) -> Ruling:
         if gap + bound <= 10 * PROMISE * max(abs(slope.left), abs(slope.right)):
             return found("kink", f"no derivative: {sides}")
     elif _keeps_promise(probe, slope) or _is_true_zero(probe, slope):
-        return found("pass")
+        return passing
     return found(
         "undecided",
         f"too much noise: got {claimed:.6g}, measured {slope.value:.6g} ± {slope.error:.1g}",

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from gradcli.adapters.subject import InputValues, Subject
+from gradcli.core.arrays import joined
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array
 from gradcli.verify.differences import EPSILON
@@ -30,12 +31,12 @@ class Site:
 
     def __init__(self, subject: Subject, point: InputValues, symmetric: str = "") -> None:
         self.subject, self.point, self.symmetric = subject, point, symmetric
-        self.weights = np.concatenate([each.ravel() for each in subject.upstream])
+        self.weights = joined(subject.upstream)
         start = time.process_time()
         self.outputs = self._outputs_at(point)
         self.gradients = self._gradients_at(point)
         self.patience = Patience(time.process_time() - start)
-        self.centre = _flat(self.outputs)
+        self.centre = joined(self.outputs)
         self.edges: dict[tuple[str, bool], float] = {}  # see `Probe.outputs_at`
         self._scales: dict[str, Array] = {}
         self._claim_noise: dict[str, Array] = {}
@@ -57,8 +58,7 @@ class Site:
 
     @property
     def can_reweigh(self) -> bool:
-        target = self.subject.target
-        takes_weights = target.takes_upstream and not target.upstream_parameter
+        takes_weights = self.subject.target.is_fed_upstream
         return self.centre.size > 1 and (takes_weights or self.subject.returns_jacobians)
 
     def with_outputs(self, chosen: Array) -> "Site | None":
@@ -93,7 +93,7 @@ class Site:
     def outputs_unless_stalled(self, changes: InputValues) -> Array | None:
         """As `flat_outputs`, but raises `Stalled`."""
         try:
-            outputs = _flat(
+            outputs = joined(
                 self.patience.call(partial(self._outputs_at, {**self.point, **changes}))
             )
         except Stalled:
@@ -232,10 +232,6 @@ class Site:
             typical = float(np.median(sizes[usable])) if usable.any() else 1.0
             self._scales[name] = np.where(usable, sizes, typical)
         return self._scales[name]
-
-
-def _flat(arrays: list[Array]) -> Array:
-    return np.concatenate([each.ravel() for each in arrays], dtype=float)
 
 
 def _shapes(arrays: dict[str, Array]) -> list[tuple[int, ...]]:

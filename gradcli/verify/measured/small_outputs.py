@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from gradcli.core.arrays import index_of
 from gradcli.core.report import Array
 from gradcli.verify.measured.probes import Probe
-from gradcli.verify.measured.rulings import MARGIN, SLACK, Ruling, SlopeJudge
+from gradcli.verify.measured.rulings import MARGIN, Ruling, SlopeJudge
 from gradcli.verify.measured.sites import Site
 
 CLEAR = 100  # an output is in plain view if this share of its slope, 1 in so many, would be missed
@@ -20,8 +21,7 @@ def with_small_outputs(ruling: Ruling) -> Ruling:
     slopes = _slope_of_each_output(probe)
     current, shown = ruling, np.ones(slopes.shape, bool)
     while current.status == "pass":
-        missable = MARGIN * current.bound + max(SLACK, 16 * probe.site.epsilon) * current.probe.size
-        hidden = shown & (slopes <= CLEAR * missable)
+        hidden = shown & (slopes <= CLEAR * current.allowance)
         if not 0 < hidden.sum() < shown.sum():
             break
         site = probe.site.with_outputs(hidden)
@@ -58,5 +58,5 @@ def _names(site: Site, chosen: Array) -> str:
         return f"the {chosen.sum()} outputs that move least"
     if len(site.outputs) > 1:
         return f"output entry {chosen.argmax()}"
-    index = np.unravel_index(chosen.argmax(), site.outputs[0].shape)
+    index = index_of(chosen.argmax(), site.outputs[0].shape)
     return f"output[{', '.join(map(str, index))}]"

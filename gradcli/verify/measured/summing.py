@@ -4,6 +4,7 @@ import numpy as np
 
 from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import name_of
+from gradcli.core.arrays import joined
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, TargetReport
 
@@ -38,9 +39,9 @@ def _change(subject: Subject, name: str, moving: Array, outputs: list[Array]) ->
     value = subject.inputs[name]
     steps = np.random.default_rng(0).uniform(-_STEP, _STEP, value.shape) * moving
     moved = np.asarray(value + steps * np.where(value == 0, 1, value), value.dtype)
-    before = np.concatenate([each.ravel() for each in outputs], dtype=float)
+    before = joined(outputs)
     try:
-        after = np.concatenate([each.ravel() for each in subject.outputs({name: moved})])
+        after = joined(subject.outputs({name: moved}))
     except GradError:
         after = before
     is_comparable = after.shape == before.shape and np.isfinite(after).all()

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from gradcli.adapters.frames import functions_run
 from gradcli.core.report import Array
 from gradcli.verify.measured.sites import Site
-from gradcli.verify.measured.watching import routines
 
 _READS_ONE_TRIANGLE = re.compile(
     r"(_?linalg_)?_?(cholesky(_ex)?|cho_factor|eigh|eigvalsh|pinvh|assert_symmetric)"
@@ -22,7 +22,9 @@ def is_meant_symmetric(site: Site, name: str) -> bool:
     value = site.point[name]
     if value.ndim < 2 or not value.shape[-1] == value.shape[-2] > 1:
         return False
-    names = site.attempt(partial(routines, site.subject.outputs), slowdown=10) or set()
+    run = partial(functions_run, site.subject.outputs)
+    codes, compiled = site.attempt(run, slowdown=10) or (set(), set())
+    names = compiled | {code.co_name for code in codes}
     if any(map(_READS_ONE_TRIANGLE.fullmatch, names)):
         return _is_symmetric(value, site) or _reads_one_triangle(site, name)
     return (

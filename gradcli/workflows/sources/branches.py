@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gradcli.core.arrays import index_of
 from gradcli.graph.nodes import Node, sketch
 from gradcli.verify.exact.claims import SMALLEST_NORMAL
 from gradcli.verify.exact.evaluation import COMPARISONS, EXTREMES, Values
@@ -122,8 +123,8 @@ def _untaken_note(branch: Branch, typed: dict[Node, Node]) -> str:
     node, stage = branch.node, branch.node.origin or branch.node
     text = f"`{sketch(stage, own_name=False)}`"
     if node.gate.name in EXTREMES:
-        index = np.unravel_index(branch.outcome, node.operands[0].shape)
-        event = f"entry {list(map(int, index))} win in {text}"
+        index = index_of(branch.outcome, node.operands[0].shape)
+        event = f"entry {list(index)} win in {text}"
     else:
         event = f"{text} {'true' if branch.outcome else 'false'}"
         if stage.gate is not node.gate:

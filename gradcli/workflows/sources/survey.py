@@ -8,6 +8,7 @@ import numpy as np
 
 from gradcli.core.report import Array
 from gradcli.graph.nodes import Node, Program, ancestors
+from gradcli.verify.draws import SOURCE_SCALES, typable, up_to
 from gradcli.verify.exact.arithmetic import Double
 from gradcli.verify.exact.evaluation import Evaluation, Values
 from gradcli.verify.exact.lowering import Lowered
@@ -16,7 +17,6 @@ from gradcli.workflows.sources.branches import Branch, Branches, Margins
 
 Inputs = dict[Node, Array]
 
-_SCALES = (1, 3, 0.3, 10, 0.03, 100)
 _SIGNS = ((1,), (-1,), (-1, 1))
 # In the units of `_pass_cost`; a unit is about 30 ns.
 _BUDGET, _BUDGET_WITH_BRANCHES = 5e5, 6e6
@@ -112,11 +112,11 @@ class Survey:
 
     def _scattered(self) -> Iterator[Inputs]:
         """All inputs of one sign and scale at first; then each with its own."""
-        for scale in _SCALES:
+        for scale in SOURCE_SCALES:
             for signs in _SIGNS:
                 yield {node: self._draw(node, scale, signs) for node in self._drawn}
         while True:
-            scales = self._generator.choice(_SCALES, len(self._drawn))
+            scales = self._generator.choice(SOURCE_SCALES, len(self._drawn))
             kinds = self._generator.integers(len(_SIGNS), size=len(self._drawn))
             yield {
                 node: self._draw(node, scale, _SIGNS[kind])
@@ -124,8 +124,7 @@ class Survey:
             }
 
     def _draw(self, node: Node, scale: float, signs: Sequence[int]) -> Array:
-        sizes = self._generator.uniform(0.25, 1, node.shape) * scale
-        return _typable(sizes * self._generator.choice(signs, node.shape), 6)
+        return typable(up_to(scale, signs)(self._generator, node.shape), 6)
 
     def _seek(self, branch: Branch) -> Iterator[Visit]:
         """Secant steps from the nearest point, which end just past the branch's threshold."""
@@ -146,7 +145,7 @@ class Survey:
     def _towards(self, branch: Branch, start: Visit, line: Inputs) -> Iterator[Visit]:
         def visit(distance: float) -> Visit | None:
             moved = {node: start.inputs[node] + distance * v for node, v in line.items()}
-            return self.visit(start.inputs | {n: _typable(v, 12) for n, v in moved.items()})
+            return self.visit(start.inputs | {n: typable(v, 12) for n, v in moved.items()})
 
         margin, distance = start.margins[branch], 0.01
         if not (probe := visit(distance)):
@@ -166,8 +165,3 @@ class Survey:
 def place(inputs: Inputs) -> None:
     for node, value in inputs.items():
         node.value = value
-
-
-def _typable(value: Any, digits: int) -> Array:
-    """A single number is cut short, so that it can be typed again."""
-    return np.asarray(value if np.ndim(value) else float(f"{value:.{digits}g}"))

@@ -2,12 +2,12 @@
 
 import ast
 import inspect
-import textwrap
 from collections import Counter
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from gradcli.adapters.function_text import nodes_of
 from gradcli.adapters.targets import Target
 
 _WORDS = {
@@ -39,7 +39,7 @@ class Clues:
 
 
 def clues_of(target: Target) -> Clues:
-    nodes = [node for function in own_functions(target) for node in _nodes(function)]
+    nodes = [node for function in own_functions(target) for node in nodes_of(function)]
     words = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
     words |= {node.id for node in nodes if isinstance(node, ast.Name)} & {"len", "zip"}
     found = {clue: bool(words & set(text.split())) for clue, text in _WORDS.items()}
@@ -50,12 +50,14 @@ def clues_of(target: Target) -> Clues:
     found["arrays"] = any(found[clue] for clue in _WORDS if clue != "logarithms")
     numbers = [node.value for node in nodes if isinstance(node, ast.Constant)]
     names = {parameter.name for parameter in target.parameters}
-    found["vectors"] |= any(_takes_entries(node, names) for node in _nodes(target.forward))
+    found["vectors"] |= any(_takes_entries(node, names) for node in nodes_of(target.forward))
     return Clues(
         **found,
-        lengths=_lengths(_nodes(target.forward), names),
-        packs=any(_packs(node, names) for node in _nodes(target.forward)),
-        keeps_axes=any(getattr(node, "arg", "") == "keepdims" for node in _nodes(target.backward)),
+        lengths=_lengths(nodes_of(target.forward), names),
+        packs=any(_packs(node, names) for node in nodes_of(target.forward)),
+        keeps_axes=any(
+            getattr(node, "arg", "") == "keepdims" for node in nodes_of(target.backward)
+        ),
         guards=any(isinstance(number, float) and 0 < number < _TINY for number in numbers),
     )
 
@@ -78,19 +80,6 @@ def own_functions(target: Target) -> list[Any]:
                 if inspect.isfunction(other) and other.__code__.co_filename == code.co_filename:
                     waiting.append((other, owner))
     return list(found.values())
-
-
-def syntax_of(function: Any) -> ast.Module:
-    """With the lines numbered as in its file; empty where there is no source."""
-    try:
-        lines, first = inspect.getsourcelines(function)
-        return ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first - 1)
-    except (OSError, TypeError, SyntaxError):
-        return ast.Module([], [])
-
-
-def _nodes(function: Any) -> list[ast.AST]:
-    return list(ast.walk(syntax_of(function)))
 
 
 def _axes(node: ast.AST) -> list[int]:

@@ -9,7 +9,8 @@ from itertools import product
 import numpy as np
 
 from gradcli.core.errors import GradError
-from gradcli.verify.measured.guesswork.request import Guess, Request, fractions
+from gradcli.verify.draws import fractions
+from gradcli.verify.measured.guesswork.request import Guess, Request
 from gradcli.verify.measured.guesswork.sizes import Sizer
 from gradcli.verify.measured.guesswork.usual_forms import (
     COUNT,
@@ -54,7 +55,7 @@ class Guesses:
             mended = self.sizer.mended(guess)
             if mended and not self._has_needless_integers(mended):
                 has_arrays = True
-                yield cost + is_for_scalars, mended
+                yield cost + (DOUBTFUL if is_for_scalars else 0.0), mended
         if not has_arrays and not is_for_scalars and self.sizer.reach(scalars).finished:
             yield 0.0, scalars
 

@@ -7,21 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.adapters.subject import Subject, Wrt
+from gradcli.adapters.parameters.arguments import Wrt
+from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import Target, name_of
 from gradcli.core.errors import GradError
-from gradcli.core.report import Array, Shape, TargetReport
+from gradcli.core.report import Shape, TargetReport
+from gradcli.verify.draws import PYTHON_SCALES, around
 from gradcli.verify.measured.gradients import Progress, check_subject
-from gradcli.verify.measured.guesswork.request import Draw, Request, normal
+from gradcli.verify.measured.guesswork.request import Request
 from gradcli.verify.measured.guesswork.rivals import Outcome, first_outcome, shapes_text
 from gradcli.verify.measured.guesswork.screen import STEPS, WIDE_STEPS, discrepancy
 from gradcli.verify.measured.guesswork.untaken import BranchWatch
 from gradcli.verify.measured.guesswork.usual_forms import ArrayForm
 from gradcli.verify.measured.patience import Stalled
 
-SCALES = (1.0, 4.0, 0.2, 30.0, 0.02)
 # Far out, log(p + 1e-12) is not the log(p) that is meant, and a sigmoid of X @ w rounds to 1.
-MODEST_SCALES = (0.7, 0.3)
+MODEST_SCALES: tuple[float, ...] = (0.7, 0.3)
 ORDINARY = 4.0  # beyond this scale, a formula may overflow without being wrong
 SUSPICIOUS, GUARDED_SUSPICIOUS = 1e-6, 1e-3
 GROSS = 0.25
@@ -109,28 +110,20 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
 def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[float, Subject]]:
     """Pairs of mirror images, scale by scale. One of a single sign stands in outside the domain."""
     saturates = request.clues.logarithms and (request.clues.guards or request.clues.products)
-    scales = MODEST_SCALES if saturates else SCALES[count < 10 :]
+    scales = MODEST_SCALES if saturates else PYTHON_SCALES
+    if count < 2 * len(PYTHON_SCALES) and not saturates:
+        scales = scales[1:]  # the first point had the first scale
     dout, guess = request.target.upstream_parameter, first.guess
     if dout in request.drawn:
         guess = guess | {dout: ArrayForm(np.shape(first.subject.arguments[dout]))}
     for number in range(count):
         scale, attempt = scales[number // 2 % len(scales)], 100 + 4 * (number // 2)
         factor = -scale if number % 2 else scale
-        subject = request.subject(guess, _scaled(factor, is_one_sided=False), attempt)
-        if not _is_in_domain(request, subject):
-            subject = request.subject(guess, _scaled(factor, is_one_sided=True), attempt)
-            if not _is_in_domain(request, subject):
-                continue
-        yield scale, subject
-
-
-def _scaled(factor: float, is_one_sided: bool) -> Draw:
-    def draw(random: np.random.Generator, shape: Shape) -> Array:
-        value = normal(random, shape)
-        value = value + np.copysign(0.5, value)  # so that even one number is of this scale
-        return factor * (abs(value) if is_one_sided else value)
-
-    return draw
+        for is_one_sided in (False, True):
+            subject = request.subject(guess, around(factor, is_one_sided), attempt)
+            if _is_in_domain(request, subject):
+                yield scale, subject
+                break
 
 
 def _is_in_domain(request: Request, subject: Subject) -> bool:

@@ -3,7 +3,7 @@
 import inspect
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,45 +11,21 @@ from typing import Any
 import numpy as np
 
 from gradcli.adapters.conversions import draw_upstream
-from gradcli.adapters.subject import Subject, Wrt
+from gradcli.adapters.parameters.arguments import Wrt
+from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import Target, TargetRaised
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, Shape
 from gradcli.core.trees import with_arrays
+from gradcli.verify.draws import PYTHON_DRAWS, Draw, fractions, normal
 from gradcli.verify.measured.guesswork.clues import Clues, clues_of
 from gradcli.verify.measured.guesswork.usual_forms import ArrayForm, is_probability
 from gradcli.verify.measured.patience import Patience, Stalled, within
 
-Draw = Callable[[np.random.Generator, Shape], Array]
 Guess = dict[str, ArrayForm]  # a form for each drawn argument
 
 
-def normal(random: np.random.Generator, shape: Shape) -> Array:
-    return random.standard_normal(shape)
-
-
-def fractions(random: np.random.Generator, shape: Shape) -> Array:
-    return random.uniform(0.1, 0.9, shape)
-
-
-def positive_definite(random: np.random.Generator, shape: Shape) -> Array:
-    if len(shape) < 2 or shape[-1] != shape[-2]:
-        return fractions(random, shape)
-    root = random.standard_normal(shape)
-    return np.asarray(root @ root.swapaxes(-1, -2) / shape[-1] + np.eye(shape[-1]))
-
-
-# Tried in order, until the function is finite.
-DRAWS: list[Draw] = [
-    normal,
-    fractions,
-    lambda random, shape: random.uniform(1.1, 3.0, shape),
-    *[normal] * 12,
-    *[lambda random, shape: normal(random, shape) * 10 ** random.uniform(-2, 2)] * 24,
-    positive_definite,
-]
-
-FIRST_WAIT = 2.0  # seconds of processor time; a first call may import or compile
+FIRST_CALL_WAIT = 2.0  # seconds of processor time; a first call may import or compile
 LAST_WAIT = 60.0  # once every draw has stalled, since the code may just be slow
 
 _DOCUMENTED_INPUT = re.compile(r"^\s*(\w+): (?:scalar|\(([\d, ]*)\))( integers?)?", re.MULTILINE)
@@ -67,7 +43,7 @@ class Request:
     patience: Patience = field(default_factory=Patience)
 
     def __post_init__(self) -> None:
-        self.patience.least = FIRST_WAIT
+        self.patience.least = FIRST_CALL_WAIT
         names = accepted_names(self.target)
         for name in [*self.values, *self.shapes]:
             if name not in names:
@@ -124,7 +100,7 @@ class Request:
             else:
                 value = _drawn(form, draw, random, attempt)
             arguments[name] = value if form.shape else np.asarray(value).item()
-        return Subject(self.target, arguments, self.wrt, self.seed, self.drawn)
+        return Subject(self.target, arguments, self.wrt, self.seed)
 
     def finite_outputs(self, subject: Subject) -> list[Array] | None:
         """As the subject's, but raises `Stalled` at a draw where the code does not return."""
@@ -136,10 +112,10 @@ class Request:
     def in_domain(self, guess: Guess) -> Subject:
         """The first draw at which the function is finite. Raises `GradError` if there is none."""
         first_error, stalls = None, 0
-        for attempt, draw in [*enumerate(DRAWS), (0, normal)]:
+        for attempt, draw in [*enumerate(PYTHON_DRAWS), (0, normal)]:
             subject = self.subject(guess, draw, attempt)
             try:
-                if stalls == len(DRAWS):
+                if stalls == len(PYTHON_DRAWS):
                     outputs = within(LAST_WAIT, subject.finite_outputs, self.target.name)
                 else:
                     outputs = self.finite_outputs(subject)

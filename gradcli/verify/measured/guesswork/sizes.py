@@ -9,10 +9,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from gradcli.adapters.frames import users_frames
 from gradcli.adapters.targets import TargetRaised
 from gradcli.core.report import Shape
 from gradcli.core.trees import leaves
-from gradcli.verify.measured.guesswork.request import Guess, Request, fractions, positive_definite
+from gradcli.verify.draws import fractions, positive_definite
+from gradcli.verify.measured.guesswork.request import Guess, Request
 from gradcli.verify.measured.guesswork.usual_forms import SIDE, role_of
 from gradcli.verify.measured.patience import Stalled
 
@@ -20,7 +22,7 @@ ArgumentAxis = tuple[str, int]
 
 MOST_RUNS = 1500  # for mending guesses; nearly all of them end early, in an error
 MOST_MENDS = 8
-MOST_ENTRIES = 100_000  # of one argument
+LARGEST_ARGUMENT = 100_000  # in entries
 EVEN_SIDE = 4  # for code that halves its axes
 LENGTHS = (4, 3, 6, 7, 2, 8, 9)
 
@@ -45,7 +47,7 @@ class Sizer:
         self.known = [*dict.fromkeys([*shapes, *(f.shape for f in request.stated.values())])]
 
     def reach(self, guess: Guess) -> Reach:
-        if any(math.prod(guess[name].shape) > MOST_ENTRIES for name in self._request.guessed):
+        if any(math.prod(guess[name].shape) > LARGEST_ARGUMENT for name in self._request.guessed):
             return Reach(False)
         key = tuple(guess.items())
         if key not in self._reached:
@@ -65,7 +67,7 @@ class Sizer:
             cause = error.__cause__
             if isinstance(cause, ArithmeticError) or "math domain" in str(cause):
                 return Reach(True)  # the values are at fault, and other draws will be tried
-            return Reach(False, _instructions(cause), str(cause))
+            return Reach(False, tuple(each.tb_lasti for each in users_frames(cause)), str(cause))
         return Reach(True)
 
     def mended(self, guess: Guess) -> Guess | None:
@@ -194,13 +196,3 @@ def _resized(guess: Guess, axis: ArgumentAxis, length: int) -> Guess:
     old = guess[name].shape
     shape: Shape = (*old[:position], length, *old[position + 1 :])
     return guess | {name: replace(guess[name], shape=shape)}
-
-
-def _instructions(error: BaseException | None) -> tuple[int, ...]:
-    frames, entry = [], error.__traceback__ if error else None
-    while entry:
-        module = entry.tb_frame.f_globals.get("__name__", "")
-        if not module.startswith(("gradcli.", "numpy.", "torch.", "jax.", "contextlib")):
-            frames.append(entry.tb_lasti)
-        entry = entry.tb_next
-    return tuple(frames)

@@ -1,7 +1,6 @@
 """Name the lines that no point ran, and the comparisons that came out one way only."""
 
 import ast
-import sys
 from collections import defaultdict
 from pathlib import Path
 from types import CodeType, FrameType
@@ -9,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.adapters.frames import run_traced
+from gradcli.adapters.function_text import syntax_of
 from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import Target
 from gradcli.core.trees import plain
-from gradcli.verify.measured.guesswork.clues import own_functions, syntax_of
+from gradcli.verify.measured.guesswork.clues import own_functions
 
 FileLine = tuple[str, int]
 
@@ -45,14 +46,8 @@ class BranchWatch:
 
     def watch(self, subject: Subject) -> None:
         """Run both passes at the subject's point, and record the ways that they take."""
-        if not (self._blocks or self._masks):
-            return
-        previous = sys.gettrace()
-        sys.settrace(self._trace)
-        try:
-            subject.gradients()
-        finally:
-            sys.settrace(previous)
+        if self._blocks or self._masks:
+            run_traced(subject.gradients, self._trace)
 
     def _trace(self, frame: FrameType, event: str, _: Any) -> Any:
         if frame.f_code.co_filename not in self._files:

@@ -71,7 +71,7 @@ def usual_forms(role: str, roles: set[str], clues: Clues, is_layer: bool) -> Cos
         return {
             MATRIX: matrix,
             VECTOR: vector,
-            COLUMN: 0.5 + is_layer,
+            COLUMN: 1.5 if is_layer else 0.5,
             SEQUENCES: 0.7,
             IMAGES: 0.8,
             SCALAR: scalar,
