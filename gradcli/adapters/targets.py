@@ -70,14 +70,16 @@ def user_code(name: str) -> Iterator[None]:
         except GradError:
             raise
         except (Exception, SystemExit) as error:
-            raise TargetRaised(f"{name} raised {_describe(error)}") from error
+            raise _raised(name, error) from error
 
 
-def _describe(error: BaseException) -> str:
-    text = type(error).__name__ + (f": {error}" if str(error) else "")
-    if frames := users_frames(error):
-        text += f" ({frames[-1].tb_frame.f_code.co_filename}, line {frames[-1].tb_lineno})"
-    return text
+def _raised(name: str, error: BaseException) -> TargetRaised:
+    message = f"{name} raised {type(error).__name__}" + (f": {error}" if str(error) else "")
+    if not (frames := users_frames(error)):
+        return TargetRaised(message)
+    file, line = frames[-1].tb_frame.f_code.co_filename, frames[-1].tb_lineno
+    raised_at = (file, line) if file.endswith(".py") else None
+    return TargetRaised(f"{message} ({file}, line {line})", raised_at=raised_at)
 
 
 def name_of(function: Any) -> str:

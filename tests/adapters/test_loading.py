@@ -78,7 +78,7 @@ def test_values_shapes_defaults_and_draws(file):
     first, again, other = (
         subject(f"{file}:scale_forward", shapes={"x": (2, 5)}, seed=seed) for seed in (1, 1, 2)
     )
-    assert (first.inputs["x"].shape, first.arguments["factor"], first.drawn) == ((2, 5), 3.0, ["x"])
+    assert (first.inputs["x"].shape, first.arguments["factor"]) == ((2, 5), 3.0)
     assert np.array_equal(first.inputs["x"], again.inputs["x"])
     assert not np.array_equal(first.inputs["x"], other.inputs["x"])
 

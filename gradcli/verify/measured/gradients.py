@@ -56,6 +56,7 @@ def check_subject(
             review(subject, report)
     except GradError as error:
         report.problem = error.message
+        report.file, report.line = error.raised_at or (report.file, report.line)
     return report
 
 

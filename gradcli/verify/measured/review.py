@@ -79,7 +79,9 @@ def _compare_other_calls(subject: Subject, report: TargetReport) -> None:
         try:
             found = gradients()
         except TargetRaised as error:
-            raise GradError(f"{circumstance}, {error.message}") from error
+            raise GradError(
+                f"{circumstance}, {error.message}", raised_at=error.raised_at
+            ) from error
         largest = max(map(largest_finite, [*usual.values(), *subject.upstream]))
         for name in found.keys() & report.checks.keys():
             check = report.checks[name]

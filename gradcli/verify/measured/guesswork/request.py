@@ -131,7 +131,8 @@ class Request:
         reason = first_error.message if first_error else f"{self.target.name} is not finite"
         raise GradError(
             f"{reason}, with {', '.join(self.drawn)} drawn at random; "
-            "give values with --at, or shapes with --shape"
+            "give values with --at, or shapes with --shape",
+            raised_at=first_error.raised_at if first_error else None,
         )
 
 
