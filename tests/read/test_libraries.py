@@ -112,17 +112,29 @@ def assert_same(ours, real, case, drawn=False):
         np.testing.assert_allclose(ours, real, rtol=1e-7, atol=1e-13, err_msg=case)
 
 
+def real_results(path, calls):
+    """The result of each call that the real library takes."""
+    results = {}
+    for case, (arguments, keywords) in calls.items():
+        with suppress(Exception), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            results[case] = real_call(path, arguments, keywords)
+    return results
+
+
 def accepted(path):
     """The cases that the real library takes, each with its arguments and result."""
     name = path.rpartition(".")[2]
-    for case in (CASES | DRAWS)[name] + CASES_BY_PATH.get(path, []):
-        names = {"packed": packed, **real_names(path, case)}
-        arguments, keywords = eval(f"packed({case.lstrip('!')})", names)
-        found = []
-        with suppress(Exception), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            found.append((case, arguments, real_call(path, arguments, keywords)))
-        yield from found
+    calls = {
+        case: eval(f"packed({case.lstrip('!')})", {"packed": packed, **real_names(path, case)})
+        for case in (CASES | DRAWS)[name] + CASES_BY_PATH.get(path, [])
+    }
+    results = {}
+    if path.startswith("jax."):
+        # One compilation for the row, where JAX would make one for each operation of each case.
+        results = pytest.importorskip("jax").jit(lambda: real_results(path, calls))()
+    results |= real_results(path, {case: calls[case] for case in calls if case not in results})
+    return [(case, calls[case][0], results[case]) for case in calls if case in results]
 
 
 @pytest.mark.parametrize("path", sorted(FUNCTIONS.keys() - {"numpy.random.default_rng"}))
