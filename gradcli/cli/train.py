@@ -70,8 +70,5 @@ def train(
             training.descend(lr, steps, show)
         if save:
             training.save(save)
-    if output_format == "json":
-        click.echo(view.training_json(training.report()))
-    else:
-        view.print_training(training.report(), save)
+    view.RENDERERS[output_format](training.report(), save)
     sys.exit(130 if training.interrupted else EXIT_CODES[training.status])

@@ -35,7 +35,7 @@ class Lost(NamedTuple):
     cause: str
 
 
-class _Share(NamedTuple):
+class _PartDone(NamedTuple):
     done: float
 
 
@@ -97,7 +97,7 @@ class _Worker(Generic[Item, Result]):
         with suppress(EOFError, OSError):
             while self.pipe.poll():
                 message = self.pipe.recv()
-                if not isinstance(message, _Share):
+                if not isinstance(message, _PartDone):
                     self.result = message
                     return True
                 self.share_done = message.done
@@ -135,7 +135,7 @@ def _serve(work: Work[Item, Result], item: Item, pipe: Any) -> None:
         nonlocal last_update
         if time.monotonic() - last_update > _SECONDS_BETWEEN_UPDATES:
             last_update = time.monotonic()
-            pipe.send(_Share(done / total))
+            pipe.send(_PartDone(done / total))
 
     try:
         pipe.send(work(item, progress))

@@ -3,7 +3,6 @@
 import ast
 import logging
 import os
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -42,13 +41,13 @@ def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
         report, job = _check_python(job, progress) if job.is_python else (_check_file(job), job)
     except GradError as error:
         report = TargetReport(job.target, problem=str(error))
-        if os.path.isfile(job.target) and error.origin in ("", job.target):
+        if error.raised_at:
+            report.file, report.line = error.raised_at
+        elif os.path.isfile(job.target) and error.origin in ("", job.target):
             report.file, report.line = job.target, error.place and error.place.line
     except Exception as error:  # must neither stop the other targets nor exit as a failed check
         _log.debug("no check", exc_info=True)
         report = TargetReport(job.target, problem=f"gradcli could not check this: {error!r}")
-    if raised_at := re.search(r"\(([^()\n]+\.py), line (\d+)\)", report.problem):
-        report.file, report.line = raised_at[1], int(raised_at[2])
     _shorten_paths(report, folder)
     report.replay = "" if report.status == "pass" else job.command()
     return report

@@ -26,7 +26,7 @@ def separate(lines: list[list[Token]], named: Collection[str]) -> list[list[Toke
     """The statements with products written out. `named` holds the names that the point gives."""
     valued = {*named, *(name for tokens in lines for name in _declared(tokens))}
     variables = {tokens[at].text for tokens in lines for at in _variables(tokens)}
-    names = _Names(named, valued | variables)
+    names = _Splitter(named, valued | variables)
     if any(tokens[0].text == "backward" for tokens in lines):
         valued |= {name for name in variables if name.startswith("d")}  # dout, df
     separated = []
@@ -65,7 +65,7 @@ def _declared(tokens: list[Token]) -> Iterator[str]:
         within &= token.kind == "name" or token.text in (",", "(", ")", "=")
 
 
-class _Names:
+class _Splitter:
     def __init__(self, given: Collection[str], known: set[str]) -> None:
         self._given, self._known = given, known
 
