@@ -16,7 +16,8 @@ from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
 from gradcli.core.point import Point
 from gradcli.core.processes import Lost
-from gradcli.core.report import BEST_TO_WORST, TargetReport
+from gradcli.core.ranking import badness
+from gradcli.core.report import TargetReport
 from gradcli.diagnose.blame import Diagnosis
 from gradcli.diagnose.subjects import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
@@ -89,7 +90,7 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
         outcomes.append((_diagnosed(subject, report), replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):
             break
-    return max(outcomes, key=lambda outcome: BEST_TO_WORST.index(outcome[0].status))
+    return max(outcomes, key=lambda outcome: badness(outcome[0].status))
 
 
 def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from gradcli.read.formulas.tokens import BRACKETLESS, RUN_TOGETHER, Token, top_l
 
 _FUNCTION = re.compile(rf"(?:arc|a)?(?:{BRACKETLESS})|sqrt|abs")
 _USUAL_ARGUMENTS = frozenset(("x", "y", "z", "θ", "theta"))
-_CONSTANTS = frozenset(("e", "pi", "π"))
+_PI = frozenset(("pi", "π"))
+_CONSTANTS = _PI | {"e"}
 _WORDS = frozenset(("if", "else", "and", "or", "not", "in", "is", "as", "for", "def", "return"))
 _DECLARING = frozenset(("def", "import", "from", "wrt"))
 _POWERS = ("^", "**")
@@ -26,7 +27,7 @@ def separate(lines: list[list[Token]], named: Collection[str]) -> list[list[Toke
     """The statements with products written out. `named` holds the names that the point gives."""
     valued = {*named, *(name for tokens in lines for name in _declared(tokens))}
     variables = {tokens[at].text for tokens in lines for at in _variables(tokens)}
-    names = _Splitter(named, valued | variables)
+    splitter = _Splitter(named, valued | variables)
     if any(tokens[0].text == "backward" for tokens in lines):
         valued |= {name for name in variables if name.startswith("d")}  # dout, df
     separated = []
@@ -34,7 +35,7 @@ def separate(lines: list[list[Token]], named: Collection[str]) -> list[list[Toke
         free = {at for at in _variables(tokens) if tokens[at].text not in valued}
         written: list[Token] = []
         for at, token in enumerate(tokens):
-            written += names.written_out(tokens, at) if at in free else [token]
+            written += splitter.written_out(tokens, at) if at in free else [token]
         separated.append(written)
     return separated
 
@@ -78,11 +79,12 @@ class _Splitter:
             raise GradError(f"there are no complex numbers; {advice}", token.place)
         if len(name) > _LONGEST or name in _CONSTANTS or name in SPELLINGS:
             return [token]
-        if before == "^" and name[0] == "T" and "T" not in self._given and name[1:]:
-            for parts in self._readings(name[1:], set(), name):
-                raise _refusal(token, f"a transpose and a product, write ^T @ {' @ '.join(parts)}")
+        may_transpose = before == "^" and name[0] == "T" and "T" not in self._given
+        if may_transpose and name[1:] and (readings := self._readings(name[1:], (), name)):
+            factors = " @ ".join(readings[0])
+            raise _refusal(token, f"a transpose and a product, write ^T @ {factors}")
         has_power = after in _POWERS
-        readings = self._readings(name, {"pi", "π", "e"} if has_power else {"pi", "π"}, name)
+        readings = self._readings(name, _CONSTANTS if has_power else _PI, name)
         if len(readings) == 1 and self._is_settled(readings[0], tokens, at):
             return _product(token, readings[0], bracketed=not has_power)
         if call := self._call(name):
@@ -93,7 +95,7 @@ class _Splitter:
             raise _refusal(token, f"a product, write {_spellings(readings[0], tokens, at)}")
         return [token]
 
-    def _readings(self, text: str, constants: set[str], whole: str) -> list[Parts]:
+    def _readings(self, text: str, constants: Collection[str], whole: str) -> list[Parts]:
         """Up to two ways to spell `text` with names other than `whole`."""
         endings: dict[int, list[Parts]] = {len(text): [()]}
         for start in reversed(range(len(text))):
@@ -115,7 +117,7 @@ class _Splitter:
     def _call(self, name: str) -> str:
         """`x*tan(2*y)` for `xtan2y`, or nothing if the name spells no function's call."""
         for start in range(len(name)):
-            factors = self._readings(name[:start], set(), name)
+            factors = self._readings(name[:start], (), name)
             for end in range(len(name) - 1, start, -1) if factors else ():
                 function = name[start:end]
                 is_function = function in SPELLINGS and _FUNCTION.fullmatch(function)
@@ -129,7 +131,7 @@ class _Splitter:
         if rest in _USUAL_ARGUMENTS:
             readings: list[Parts] = [(rest,)]
         else:
-            readings = self._readings(rest, {"pi", "π"}, whole)
+            readings = self._readings(rest, _PI, whole)
         return "*".join(filter(None, (number, *readings[0]))) if readings else ""
 
 
