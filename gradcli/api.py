@@ -97,9 +97,9 @@ def check_gradient(
     `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
     and the report is true only if it passes.
     """
-    from gradcli.adapters import Subject
+    from gradcli.adapters import Subject, function_target
 
-    return _report_on(Subject.from_function(f, grad, args, wrt, seed))
+    return _report_on(Subject.of(function_target(f, grad), args, wrt, seed))
 
 
 def check_layer(
@@ -109,12 +109,12 @@ def check_layer(
 
     With `backward=None`, `forward` is a class or an object that has both methods.
     """
-    from gradcli.adapters import Subject
+    from gradcli.adapters import Subject, class_target, layer_target
 
     if backward is None:
-        subject = Subject.from_class(forward, args, wrt, seed)
+        subject = Subject.of(class_target(forward), args, wrt, seed)
     else:
-        subject = Subject.from_layer(forward, backward, args, wrt, seed)
+        subject = Subject.of(layer_target(forward, backward), args, wrt, seed)
     return _report_on(subject)
 
 

@@ -52,6 +52,8 @@ def _is_real_output(leaf: Any, output: Any) -> bool:
 
 
 def real_outputs(output: Any, target: Target) -> list[Array]:
+    if isinstance(output, np.ndarray | float) and kind(output) == "f":  # the usual case, quickly
+        return [np.array(output)]
     output = map_leaves(lambda _, leaf: plain(leaf), output)
     found = [np.array(as_real(leaf)) for _, leaf in leaves(output) if _is_real_output(leaf, output)]
     if not found:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
-Call = Callable[[], object]
 Tracer = Callable[[FrameType, str, Any], Any]
 
 _OURS = ("gradcli.", "contextlib")
@@ -27,7 +26,7 @@ def users_frames(error: BaseException | None) -> list[TracebackType]:
     return found
 
 
-def run_traced(call: Call, tracer: Tracer) -> None:
+def run_traced(call: Callable[[], object], tracer: Tracer) -> None:
     before = sys.gettrace()
     sys.settrace(tracer)
     try:
@@ -36,7 +35,7 @@ def run_traced(call: Call, tracer: Tracer) -> None:
         sys.settrace(before)
 
 
-def longest_loop(call: Call) -> int:
+def longest_loop(call: Callable[[], object]) -> int:
     """How often the busiest line runs. A library's lines count, as a solver's loop is there."""
     counts: Counter[tuple[str, int]] = Counter()
 
@@ -51,7 +50,7 @@ def longest_loop(call: Call) -> int:
     return max(counts.values(), default=0)
 
 
-def functions_run(call: Call) -> tuple[set[CodeType], set[str]]:
+def functions_run(call: Callable[[], object]) -> tuple[set[CodeType], set[str]]:
     """The code of the Python functions that run, and the names of the compiled ones."""
     codes, compiled = set(), set()
 

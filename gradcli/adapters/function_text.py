@@ -3,16 +3,25 @@
 import ast
 import inspect
 import textwrap
+from functools import lru_cache
+from types import CodeType
 
 from gradcli.adapters.targets import UserFunction
 
 
 def syntax_of(function: UserFunction) -> ast.Module:
     """With the lines numbered as in its file; empty where there is no source."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return _parsed(code, code.co_filename) if isinstance(code, CodeType) else ast.Module([], [])
+
+
+@lru_cache(maxsize=64)  # a search for shapes asks again at every guess
+def _parsed(code: CodeType, file: str) -> ast.Module:
+    """`file` is for the cache, since equal code in two files compares as equal."""
     try:
-        lines, first = inspect.getsourcelines(function)
+        lines, first = inspect.getsourcelines(code)
         return ast.increment_lineno(ast.parse(textwrap.dedent("".join(lines))), first - 1)
-    except (OSError, TypeError, SyntaxError):
+    except (OSError, SyntaxError):
         return ast.Module([], [])
 
 

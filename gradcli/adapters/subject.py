@@ -9,9 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.adapters.conventions import OBJECTS, Named, target_for
-from gradcli.adapters.conventions.functions import function_target
-from gradcli.adapters.conventions.layers import layer_target
 from gradcli.adapters.conventions.parameter_objects import with_parameter_objects
 from gradcli.adapters.conversions import (
     as_real,
@@ -80,6 +77,7 @@ class Subject:
 
     @classmethod
     def of(cls, target: Target, args: Sequence[Any], wrt: Wrt = None, seed: int = 0) -> "Subject":
+        """With arguments by position, as a caller in Python has them."""
         try:
             given = Signature(target.parameters).bind_partial(*args).arguments
         except TypeError as error:
@@ -88,35 +86,6 @@ class Subject:
         arguments = {name: with_arrays(value) for name, value in given.items()}
         target, arguments = with_parameter_objects(target, arguments)
         return cls(target, arguments, wrt, seed, requires_grad=flags if any(flags.values()) else {})
-
-    @classmethod
-    def from_function(
-        cls,
-        f: UserFunction,
-        grad: UserFunction | None,
-        args: Sequence[Any],
-        wrt: Wrt = None,
-        seed: int = 0,
-    ) -> "Subject":
-        return cls.of(function_target(f, grad), args, wrt, seed)
-
-    @classmethod
-    def from_layer(
-        cls,
-        forward: UserFunction,
-        backward: UserFunction,
-        args: Sequence[Any],
-        wrt: Wrt = None,
-        seed: int = 0,
-    ) -> "Subject":
-        return cls.of(layer_target(forward, backward), args, wrt, seed)
-
-    @classmethod
-    def from_class(
-        cls, layer: Any, args: Sequence[Any], wrt: Wrt = None, seed: int = 0
-    ) -> "Subject":
-        """From a class or an object with `forward` and `backward`, or a torch.autograd.Function."""
-        return cls.of(target_for(Named(layer), OBJECTS), args, wrt, seed)
 
     @property
     def forward(self) -> UserFunction:

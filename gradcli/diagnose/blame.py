@@ -9,8 +9,8 @@ from gradcli.core.report import WrongLine
 from gradcli.diagnose.culprit import culprit_of
 from gradcli.diagnose.excuses import is_convention
 from gradcli.diagnose.hints import hint_for
-from gradcli.diagnose.links import BackwardLine, Link, chain_of
 from gradcli.diagnose.truth import VariableTruth
+from gradcli.diagnose.waypoints import BackwardLine, Waypoint, waypoints_of
 
 
 class Diagnosis(NamedTuple):
@@ -24,24 +24,24 @@ def blame(
     sizes: Collection[int],
 ) -> Diagnosis:
     """Walk back from the wrong results as far as the gradients are wrong, then take the first."""
-    links = chain_of(assignments, wrong_results)
-    suspects = {link for link in links if link.is_result}
-    for link in reversed(links):
-        if link in suspects:
-            suspects.update(source for source in link.sources if not source.is_right)
-    excused: set[Link] = set()
-    for link in (link for link in links if link in suspects):
-        if not is_convention(link, excused, sizes):
-            return _explain(link, sizes)
-        excused.add(link)
+    waypoints = waypoints_of(assignments, wrong_results)
+    suspects = {waypoint for waypoint in waypoints if waypoint.is_result}
+    for waypoint in reversed(waypoints):
+        if waypoint in suspects:
+            suspects.update(source for source in waypoint.sources if not source.is_right)
+    excused: set[Waypoint] = set()
+    for waypoint in (waypoint for waypoint in waypoints if waypoint in suspects):
+        if not is_convention(waypoint, excused, sizes):
+            return _explain(waypoint, sizes)
+        excused.add(waypoint)
     return Diagnosis()
 
 
-def _explain(link: Link, sizes: Collection[int]) -> Diagnosis:
-    truth, scale = _intent(link)
-    last = link.history[-1]
-    claimed = link.value if scale == 1 else link.value / scale
-    culprit, line_hint = culprit_of(link, truth, scale, sizes)
+def _explain(waypoint: Waypoint, sizes: Collection[int]) -> Diagnosis:
+    truth, scale = _intent(waypoint)
+    last = waypoint.history[-1]
+    claimed = waypoint.value if scale == 1 else waypoint.value / scale
+    culprit, line_hint = culprit_of(waypoint, truth, scale, sizes)
     if culprit.is_given:  # a parameter that is changed in place was right when it arrived
         culprit = last
     if culprit.shared_with:
@@ -49,7 +49,7 @@ def _explain(link: Link, sizes: Collection[int]) -> Diagnosis:
     whole_hint = hint_for(last.name, claimed, truth, sizes)
     fitted = truth.fitted(claimed)
     index = None if fitted is None else truth.telling_index(fitted)
-    name, got = last.name, link.value
+    name, got = last.name, waypoint.value
     if fitted is not None and index is not None:
         name, got = f"{name}{list(index)}", np.asarray(fitted[index] * scale)
     expected = np.asarray(truth.at(index) * scale)
@@ -57,21 +57,21 @@ def _explain(link: Link, sizes: Collection[int]) -> Diagnosis:
     return Diagnosis(wrong_line, line_hint or whole_hint)
 
 
-def _intent(link: Link) -> tuple[VariableTruth, float]:
-    """The truth that a link was meant to be, and the factor by which convention scales it."""
+def _intent(waypoint: Waypoint) -> tuple[VariableTruth, float]:
+    """The truth that a waypoint was meant to be, and the factor by which convention scales it."""
     # The sources are right or excused, so a factor in them is a convention that may still hold.
-    scales = {1.0, *(source.factor or 1.0 for source in link.sources if not link.is_result)}
+    scales = {1.0, *(source.factor or 1.0 for source in waypoint.sources if not waypoint.is_result)}
 
     def misfit(truth: VariableTruth) -> tuple[bool, ...]:
-        earlier = (line.value / scale for line in link.history[:-1] for scale in scales)
+        earlier = (line.value / scale for line in waypoint.history[:-1] for scale in scales)
         is_dealt_with = any(value.any() and truth.is_matched_by(value) for value in earlier)
-        projection = truth.read(link.value)
+        projection = truth.read(waypoint.value)
         is_unlike = projection is None or projection.factor_over(truth.projection) is None
         return projection is None, is_dealt_with, is_unlike, truth.is_unnamed
 
     # Of the values that a name held, the backward pass meets the last one first.
-    truth = min(reversed(link.truths), key=misfit)
-    projection = truth.read(link.value)
+    truth = min(reversed(waypoint.truths), key=misfit)
+    projection = truth.read(waypoint.value)
     if projection is None:
         return truth, 1.0
     ratio = np.linalg.norm(projection.values) / np.linalg.norm(truth.projection.values)

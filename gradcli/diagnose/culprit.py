@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gradcli.diagnose.hints import factor_hint
-from gradcli.diagnose.links import BackwardLine, Link
 from gradcli.diagnose.truth import Projection, VariableTruth
+from gradcli.diagnose.waypoints import BackwardLine, Waypoint
 
 
 class Culprit(NamedTuple):
@@ -23,9 +23,11 @@ class _Term(NamedTuple):
     amount: Projection
 
 
-def culprit_of(link: Link, truth: VariableTruth, scale: float, sizes: Collection[int]) -> Culprit:
+def culprit_of(
+    waypoint: Waypoint, truth: VariableTruth, scale: float, sizes: Collection[int]
+) -> Culprit:
     """The first explanation that fits, from the most particular to the most general."""
-    lines = _since_last_right(link, scale)
+    lines = _since_last_right(waypoint, scale)
     if len(lines) == 1:
         return Culprit(lines[0])
     after = {line: truth.read(line.value / scale) for line in lines}
@@ -39,12 +41,12 @@ def culprit_of(link: Link, truth: VariableTruth, scale: float, sizes: Collection
     )
 
 
-def _since_last_right(link: Link, scale: float) -> list[BackwardLine]:
-    for index in range(len(link.history) - 2, -1, -1):
-        value = link.history[index].value / scale
-        if value.any() and any(truth.is_matched_by(value) for truth in link.truths):
-            return link.history[index + 1 :]
-    return link.history
+def _since_last_right(waypoint: Waypoint, scale: float) -> list[BackwardLine]:
+    for index in range(len(waypoint.history) - 2, -1, -1):
+        value = waypoint.history[index].value / scale
+        if value.any() and any(truth.is_matched_by(value) for truth in waypoint.truths):
+            return waypoint.history[index + 1 :]
+    return waypoint.history
 
 
 def _overwriter(

@@ -6,36 +6,40 @@ import numpy as np
 
 from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
-from gradcli.diagnose.links import Link
+from gradcli.diagnose.waypoints import Waypoint
 
 
-def is_convention(link: Link, excused: Collection[Link], sizes: Collection[int]) -> bool:
-    """Whether a link that differs from its truth should let the blame pass on to later lines."""
-    if link.is_result:
+def is_convention(
+    waypoint: Waypoint, excused: Collection[Waypoint], sizes: Collection[int]
+) -> bool:
+    """Whether a waypoint that differs from its truth should pass the blame on to later lines."""
+    if waypoint.is_result:
         return False
-    starts_a_sum = not link.value.any() and (link.is_continued or len(link.truths) > 1)
-    if not link.sources and (starts_a_sum or _is_local_derivative(link)):
+    starts_a_sum = not waypoint.value.any() and (waypoint.is_continued or len(waypoint.truths) > 1)
+    if not waypoint.sources and (starts_a_sum or _is_local_derivative(waypoint)):
         return True
-    if link.factor is not None and _is_deferred_factor(link, link.factor, excused, sizes):
+    if waypoint.factor is not None and _is_deferred_factor(
+        waypoint, waypoint.factor, excused, sizes
+    ):
         return True
-    if any(_sets_right(reader) for reader in link.readers) and _was_right_before(link):
+    if any(_sets_right(reader) for reader in waypoint.readers) and _was_right_before(waypoint):
         return True  # the name moved on to the next gradient, as in `dh[z < 0] = 0`
-    return _is_partial_sum(link)
+    return _is_partial_sum(waypoint)
 
 
-def _sets_right(reader: Link) -> bool:
+def _sets_right(reader: Waypoint) -> bool:
     """A reader with other sources can be right by accident, as when this one is multiplied by 0."""
     return len(reader.sources) == 1 and bool(reader.value.any()) and reader.is_right
 
 
 def _is_deferred_factor(
-    link: Link, factor: float, excused: Collection[Link], sizes: Collection[int]
+    waypoint: Waypoint, factor: float, excused: Collection[Waypoint], sizes: Collection[int]
 ) -> bool:
     """A backward pass is linear, so a factor travels on until some line takes it out."""
-    if any(source in excused and source.is_scaled_by(factor) for source in link.sources):
+    if any(source in excused and source.is_scaled_by(factor) for source in waypoint.sources):
         return True
-    carriers = [link]
-    exits: list[Link] = []
+    carriers = [waypoint]
+    exits: list[Waypoint] = []
     for carrier in carriers:
         for reader in carrier.readers:
             if reader not in carriers and reader not in exits:
@@ -52,8 +56,8 @@ def _is_deferred_factor(
     return not survives and len(fed_by_carriers) < 2
 
 
-def _has_scaled_share(link: Link, factor: float) -> bool:
-    projections = ((truth, truth.read(link.value)) for truth in link.truths)
+def _has_scaled_share(waypoint: Waypoint, factor: float) -> bool:
+    projections = ((truth, truth.read(waypoint.value)) for truth in waypoint.truths)
     return any(
         truth.shares_making((projection - truth.projection) * (1 / (factor - 1)))
         for truth, projection in projections
@@ -61,19 +65,19 @@ def _has_scaled_share(link: Link, factor: float) -> bool:
     )
 
 
-def _was_right_before(link: Link) -> bool:
-    earlier = link.history[:-1]
-    return any(truth.is_matched_by(line.value) for line in earlier for truth in link.truths)
+def _was_right_before(waypoint: Waypoint) -> bool:
+    earlier = waypoint.history[:-1]
+    return any(truth.is_matched_by(line.value) for line in earlier for truth in waypoint.truths)
 
 
-def _is_partial_sum(link: Link) -> bool:
+def _is_partial_sum(waypoint: Waypoint) -> bool:
     """Some of the shares, where the rest come later or, in a loop, are added by the reader."""
-    carried = len(link.truths) > 1 and any(
-        reader.is_right or len(reader.sources) > 1 for reader in link.readers
+    carried = len(waypoint.truths) > 1 and any(
+        reader.is_right or len(reader.sources) > 1 for reader in waypoint.readers
     )
-    if not (link.is_continued or carried):
+    if not (waypoint.is_continued or carried):
         return False
-    projections = ((truth, truth.read(link.value)) for truth in link.truths)
+    projections = ((truth, truth.read(waypoint.value)) for truth in waypoint.truths)
     return any(
         truth.shares_making(projection)
         for truth, projection in projections
@@ -81,13 +85,13 @@ def _is_partial_sum(link: Link) -> bool:
     )
 
 
-def _is_local_derivative(link: Link) -> bool:
+def _is_local_derivative(waypoint: Waypoint) -> bool:
     """`dsig = sig * (1 - sig)`: times the gradient of sig, it gives that of a reader."""
-    for own in link.truths:
-        local = own.fitted(link.value)
+    for own in waypoint.truths:
+        local = own.fitted(waypoint.value)
         if local is None:
             continue
-        others = (truth for reader in link.readers for truth in reader.truths)
+        others = (truth for reader in waypoint.readers for truth in reader.truths)
         for other in (truth for truth in others if truth.shape == own.shape):
             index = own.telling_index(local)
             upstream, goal = own.at(index), other.at(index)

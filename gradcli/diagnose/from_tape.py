@@ -12,10 +12,10 @@ from gradcli.core.report import Array, Shape
 from gradcli.diagnose.blame import Diagnosis, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
-from gradcli.diagnose.links import BackwardLine
 from gradcli.diagnose.nudged_truth import MeasuredTruth, Nudge
 from gradcli.diagnose.tape import Event, Moment, Tape
 from gradcli.diagnose.truth import VariableTruth
+from gradcli.diagnose.waypoints import BackwardLine
 
 ROUNDS = 4  # a slip in a loop shows in the first rounds, whichever way the loop runs
 

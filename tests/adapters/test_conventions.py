@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 
-from gradcli.adapters import Subject
+from gradcli.adapters import Subject, class_target, function_target, layer_target
 from gradcli.verify.measured import check_subject
 
 random = np.random.default_rng(0)
@@ -15,11 +15,11 @@ V = np.array([0.4, -1.3, 2.1])
 
 
 def check(f, grad, *args, wrt=None):
-    return check_subject(Subject.from_function(f, grad, args, wrt))
+    return check_subject(Subject.of(function_target(f, grad), args, wrt))
 
 
 def check_layer(forward, backward, *args):
-    return check_subject(Subject.from_layer(forward, backward, args))
+    return check_subject(Subject.of(layer_target(forward, backward), args))
 
 
 def statuses(report):
@@ -203,7 +203,7 @@ class Scale:
 
 @pytest.mark.parametrize("layer", [Scale, Scale()])
 def test_a_class_starts_afresh_for_each_call(layer):
-    report = check_subject(Subject.from_class(layer, [V]))
+    report = check_subject(Subject.of(class_target(layer), [V]))
     assert statuses(report) == passing("x")
     assert list(report.unchecked) == ["self.gain"]
 
@@ -249,16 +249,16 @@ class Returns(Stores):
 @pytest.mark.parametrize(("slip", "status"), [(1, "pass"), (2, "fail")])
 def test_the_weights_that_a_layer_holds_are_checked(kind, slip, status):
     layer = kind(slip)
-    report = check_subject(Subject.from_class(layer, [X]))
+    report = check_subject(Subject.of(class_target(layer), [X]))
     assert statuses(report) == passing("x", "self.b") | {"self.W": status}
     assert np.array_equal(layer.W, W)
-    assert statuses(check_subject(Subject.from_class(layer, [X], "b"))) == passing("self.b")
+    assert statuses(check_subject(Subject.of(class_target(layer), [X], "b"))) == passing("self.b")
 
 
 def test_what_an_earlier_call_left_behind_is_no_weight():
     layer = Stores(1)
     layer.backward(layer.forward(X))
-    report = check_subject(Subject.from_class(layer, [X]))
+    report = check_subject(Subject.of(class_target(layer), [X]))
     assert statuses(report) == passing("x", "self.W", "self.b")
 
 
@@ -275,7 +275,7 @@ def test_a_spacing_called_dx_is_no_gradient():
             self.dgain = self.area * dout
             return self.gain * self.x * self.dx * dout
 
-    report = check_subject(Subject.from_class(Integral, [V]))
+    report = check_subject(Subject.of(class_target(Integral), [V]))
     assert statuses(report) == passing("u", "self.gain")
 
 
@@ -295,11 +295,11 @@ def test_torch_function(factor, status, x):
         def backward(ctx, dout):
             return ctx.gain * factor * ctx.saved_tensors[0] ** 2 * dout, None
 
-    assert statuses(check_subject(Subject.from_class(Cube, [x, 0.5]))) == {"x": status}
+    assert statuses(check_subject(Subject.of(class_target(Cube), [x, 0.5]))) == {"x": status}
 
 
 def test_scalar_and_gradients_belong_together():
-    subject = Subject.from_layer(affine_forward, affine_backward, [X, W, B])
+    subject = Subject.of(layer_target(affine_forward, affine_backward), [X, W, B])
     rise = subject.scalar({"b": B + 1}) - subject.scalar()
     assert rise == pytest.approx(subject.gradients()["b"].sum())
 

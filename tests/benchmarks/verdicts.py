@@ -14,7 +14,7 @@ from verdict_cases import right_cases, with_slips
 from verdict_layers import layer_cases
 from verdict_mutants import mutant_cases
 
-from gradcli.adapters import Subject
+from gradcli.adapters import Subject, function_target
 from gradcli.verify.measured import check_subject
 
 
@@ -27,7 +27,7 @@ def case_sets(seed):
 
 
 def gradcli_verdict(case):
-    return check_subject(Subject.from_function(case.f, case.grad, [case.x])).status
+    return check_subject(Subject.of(function_target(case.f, case.grad), [case.x])).status
 
 
 def fixed_step_verdict(case, step=1e-5):
@@ -139,7 +139,7 @@ def print_large_input(seed):
 
     print(f"\nOne wrong entry in 100,000, at {wrong}")
     start = time.perf_counter()
-    found = check_subject(Subject.from_function(loss, grad, [w1])).checks["w1"]
+    found = check_subject(Subject.of(function_target(loss, grad), [w1])).checks["w1"]
     print(f"{'gradcli':20}{time.perf_counter() - start:7.2f} s  {found.status} at {found.worst}")
     if importlib.util.find_spec("torch"):
         import torch

@@ -31,11 +31,11 @@ def is_object(code: Any) -> bool:
 _TORCH = Convention(lambda it: is_torch_function(it.code), lambda it: torch_target(it.code))
 _OBJECT = Convention(lambda it: is_object(it.code), lambda it: object_target(it.code, it.values))
 
-OBJECTS = (_TORCH, _OBJECT)
 CONVENTIONS = (
     Convention(lambda it: it.grad is not None, lambda it: function_target(it.code, it.grad)),
     Convention(lambda it: it.backward is not None, lambda it: layer_target(it.code, it.backward)),
-    *OBJECTS,
+    _TORCH,
+    _OBJECT,
     Convention(lambda it: callable(it.code), lambda it: function_target(it.code)),
 )
 
@@ -43,3 +43,8 @@ CONVENTIONS = (
 def target_for(named: Named, conventions: Sequence[Convention] = CONVENTIONS) -> Target:
     """By the first convention that applies, or else the last, which then says what is amiss."""
     return next((each for each in conventions if each.applies(named)), conventions[-1]).adapt(named)
+
+
+def class_target(layer: Any) -> Target:
+    """A class or an object with `forward` and `backward`, or a torch.autograd.Function."""
+    return target_for(Named(layer), (_TORCH, _OBJECT))

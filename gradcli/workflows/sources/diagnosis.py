@@ -5,8 +5,8 @@ import numpy as np
 from gradcli.core.gradient_names import variable_of
 from gradcli.diagnose.blame import Diagnosis, blame
 from gradcli.diagnose.hints import axis_sizes
-from gradcli.diagnose.links import BackwardLine
 from gradcli.diagnose.truth import KnownTruth
+from gradcli.diagnose.waypoints import BackwardLine
 from gradcli.workflows.sources import SourceCheck, TrueGradient
 
 

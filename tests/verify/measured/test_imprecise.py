@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from gradcli.adapters import Subject
+from gradcli.adapters import Subject, function_target, layer_target
 from gradcli.verify.measured import check_subject
 
 RANDOM = np.random.default_rng(5)
@@ -14,7 +14,7 @@ S = np.array([[5.0, 1.2, -0.4], [1.2, 2.0, 0.3], [-0.4, 0.3, 3.0]])
 
 
 def report(f, grad, *args):
-    return check_subject(Subject.from_function(f, grad, args))
+    return check_subject(Subject.of(function_target(f, grad), args))
 
 
 def rms_norm(forward_type, backward_type, mean_term):
@@ -30,7 +30,7 @@ def rms_norm(forward_type, backward_type, mean_term):
         dx = scale * (g - mean_term * unit * (g * unit).mean(-1, keepdims=True))
         return dx.astype(float), (dout * unit).sum(0).astype(float)
 
-    return check_subject(Subject.from_layer(forward, backward, [X, W])).status
+    return check_subject(Subject.of(layer_target(forward, backward), [X, W])).status
 
 
 @pytest.mark.parametrize("types", ["ff", "fd", "df"])
@@ -157,5 +157,5 @@ def test_a_small_second_output(size, factor, status):
     def backward(dlarge, dsmall, x):
         return 1e7 * np.cos(x) * dlarge + factor * 2e-7 * x * dsmall
 
-    subject = Subject.from_layer(forward, backward, [np.linspace(0.2, 1.2, size)])
+    subject = Subject.of(layer_target(forward, backward), [np.linspace(0.2, 1.2, size)])
     assert check_subject(subject).status == status

@@ -4,19 +4,19 @@ import numpy as np
 import pytest
 import verdicts as benchmark
 
-from gradcli.adapters import Subject
+from gradcli.adapters import Subject, function_target, layer_target
 from gradcli.verify.measured import check_subject
 
 GRID = np.random.default_rng(0).normal(size=(40, 50))
 
 
 def check(f, grad, x):
-    (found,) = check_subject(Subject.from_function(f, grad, [x])).checks.values()
+    (found,) = check_subject(Subject.of(function_target(f, grad), [x])).checks.values()
     return found
 
 
 def check_layer(forward, backward, *args):
-    return check_subject(Subject.from_layer(forward, backward, args))
+    return check_subject(Subject.of(layer_target(forward, backward), args))
 
 
 def sigmoid(x):
@@ -141,8 +141,8 @@ def test_pooling_over_many_ties(shared, status):
 
 def test_progress_counts_every_entry():
     seen = []
-    subject = Subject.from_function(
-        lambda a, b: a.sum() * b, lambda a, b: (0 * a + b, a.sum()), [GRID, 2.0]
+    subject = Subject.of(
+        function_target(lambda a, b: a.sum() * b, lambda a, b: (0 * a + b, a.sum())), [GRID, 2.0]
     )
     check_subject(subject, progress=lambda done, total: seen.append((done, total)))
     assert seen == sorted(seen)

@@ -35,15 +35,15 @@ class BackwardLine:
 
 
 @dataclass(eq=False)
-class Link:
+class Waypoint:
     """A gradient that can be judged: every assignment to it so far, and what it may be of."""
 
     history: list[BackwardLine]
     truths: Sequence[VariableTruth]
     is_result: bool  # known to be wrong, and no convention excuses it
     is_continued: bool = False  # a later line adds to it
-    sources: list["Link"] = field(default_factory=list)
-    readers: list["Link"] = field(default_factory=list)
+    sources: list["Waypoint"] = field(default_factory=list)
+    readers: list["Waypoint"] = field(default_factory=list)
 
     @property
     def value(self) -> Array:
@@ -68,10 +68,10 @@ class Link:
         return not self.is_result and self.factor == 1
 
 
-def chain_of(
+def waypoints_of(
     assignments: Sequence[BackwardLine], results: Mapping[BackwardLine, VariableTruth]
-) -> list[Link]:
-    """The links in order of completion, linked through any temporaries that lie between them."""
+) -> list[Waypoint]:
+    """The waypoints in order of completion, joined through any temporaries between them."""
     read_by_others = {
         source for user in assignments for source in user.reads if _key(source) != _key(user)
     }
@@ -79,12 +79,14 @@ def chain_of(
         source for user in assignments for source in user.reads if _key(source) == _key(user)
     }
     histories: dict[Hashable, list[BackwardLine]] = {}
-    feeding: dict[BackwardLine, list[Link]] = {}  # the nearest links at or behind each assignment
-    links = []
+    feeding: dict[
+        BackwardLine, list[Waypoint]
+    ] = {}  # the nearest waypoints at or behind each assignment
+    waypoints = []
     for assignment in assignments:
         history = histories.setdefault(_key(assignment), [])
         history.append(assignment)
-        behind = (link for source in assignment.reads for link in feeding.get(source, ()))
+        behind = (waypoint for source in assignment.reads for waypoint in feeding.get(source, ()))
         feeding[assignment] = sources = list(dict.fromkeys(behind))
         if assignment in results:
             candidates: Sequence[VariableTruth] = [results[assignment]]
@@ -98,12 +100,12 @@ def chain_of(
             continue
         if candidates:
             is_result, is_continued = assignment in results, assignment in extended
-            link = Link(list(history), candidates, is_result, is_continued, sources)
+            waypoint = Waypoint(list(history), candidates, is_result, is_continued, sources)
             for source in sources:
-                source.readers.append(link)
-            feeding[assignment] = [link]
-            links.append(link)
-    return links
+                source.readers.append(waypoint)
+            feeding[assignment] = [waypoint]
+            waypoints.append(waypoint)
+    return waypoints
 
 
 def _key(assignment: BackwardLine) -> Hashable:

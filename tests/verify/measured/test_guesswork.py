@@ -70,7 +70,8 @@ def test_a_point_that_is_hard_to_measure_leaves_a_pass(check):
     assert check(code, shapes={"x": (1,)}).status == "pass"
 
 
-def test_a_draw_that_never_returns_is_outside_the_domain(check):
+def test_a_draw_that_never_returns_is_outside_the_domain(check, monkeypatch):
+    monkeypatch.setattr("gradcli.verify.measured.guesswork.request.FIRST_CALL_WAIT", 0.2)
     code = "def f(x):\n    while x < -20: pass\n    return x * x, 2 * x"
     assert check(code).status == "pass"
 
