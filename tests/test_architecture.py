@@ -57,6 +57,13 @@ def test_imports_go_one_way_in_the_reader(part):
                 assert name.split(".")[2] in allowed, (path, name)
 
 
+@pytest.mark.parametrize(("judge", "other"), [("exact", "measured"), ("measured", "exact")])
+def test_neither_judge_imports_the_other(judge, other):
+    names = [name for path in files_of(f"verify/{judge}") for name in imported(path)]
+    assert names
+    assert not [name for name in names if name.startswith(f"gradcli.verify.{other}")]
+
+
 def test_a_check_of_python_code_does_without_sympy():
     program = (
         "import sys, gradcli\n"

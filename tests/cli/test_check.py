@@ -115,6 +115,11 @@ def test_github_annotates_the_wrong_line():
     assert len(lines) == 3
 
 
+def test_a_place_in_the_text_of_an_error_is_not_taken_for_its_own():
+    Path("m.py").write_text("def f(x):\n    raise KeyError('see (other.py, line 99)')\n")
+    assert run("m.py:f", "--format", "github").stdout.startswith("::error file=m.py,line=2,")
+
+
 def test_markdown_fences_the_line():
     output = run("my code.py:wrong", "--format", "markdown").stdout
     assert "````python\ndx = x  # [bold]<b>&100% ```" in output
