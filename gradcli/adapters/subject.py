@@ -18,19 +18,12 @@ from gradcli.adapters.conversions import (
     same,
     upstream_like,
 )
-from gradcli.adapters.parameters.arguments import (
-    Wrt,
-)
+from gradcli.adapters.parameters.arguments import Wrt
 from gradcli.adapters.parameters.held import HELD
 from gradcli.adapters.parameters.omissions import Omission
 from gradcli.adapters.passes import Passes
 from gradcli.adapters.selection import Selection
-from gradcli.adapters.targets import (
-    Arguments,
-    Target,
-    UserFunction,
-    user_code,
-)
+from gradcli.adapters.targets import Arguments, Target, user_code
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array
 from gradcli.core.trees import (
@@ -54,7 +47,6 @@ class Subject:
     Making one runs nothing. Its methods run the user's code on fresh copies of the arguments,
     with printing silenced, and raise `GradError` for whatever goes wrong.
 
-    forward, backward: the user's own callables (the same one if it returns both).
     arguments: the point, by parameter name, nested as the user's code takes it.
     inputs: the checked inputs as arrays, by names such as `x`, `params.W1`, `layers[0]`.
     missing: those of them that should have a gradient and have none, which counts as zero.
@@ -86,14 +78,6 @@ class Subject:
         arguments = {name: with_arrays(value) for name, value in given.items()}
         target, arguments = with_parameter_objects(target, arguments)
         return cls(target, arguments, wrt, seed, requires_grad=flags if any(flags.values()) else {})
-
-    @property
-    def forward(self) -> UserFunction:
-        return self.target.forward
-
-    @property
-    def backward(self) -> UserFunction:
-        return self.target.backward
 
     @cached_property
     def inputs(self) -> dict[str, Array]:
@@ -154,11 +138,11 @@ class Subject:
         self._passes.backward(run, self.upstream)
         return self._read(self._passes.backward(run, self.upstream))
 
-    def gradient_alone(self, name: str) -> Array:
+    def gradient_alone(self, name: str) -> dict[str, Array]:
         """One input's gradient, when no other is said to need one."""
         others = [path for path, _ in leaves(self.arguments) if path != self._selection.paths[name]]
         run = self._passes.forward(self._arguments_at(None), others)
-        return self._read(self._passes.backward(run, self.upstream))[name]
+        return {name: self._read(self._passes.backward(run, self.upstream))[name]}
 
     def finite_outputs(self) -> list[Array] | None:
         """The outputs if the point is inside the domain. No gradient is looked at."""

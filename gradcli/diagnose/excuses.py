@@ -57,12 +57,8 @@ def _is_deferred_factor(
 
 
 def _has_scaled_share(waypoint: Waypoint, factor: float) -> bool:
-    projections = ((truth, truth.read(waypoint.value)) for truth in waypoint.truths)
-    return any(
-        truth.shares_making((projection - truth.projection) * (1 / (factor - 1)))
-        for truth, projection in projections
-        if projection is not None
-    )
+    excesses = ((truth, claim - truth.projection) for truth, claim in waypoint.comparisons())
+    return any(truth.shares_making(excess * (1 / (factor - 1))) for truth, excess in excesses)
 
 
 def _was_right_before(waypoint: Waypoint) -> bool:
@@ -77,12 +73,7 @@ def _is_partial_sum(waypoint: Waypoint) -> bool:
     )
     if not (waypoint.is_continued or carried):
         return False
-    projections = ((truth, truth.read(waypoint.value)) for truth in waypoint.truths)
-    return any(
-        truth.shares_making(projection)
-        for truth, projection in projections
-        if projection is not None
-    )
+    return any(truth.shares_making(claim) for truth, claim in waypoint.comparisons())
 
 
 def _is_local_derivative(waypoint: Waypoint) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
-from gradcli.diagnose.truth import VariableTruth
+from gradcli.diagnose.truth import Projection, VariableTruth
 
 
 @dataclass(eq=False)
@@ -56,9 +56,13 @@ class Waypoint:
             return 1.0
         if not self.is_result and any(truth.is_matched_by(self.value) for truth in self.truths):
             return 1.0
-        projections = ((truth.read(self.value), truth.projection) for truth in self.truths)
-        factors = [mine.factor_over(true) for mine, true in projections if mine is not None]
+        factors = [claim.factor_over(truth.projection) for truth, claim in self.comparisons()]
         return next((factor for factor in factors if factor is not None), None)
+
+    def comparisons(self) -> list[tuple[VariableTruth, Projection]]:
+        """Each truth whose shape the value fits, with the value as that truth reads it."""
+        pairs = ((truth, truth.read(self.value)) for truth in self.truths)
+        return [(truth, claim) for truth, claim in pairs if claim is not None]
 
     def is_scaled_by(self, *factors: float) -> bool:
         return self.factor is not None and is_near(self.factor, factors)

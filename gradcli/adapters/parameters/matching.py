@@ -12,16 +12,7 @@ from gradcli.adapters.parameters.held import HELD
 from gradcli.adapters.targets import Arguments, Target, name_of
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import bare_name, is_named_for, target_names
-from gradcli.core.trees import (
-    Path,
-    children,
-    is_within,
-    item_at,
-    leaves,
-    path_name,
-    plain,
-    stacked,
-)
+from gradcli.core.trees import Path, children, is_within, item_at, leaves, path_name, plain, stacked
 
 Matches = dict[Path, Path]  # an input's place in the arguments -> its gradient's in the result
 Returned = dict[Path, Any]  # gradients, by their place in the result

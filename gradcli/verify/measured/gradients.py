@@ -33,7 +33,7 @@ def check_subject(
     `seed` picks the directions for large inputs. `progress(done, total)` counts entries.
     """
     report = TargetReport(subject.target.name)
-    code = getattr(inspect.unwrap(subject.backward), "__code__", None)
+    code = getattr(inspect.unwrap(subject.target.backward), "__code__", None)
     if code:
         report.file, report.line = code.co_filename, code.co_firstlineno
     try:
@@ -62,7 +62,7 @@ def check_subject(
 
 def _trustworthy_site(subject: Subject) -> Site:
     """The subject at its point, if it behaves as a function there."""
-    forward = name_of(subject.forward)
+    forward = name_of(subject.target.forward)
     site = Site(subject, subject.inputs)
     if changed := subject.changed_argument():
         raise GradError(f"{subject.target.name} changes its arguments: it writes to {changed}")
@@ -83,7 +83,7 @@ def _trustworthy_site(subject: Subject) -> Site:
             _is_repeated(each, again.gradients[name], site.epsilon)
             for name, each in site.gradients.items()
         ):
-            culprit = name_of(subject.backward)
+            culprit = name_of(subject.target.backward)
         else:
             continue
         raise GradError(

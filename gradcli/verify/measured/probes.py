@@ -24,6 +24,10 @@ class Probe:
     step: float = 1.0  # the natural scale of t
     on_stair: bool = False  # take coarse steps in the outputs as meant, and not as rounding
 
+    def __post_init__(self) -> None:
+        self._values: Array = self.site.point[self.name].ravel()[self.indices]
+        self._edges = {False: math.inf, True: math.inf}  # on each side, the nearest stalling |t|
+
     @classmethod
     def of_entry(cls, site: Site, name: str, index: int) -> "Probe":
         return cls(site, name, np.array([index]), np.ones(1), float(site.scales(name)[index]))
@@ -87,16 +91,6 @@ class Probe:
         moved.reshape(-1)[self.indices] = self._values + t * self.direction
         return {self.name: moved}
 
-    @cached_property
-    def _values(self) -> Array:
-        values: Array = self.site.point[self.name].ravel()[self.indices]
-        return values
-
-    @cached_property
-    def _edges(self) -> dict[bool, float]:
-        """On each side, the nearest |t| at which the code stalled."""
-        return {False: math.inf, True: math.inf}
-
     def outputs_at(self, t: float) -> Array | None:
         """None outside the domain, which ends where the code first fails to return.
 
@@ -107,7 +101,7 @@ class Probe:
         if abs(t) >= self._edges[t > 0] or steps >= self.site.edges.get(side, math.inf):
             return None
         try:
-            return self.site.outputs_unless_stalled(self._moved(t))
+            return self.site.flat_outputs(self._moved(t), may_stall=True)
         except Stalled:
             self._edges[t > 0] = abs(t)
             if steps > 0.5:

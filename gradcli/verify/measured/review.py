@@ -65,11 +65,7 @@ def _other_calls(subject: Subject) -> Iterator[tuple[str, Callable[[], Gradients
     yield "when backward runs a second time", subject.second_gradients
     names = [name for name in subject.inputs if name not in subject.missing]
     for name in names if len(subject.inputs) > 1 else ():
-        yield f"when only {name} requires a gradient", partial(_alone, subject, name)
-
-
-def _alone(subject: Subject, name: str) -> Gradients:
-    return {name: subject.gradient_alone(name)}
+        yield f"when only {name} requires a gradient", partial(subject.gradient_alone, name)
 
 
 def _compare_other_calls(subject: Subject, report: TargetReport) -> None:

@@ -90,24 +90,16 @@ class Site:
             found[self.symmetric] = _symmetric_part(found[self.symmetric])
         return found
 
-    def outputs_unless_stalled(self, changes: InputValues) -> Array | None:
-        """As `flat_outputs`, but raises `Stalled`."""
+    def flat_outputs(self, changes: InputValues, may_stall: bool = False) -> Array | None:
+        """All outputs in one vector, or None outside the domain. `may_stall` lets `Stalled` out."""
+        point = {**self.point, **changes}
         try:
-            outputs = joined(
-                self.patience.call(partial(self._outputs_at, {**self.point, **changes}))
-            )
-        except Stalled:
-            raise
-        except GradError:
+            outputs = joined(self.patience.call(partial(self._outputs_at, point)))
+        except GradError as error:
+            if may_stall and isinstance(error, Stalled):
+                raise
             return None
         return outputs if outputs.shape == self.centre.shape else None
-
-    def flat_outputs(self, changes: InputValues) -> Array | None:
-        """All outputs in one vector, or None outside the domain."""
-        try:
-            return self.outputs_unless_stalled(changes)
-        except Stalled:
-            return None
 
     def gradients_near(self, changes: InputValues, gain: float = 1.0) -> dict[str, Array]:
         """The claimed gradients, flat; NaN where they cannot be had."""

@@ -18,7 +18,7 @@ def refuse_blind_sum(subject: Subject, report: TargetReport) -> None:
     outputs = subject.outputs()
     if sum(each.size for each in outputs) < 2:
         return
-    forward = name_of(subject.forward)
+    forward = name_of(subject.target.forward)
     for name, check in report.checks.items():
         if check.misshapen or name in subject.missing:
             continue

@@ -97,7 +97,10 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
         if not error < (GROSS if has_stairs else bar) and checks_left:
             checks_left -= 1
             report = check_subject(subject, request.seed)
-            if report.status == "fail" or f"{name_of(subject.backward)} raised" in report.problem:
+            if (
+                report.status == "fail"
+                or f"{name_of(subject.target.backward)} raised" in report.problem
+            ):
                 return subject, report, [_described(subject, varied, scale, points)]
     tried = "1 point" if points == 1 else f"{points} points of several signs and sizes"
     return (
