@@ -55,10 +55,10 @@ def page() -> str:
     for gate in GATES.values():
         names, count = gate.spellings.split(), gate.signature.count(",") + 1
         if gate.elementwise and names and gate.result == "real":
-            use = Use(((),) * count, {}, (False,) * count)
-            rules = [gate.backward_templates(use, at) or ["0"] for at in range(count)]
+            use = Use(((),) * count, {}, (None,) * count)
+            rules = [gate.rules(use, at) or ["0"] for at in range(count)]
             needs = gate.domain.needs if gate.domain else ""
-            backward = "; ".join(f"`{rule[0]}`" for rule in rules)
+            backward = "; ".join(f"`{rule[0]}`".replace("|", "\\|") for rule in rules)
             elementwise.append([_names(names, signature_of(names[0])), backward, needs])
             listed.update(names)
     macros = [[_names(m.spellings.split(), f"({m.signature})"), f"`{m.text}`"] for m in MACROS]

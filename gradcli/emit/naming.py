@@ -1,16 +1,13 @@
 """Python names for inputs, stages and gradients: the user's where there are any."""
 
 import keyword
+import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping
 
-from gradcli.gates import CONSTANT, INPUT
+from gradcli.emit.descriptions import Describer
+from gradcli.emit.schedule import Schedule
 from gradcli.graph.nodes import Node
-
-_LONGEST = 14
-_JOINERS = {"add": "_plus_", "subtract": "_minus_", "multiply": "_", "divide": "_over_"}
-_JOINERS["matmul"] = "_"
-_SIDES = ("num", "den")
 
 
 def _identifier(name: str) -> str:
@@ -21,89 +18,88 @@ def _identifier(name: str) -> str:
 
 
 class Names:
-    def __init__(self, inputs: Sequence[Node], stages: Sequence[Node], reserved: Collection[str]):
+    def __init__(
+        self, schedule: Schedule, previous: Mapping[Node, Node], reserved: Collection[str]
+    ) -> None:
+        """`previous` gives the value that a node takes its variable over from."""
         self.of: dict[Node, str] = {}
+        self._schedule, self._previous = schedule, previous
         self._gradients: dict[Node, str] = {}
-        self._taken = {*keyword.kwlist, *reserved}
+        self._reserved = {*keyword.kwlist, *reserved}
+        self._taken = self._reserved.copy()
         self._counts: dict[str, int] = {}
-        output = stages[-1]
+        derivation = schedule.derivation
+        self._describe = Describer(derivation, self.of)
+        if derivation.upstream:
+            self._claim(derivation.upstream, "dout")
+            self._reserved.add("dout")
+        replaced = set(previous.values())
+        stages = [node for node in schedule.forward if node not in replaced]
         # The output has first claim among stages, and a name as typed before any altered one.
-        named = [node for node in (*inputs, output, *stages[:-1]) if node.name]
+        ordered = dict.fromkeys([*derivation.program.inputs, derivation.output, *stages])
+        self._name_as_typed([node for node in ordered if node.name])
+        for node in stages:
+            if node not in self.of:
+                self._claim(node, "f" if node is derivation.output else self._made_up(node))
+                self.gradient(node)
+        self._name_backward([node for node in schedule.backward if node not in replaced])
+
+    def gradient(self, node: Node) -> str:
+        """What the gradient of a forward value is called, or would be."""
+        if node not in self._gradients:
+            if node in self.of:
+                name = self.of[node]
+                found = self._fresh(f"grad_{name}" if f"d{name}" in self._taken else f"d{name}")
+            else:
+                found = self._made_up(node, "d")
+            self._gradients[node] = found
+            self._taken.add(found)
+        return self._gradients[node]
+
+    def _name_as_typed(self, named: list[Node]) -> None:
         for node in named:
             if node.name not in self._taken and _identifier(node.name) == node.name:
                 self._claim(node, node.name)
         for node in named:
             if node not in self.of:
                 name = _identifier(node.name)
-                is_reserved = name in reserved or keyword.iskeyword(name)
-                self._claim(node, self._fresh(name + "_" * is_reserved))
-        self._reserve_gradients(named)
-        roles = {
-            operand: role
-            for node in stages
-            if node.gate.name == "divide"
-            for operand, role in zip(node.operands, _SIDES, strict=True)
-            if operand.gate.name in ("add", "subtract")
-        }
-        for node in stages:
-            if node not in self.of:
-                wish = "f" if node is output else roles.get(node) or self._description(node)
-                self._claim(node, self._fresh(wish))
-                self._reserve_gradients([node])
+                self._claim(node, f"{name}_" if name in self._reserved else name)
+        for node in named:
+            self.gradient(node)
 
-    def gradient(self, node: Node) -> str:
-        return self._gradients[node]
+    def _name_backward(self, lines: list[Node]) -> None:
+        derivation = self._schedule.derivation
+        owners = {total: node for node, total in reversed(derivation.tape.totals.items())}
+        owners |= self._schedule.kept
+        # Where a gradient has several variables, the last holds all of it.
+        last = {owners[node]: node for node in lines if node in owners}
+        for node in lines:
+            owner = owners.get(node)
+            if owner and last[owner] is node:
+                self._assign(node, self.gradient(owner))
+            elif owner:
+                self._claim(node, f"{self.gradient(owner)}_part")
+            else:
+                self._claim(node, self._made_up(node))
 
-    def _claim(self, node: Node, name: str) -> None:
-        self.of[node] = name
+    def _made_up(self, node: Node, prefix: str = "") -> str:
+        wishes = [prefix + _identifier(wish) for wish in self._describe(node)]
+        wishes = [f"{wish}_" if keyword.iskeyword(wish) else wish for wish in wishes]
+        free = (wish for wish in wishes if wish not in self._taken)
+        return next(free, "") or self._fresh(wishes[-1])
+
+    def _claim(self, node: Node, wish: str) -> None:
+        self._assign(node, self._fresh(wish))
+
+    def _assign(self, node: Node | None, name: str) -> None:
         self._taken.add(name)
-
-    def _reserve_gradients(self, nodes: Sequence[Node]) -> None:
-        for node in nodes:
-            name = self.of[node]
-            self._gradients[node] = self._fresh(
-                f"grad_{name}" if f"d{name}" in self._taken else f"d{name}"
-            )
-            self._taken.add(self._gradients[node])
+        while node:
+            self.of[node] = name
+            node = self._previous.get(node)
 
     def _fresh(self, wish: str) -> str:
         name = wish
         while name in self._taken:
             self._counts[wish] = self._counts.get(wish, 1) + 1
-            name = f"{wish}{'_' * wish[-1].isdigit()}{self._counts[wish]}"
+            name = re.sub(r"(\d)$", r"\1_", wish) + str(self._counts[wish])
         return name
-
-    def _word(self, node: Node) -> str:
-        """An operand as part of a name, if it has a name or a value of the user's own."""
-        if node.gate is CONSTANT:
-            return str(node.value) if node.value in range(100) else node.options["symbol"]
-        return self.of.get(node, "") if node.name or node.gate is INPUT else ""
-
-    def _description(self, node: Node) -> str:
-        gate, stem = node.gate.name, node.gate.stem or node.gate.name
-        words = [self._word(operand) for operand in node.operands]
-        if "guard" in node.options:
-            return _identifier(f"safe_{node.options['guard']}".rstrip("_"))
-        if gate == "power" and node.operands[1].is_literal(2):
-            stem, name = "sq", f"{words[0]}_sq"
-        elif gate == "maximum" and "0" in words:
-            stem, name = "relu", ""
-        elif gate == "add" and any(operand.gate.name == "matmul" for operand in node.operands):
-            stem, name = "z", ""
-        elif gate == "transpose":
-            stem, name = "flipped", f"{words[0]}_T"
-        elif gate == "index" and isinstance(
-            node.options["index"][:1] and node.options["index"][0], int
-        ):
-            name = f"{words[0]}_{abs(node.options['index'][0])}"
-        elif gate in _JOINERS:
-            if gate in ("add", "multiply") and words[0][:1].isdigit():
-                words.reverse()
-            joiner = "_times_" if gate == "multiply" and words[1][:1].isdigit() else _JOINERS[gate]
-            short = joiner == "_" and all(len(word.rstrip("0123456789")) == 1 for word in words)
-            name = ("" if short else joiner).join(words) if all(words) else ""
-        else:
-            name = f"{stem}_{words[0]}" if len(words) == 1 else ""
-        usable = name and words[0][:1].isalpha() and len(name) <= _LONGEST
-        wish = name if usable else stem
-        return f"{wish}_" if keyword.iskeyword(wish) else wish

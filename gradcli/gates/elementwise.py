@@ -18,12 +18,18 @@ def _real_power(a: Any, b: Any) -> Any:
 
 def _power_backward(use: Use, position: int) -> str:
     # The conditionals keep 0**0 and 0**b, whose slopes are 0, away from 0**-1 and log(0).
+    base, exponent = use.numbers
     if position == 1:
-        return f"out * log({'a' if use.constants[0] else 'where(a != 0, a, 1)'}) * d"
-    if use.constants[1]:
-        return "b * power(inf_at_zero(a), b - 1) * d"
-    base = "where(b < 1, inf_at_zero(a), a)" if use.options.get("flat") else "a"
-    return f"b * power({base}, where(b != 0, b - 1, 0)) * d"
+        return f"out * log({'a' if base else 'where(a != 0, a, 1)'}) * d"
+    if exponent is not None:
+        return "b * steep(a)**(b - 1) * d" if exponent else "0 * d"
+    guarded = "where(b < 1, steep(a), a)" if use.options.get("flat") else "a"
+    return f"b * {guarded}**where((a != 0) | (b != 0), b - 1, 0) * d"
+
+
+def _power(use: Use) -> str:
+    # On a Python float, `**` would answer a negative base with a complex number.
+    return "a**b" if isinstance(use.numbers[1], int) else "power(a, b)"
 
 
 def _unary(name: str, slope: str, formula: str = "", also: str = "", **more: Any) -> Gate:
@@ -44,18 +50,21 @@ def _logic(name: str, forward: str, definition: str) -> Gate:
 
 # fmt: off
 ARITHMETIC = [
-    Gate("add", Smooth("a + b"), "a + b", ["d", "d"], "add", "a, b", stem="total"),
-    Gate("subtract", Smooth("a - b"), "a - b", ["d", "-d"], "subtract", "a, b", stem="diff"),
-    Gate("multiply", Smooth("a*b"), "a * b", ["b * d", "a * d"], "multiply", "a, b", stem="prod"),
+    Gate("add", Smooth("a + b"), "a + b", ["d", "d"], "add", "a, b", stem="total",
+         update="a += b", commutes=True),
+    Gate("subtract", Smooth("a - b"), "a - b", ["d", "-d"], "subtract", "a, b", stem="diff",
+         update="a -= b"),
+    Gate("multiply", Smooth("a*b"), "a * b", ["b * d", "a * d"], "multiply", "a, b", stem="prod",
+         update="a *= b", commutes=True),
     Gate("divide", Smooth("a/b"), "a / b", ["d / b", "-out / b * d"], "divide true_divide", "a, b",
-         domain=DIVISOR, stem="ratio"),
+         domain=DIVISOR, stem="ratio", update="a /= b"),
     Gate("negative", Smooth("-a"), "-a", ["-d"], "negative", stem="neg"),
-    Gate("power", Smooth("a**b"), "power(a, b)", _power_backward, "power pow Pow", "a, b",
+    Gate("power", Smooth("a**b"), _power, _power_backward, "power pow Pow", "a, b",
          domain=Domain("a whole exponent for a negative base, and no negative one for zero",
                        _real_power, (1.0, None)),
          overflows=True, stem="pow"),
-    Gate("copy", Smooth("a"), "a", ["d"]),
-    Gate("to_float", Smooth("a"), "1.0 * a", stem="float"),
+    Gate("copy", Smooth("a"), "a", ["d"], aliases=True),
+    Gate("to_float", Smooth("a"), "1.0 * a", ["d"], stem="float"),
     Gate("floor_divide", None, "a // b", signature="a, b", result="integer", stem="n"),
     Gate("remainder", None, "a % b", signature="a, b", result="integer", stem="n"),
 ]
@@ -68,19 +77,19 @@ SMOOTH = [
     _unary("log10", "d / a / log(10)", "log(a)/log(10)", domain=POSITIVE),
     _unary("log1p", "d / (1 + a)", "log(1 + a)",
            domain=Domain("an argument above -1", lambda a: a > -1)),
-    _unary("sqrt", "d / inf_at_zero(2 * out)", stem="root",
+    _unary("sqrt", "d / steep(2 * out)", stem="root",
            domain=Domain("an argument that is not negative", lambda a: a >= 0)),
     _unary("sin", "cos(a) * d"),
     _unary("cos", "-sin(a) * d"),
     _unary("tan", "(1 + out**2) * d"),
-    _unary("asin", "d / inf_at_zero(sqrt((1 - a) * (1 + a)))", also="arcsin", domain=UNIT),
-    _unary("acos", "-d / inf_at_zero(sqrt((1 - a) * (1 + a)))", also="arccos", domain=UNIT),
+    _unary("asin", "d / steep(sqrt((1 - a) * (1 + a)))", also="arcsin", domain=UNIT),
+    _unary("acos", "-d / steep(sqrt((1 - a) * (1 + a)))", also="arccos", domain=UNIT),
     _unary("atan", "d / (1 + a * a)", also="arctan"),
     _unary("sinh", "cosh(a) * d", overflows=True),
     _unary("cosh", "sinh(a) * d", overflows=True),
     _unary("tanh", "(1 - out**2) * d"),
     _unary("asinh", "d / hypot(a, 1)", also="arcsinh"),
-    _unary("acosh", "d / inf_at_zero(sqrt(a - 1) * sqrt(a + 1))", also="arccosh",
+    _unary("acosh", "d / steep(sqrt(a - 1) * sqrt(a + 1))", also="arccosh",
            domain=Domain("an argument of at least 1", lambda a: a >= 1, (2.0,))),
     _unary("atanh", "d / ((1 - a) * (1 + a))", also="arctanh",
            domain=Domain("an argument strictly between -1 and 1", lambda a: abs(a) < 1)),
@@ -93,6 +102,8 @@ SMOOTH = [
          ["sigmoid(a) * (1 + a * sigmoid(-a)) * d"], "silu swish"),
     Gate("gelu", Smooth("a*erfc(-a/sqrt(2))/2"), "a * normal_cdf(a)",
          ["(normal_cdf(a) + a * exp(-a * a / 2) / sqrt(2 * pi)) * d"], "gelu"),
+    Gate("normal_cdf", Smooth("erfc(-a/sqrt(2))/2"), "normal_cdf(a)",
+         ["exp(-a * a / 2) / sqrt(2 * pi) * d"], stem="cdf"),
     Gate("logaddexp", Smooth("log(exp(a) + exp(b))"), "logaddexp(a, b)",
          ["sigmoid(a - b) * d", "sigmoid(b - a) * d"], "logaddexp", "a, b", stem="lse"),
     Gate("atan2", Smooth("atan2(a, b)"), "atan2(a, b)",
@@ -110,7 +121,7 @@ PIECEWISE = [
          "abs Abs absolute fabs"),
     Gate("sign", Composite("where(a > 0, 1, where(a < 0, -1, 0))"), "sign(a)", [None], "sign sgn"),
     Gate("cbrt", Composite("where(a >= 0, a**(1/3), -(-a)**(1/3))"), "cbrt(a)",
-         ["d / inf_at_zero(3 * out**2)"], "cbrt", domain=EVERYWHERE),
+         ["d / steep(3 * out**2)"], "cbrt", domain=EVERYWHERE),
     Gate("maximum", Composite("where(a > b, a, where(a < b, b, (a + b)/2))"), "maximum(a, b)",
          ["((a > b) + 0.5 * (a == b)) * d", "((b > a) + 0.5 * (b == a)) * d"], "maximum fmax",
          "a, b", stem="larger"),
@@ -121,6 +132,9 @@ PIECEWISE = [
     Gate("leaky_relu", Composite("where(a > 0, a, b*a)"), "where(a > 0, a, b * a)",
          ["where(a > 0, 1.0, b) * d", "minimum(a, 0.0) * d"], "leaky_relu", "a, b=0.01",
          stem="leaky"),
+    # Rules divide by these two. `steep` is only applied beside a flat stretch.
+    Gate("nonzero", Composite("where(a == 0, 1, a)"), "nonzero(a)", ["(a != 0) * d"]),
+    Gate("steep", Composite("where(a == 0, inf, a)"), "inf_at_zero(a)", ["where(a == 0, 0.0, d)"]),
     Gate("elu", Composite("where(a > 0, a, b*expm1(a))"),
          "where(a > 0, a, b * expm1(minimum(a, 0.0)))",
          ["where(a > 0, 1.0, b * exp(minimum(a, 0.0))) * d", "expm1(minimum(a, 0.0)) * d"], "elu",

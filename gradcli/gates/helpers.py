@@ -28,16 +28,25 @@ def inf_at_zero(z):
 }
 
 NUMPY = {
-    "as_arrays": """\
-def as_arrays(*values, ranks):
-    arrays = [np.asarray(value, dtype=float) for value in values]
-    if [array.ndim for array in arrays] != ranks:
-        raise ValueError(f"these inputs must have {ranks} axes, in that order")
-    return arrays""",
-    "expect_shape": """\
-def expect_shape(array, shape):
-    if array.shape != shape:
-        raise ValueError(f"the backward pass needs shape {shape} here, not {array.shape}")""",
+    "check_shapes": '''\
+@functools.lru_cache
+def check_shapes(wanted, *shapes):
+    """A letter is one size throughout; its capital may also be 1. `_` is any, `-` a scalar."""
+    words = wanted.replace("-", "").split(" ")
+    fits = list(map(len, words)) == list(map(len, shapes))
+    axes = list(zip("".join(words), sum(shapes, ()), strict=True)) if fits else []
+    sizes = {x: n for x, n in axes if not x.isupper()} | {"1": 1}
+    fits &= all(x == "_" or n == sizes[x.lower()] or (x.isupper() and n == 1) for x, n in axes)
+    if not fits:
+        raise ValueError(f"these arrays must have shapes like {wanted!r}, not {shapes}")''',
+    "arrays": """\
+def arrays(*values, shapes):
+    values = [np.asarray(value, dtype=float) for value in values]
+    check_shapes(shapes, *[value.shape for value in values])
+    return [value[()] for value in values] if "-" in shapes else values""",
+    "expect": """\
+def expect(*values, shapes):
+    check_shapes(shapes, *map(np.shape, values))""",
     "unbroadcast": '''\
 def unbroadcast(grad, shape):
     """Sum a gradient over the axes along which an array of this shape was broadcast."""
@@ -52,12 +61,6 @@ def sigmoid(z):
     "softplus": """\
 def softplus(z):
     return np.maximum(z, 0.0) + np.log1p(np.exp(-np.abs(z)))""",
-    "erf": """\
-def erf(z):
-    return np.vectorize(math.erf)(z)""",
-    "normal_cdf": """\
-def normal_cdf(z):
-    return np.vectorize(math.erfc)(-z / np.sqrt(2)) / 2""",
     "nonzero": """\
 def nonzero(length):
     return np.where(length == 0, 1.0, length)  # at the tip of a cone, the slope is taken as 0""",
@@ -104,16 +107,6 @@ def cofactors(matrix):
         minor = np.delete(np.delete(matrix, i, axis=-2), j, axis=-1)
         result[..., i, j] = (-1) ** (i + j) * np.linalg.det(minor)
     return result""",
-    "put": """\
-def put(array, index, values):
-    array = array.copy()
-    array[index] = values
-    return array""",
-    "add_at": """\
-def add_at(array, index, values):
-    array = array.copy()
-    np.add.at(array, index, values)
-    return array""",
     "written_last": '''\
 def written_last(shape, index):
     """Where an index repeats, only its last value stays."""
@@ -121,4 +114,14 @@ def written_last(shape, index):
     turns = np.arange(owner[index].size).reshape(owner[index].shape)
     owner[index] = turns
     return owner[index] == turns''',
+}
+
+# Functions that NumPy lacks.
+FROM_SCIPY = {"erf": "special.erf", "normal_cdf": "special.ndtr"}
+IMPORTS = {
+    "functools": "import functools",
+    "math": "import math",
+    "np": "import numpy as np",
+    "linalg": "from scipy import linalg",
+    "special": "from scipy import special",
 }

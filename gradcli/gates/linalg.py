@@ -26,7 +26,9 @@ EINSUM_PLANNING_PAYS = 100_000
 
 
 def _flipped(name: str, shape: Shape) -> str:
-    return f"{name}.T" if len(shape) == 2 else f"{name}.swapaxes(-1, -2)"
+    rank = len(shape)
+    order = (*range(rank - 2), rank - 1, rank - 2)
+    return f"{name}.T" if rank == 2 else f"transpose({name}, axes={order})"
 
 
 def _matmul_shape(shapes: Sequence[Shape]) -> Shape:
@@ -40,27 +42,32 @@ def _matmul_shape(shapes: Sequence[Shape]) -> Shape:
 
 def _matmul_backward(use: Use, position: int) -> str:
     a, b = use.shapes
-    batch = tuple(range(len(a) - 1))
+    batch = ascii_letters[2 : max(len(a), len(b)) + 1]
     match min(len(a), 3), min(len(b), 3):
         case 1, 1:
             pair = "b * d", "a * d"
         case 2, 1:
-            pair = "np.outer(d, b)", "a.T @ d"
+            pair = "outer(d, b)", "a.T @ d"
         case 1, 2:
-            pair = "b @ d", "np.outer(a, d)"
+            pair = "b @ d", "outer(a, d)"
         case 3, 1:
-            pair = "d[..., None] * b", f"np.tensordot(d, a, axes={len(batch)})"
+            pair = "d[..., None] * b", f"einsum(d, a, subscripts='{batch},{batch}a->a')"
         case 1, 3:
-            shared = len(b) - 1
-            pair = (
-                f"np.tensordot(d, b.swapaxes(-1, -2), axes={shared})",
-                "a[:, None] * d[..., None, :]",
-            )
+            summed = f"einsum(b, d, subscripts='{batch[1:]}ab,{batch[1:]}b->a')"
+            pair = summed, "a[:, None] * d[..., None, :]"
         case 3, 2:
-            pair = "d @ b.T", f"np.tensordot(a, d, axes=({batch}, {batch}))"
+            pair = "d @ b.T", f"einsum(a, d, subscripts='{batch}a,{batch}b->ab')"
         case _:
             pair = f"d @ {_flipped('b', b)}", f"{_flipped('a', a)} @ d"
     return pair[position]
+
+
+def _inner_axes(use: Use) -> list[tuple[Axis, Axis]]:
+    return [((0, -1), (1, -min(len(use.shapes[1]), 2)))]
+
+
+def _square_axes(use: Use) -> list[tuple[Axis, Axis]]:
+    return [((0, -2), (0, -1)), *(_inner_axes(use) if use.shapes[1:] else ())]
 
 
 def _outer_shape(shapes: Sequence[Shape]) -> Shape:
@@ -112,14 +119,11 @@ def _is_large(shapes: Sequence[Shape], subscripts: str) -> bool:
     return len(shapes) > 1 and products > EINSUM_PLANNING_PAYS
 
 
-def _einsum_call(use: Use, terms: list[str], output: str, arguments: list[str]) -> str:
-    planned = ", optimize=True" * _is_large(use.shapes, use.options["subscripts"])
-    return f"np.einsum('{','.join(terms)}->{output}', {', '.join(arguments)}{planned})"
-
-
 def _einsum_forward(use: Use) -> str:
-    terms, output = _terms(use.options["subscripts"])
-    return _einsum_call(use, terms, output, [placeholder(i) for i in range(len(terms))])
+    subscripts = use.options["subscripts"]
+    planned = ["optimize=True"] if _is_large(use.shapes, subscripts) else []
+    arguments = [repr(subscripts), *map(placeholder, range(len(use.shapes))), *planned]
+    return f"np.einsum({', '.join(arguments)})"
 
 
 def _einsum_backward(use: Use, position: int) -> str:
@@ -134,13 +138,16 @@ def _einsum_backward(use: Use, position: int) -> str:
         if letter in wanted:  # a diagonal
             wanted += next(spare)
             terms.append(letter + wanted[-1])
-            arguments.append(f"np.eye({name}.shape[{axis}])")
-            continue
-        wanted += letter
-        if letter not in "".join(terms) and own.count(letter) == 1:  # summed over, alone
-            terms.append(letter)
-            arguments.append(f"np.ones({name}.shape[{axis}])")
-    return _einsum_call(use, terms, wanted, arguments)
+            arguments.append(f"eye(shape=({name}.shape[{axis}], {name}.shape[{axis}]))")
+        else:
+            wanted += letter
+    # An axis that this operand alone has was summed over, so the gradient is the same along it.
+    kept = "".join(letter for letter in wanted if letter in "".join(terms))
+    product = f"einsum({', '.join(arguments)}, subscripts='{','.join(terms)}->{kept}')"
+    if kept == wanted:
+        return product
+    spread = ", ".join(":" if letter in kept else "None" for letter in wanted)
+    return f"broadcast({product}{f'[{spread}]' if kept else ''}, shape={name}.shape)"
 
 
 def _einsum_axes(use: Use) -> list[tuple[Axis, Axis]]:
@@ -171,10 +178,34 @@ def _solve_shape(shapes: Sequence[Shape]) -> Shape:
 
 def _solve_backward(use: Use, position: int) -> str:
     a, b = use.shapes
-    solved = f"np.linalg.solve({_flipped('a', a)}, d)"
+    solved = f"solve({_flipped('a', a)}, d)"
     if position:
         return solved
-    return f"-np.outer({solved}, out)" if len(b) == 1 else f"-{solved} @ {_flipped('out', b)}"
+    return f"-outer({solved}, out)" if len(b) == 1 else f"-{solved} @ {_flipped('out', b)}"
+
+
+def _trace_backward(use: Use, _: int) -> str:
+    spread = ", ".join([":", ":", *["None"] * len(use.shapes[0][2:])])
+    identity = "eye(shape=(a.shape[0], a.shape[1]))"
+    return f"{identity}[{spread}] * d" if use.shapes[0][2:] else f"{identity} * d"
+
+
+def _diag_backward(use: Use, _: int) -> str:
+    if len(use.shapes[0]) == 1:
+        return "diag(d)"
+    along = "arange(bounds=(out.shape[0],))"
+    return f"put(zeros(shape=a.shape), d, index=({along}, {along}), add=False)"
+
+
+def _det_backward(use: Use, _: int) -> str:
+    batch = ascii_letters[2 : len(use.shapes[0])]
+    return f"cofactors(a, spread='{batch},{batch}ba->{batch}ab') * {_per_matrix(use)}"
+
+
+def _cofactors_backward(use: Use, _: int) -> str:
+    overlap = "sum(out * d, axis=(-2, -1), keepdims=True)"
+    scale = "det(a)" if len(use.shapes[0]) == 2 else "det(a)[..., None, None]"
+    return f"({overlap} * out - out @ {_flipped('d', use.shapes[0])} @ out) / {scale}"
 
 
 def _per_matrix(use: Use) -> str:
@@ -189,7 +220,10 @@ def _matrix(shape: Shape) -> Shape:
 
 
 def _diag_shape(shapes: Sequence[Shape]) -> Shape:
-    return shapes[0] * 2 if len(shapes[0]) == 1 else (int(min(_matrix(shapes[0]))),)
+    if len(shapes[0]) == 1:
+        return shapes[0] * 2
+    rows, columns = _matrix(shapes[0])
+    return (rows if rows is columns else int(min(rows, columns)),)
 
 
 def _batched(use: Use) -> int | None:
@@ -201,29 +235,29 @@ INVERTIBLE = Domain("a matrix that is not singular", lambda a: True)
 # fmt: off
 GATES = [
     Gate("matmul", Product(np.matmul), "a @ b", _matmul_backward, "matmul dot", "a, b",
-         _matmul_shape, stem="prod", core=_batched),
+         _matmul_shape, stem="prod", core=_batched, same_axes=_inner_axes),
     Gate("outer", Product(np.outer), "np.outer(a, b)", ["d @ b", "a @ d"], "outer", "a, b",
          _outer_shape),
     Gate("einsum", Product(_einsum), _einsum_forward, _einsum_backward, "einsum",
-         "subscripts, *arrays", _einsum_shape, stem="prod", same_axes=_einsum_axes),
-    Gate("trace", Linear(np.trace), "np.trace(a)",
-         lambda use, _: "np.multiply.outer(np.eye(*a.shape[:2]), d)" if use.shapes[0][2:]
-                        else "np.eye(*a.shape) * d",
-         "trace tr", shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):]),
-    Gate("diag", Linear(np.diag), "np.diag(a)",
-         lambda use, _: "np.diag(d)" if len(use.shapes[0]) == 1
-                        else "grad[np.diag_indices(len(d))] += d",
-         "diag", shape=_diag_shape),
+         "subscripts, *arrays", _einsum_shape, stem="prod", same_axes=_einsum_axes, insists=False,
+         aliases=lambda use: len(use.shapes) == 1),
+    Gate("trace", Linear(np.trace), "np.trace(a)", _trace_backward, "trace tr",
+         shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):]),
+    Gate("diag", Linear(np.diag), "np.diag(a)", _diag_backward, "diag", shape=_diag_shape,
+         aliases=lambda use: len(use.shapes[0]) == 2),
     Gate("inv", None, "np.linalg.inv(a)",
          lambda use, _: "-{0} @ d @ {0}".format(_flipped("out", use.shapes[0])), "inv",
-         shape=_square, domain=INVERTIBLE),
+         shape=_square, domain=INVERTIBLE, same_axes=_square_axes),
     Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
-         "a, b", _solve_shape, stem="solution", core=_batched, domain=INVERTIBLE),
-    Gate("det", None, "np.linalg.det(a)", lambda use, _: f"cofactors(a) * {_per_matrix(use)}",
-         "det", shape=lambda shapes: _square(shapes)[:-2]),
+         "a, b", _solve_shape, stem="solution", core=_batched, domain=INVERTIBLE,
+         same_axes=_square_axes),
+    Gate("det", None, "np.linalg.det(a)", _det_backward,
+         "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes),
+    Gate("cofactors", Composite("einsum(det(a), inv(a), subscripts=spread)"), "cofactors(a)",
+         _cofactors_backward, shape=lambda shapes, spread: shapes[0]),
     Gate("logdet", None, "logdet(a)",
-         lambda use, _: f"{_flipped('np.linalg.inv(a)', use.shapes[0])} * {_per_matrix(use)}",
-         "logdet", shape=lambda shapes: _square(shapes)[:-2],
+         lambda use, _: f"{_flipped('inv(a)', use.shapes[0])} * {_per_matrix(use)}",
+         "logdet", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
          domain=Domain("a matrix with a positive determinant", lambda a: True)),
 ]
 # fmt: on

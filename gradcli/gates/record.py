@@ -1,12 +1,14 @@
 """The record that describes a gate, and the small types that its rules use.
 
-Templates are Python text in which `a`, `b`, `c`, `a3`... are the operands, `out` is the gate's
-value and `d` is the gradient that arrives at it. A backward template that mentions `grad` is a
-statement that adds into the operand's gradient.
+In a record's texts `a`, `b`, `c`, `a3`... are the operands, `out` is the gate's value and `d` is
+the gradient that arrives at it. A template is Python code, to be printed. A rule or a definition
+is a formula in gates, which may also name the gate's options.
 """
 
-from collections.abc import Callable, Sequence
+import ast
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from gradcli.core.report import Shape
@@ -22,6 +24,45 @@ class ShapeError(ValueError):
 
 class Dim(int):
     """A size that keeps its identity through shape rules: one Dim is one size at run time."""
+
+    _same_as: "Dim | None"
+    _shorter: dict[int, "Dim"]
+    largest_of: Sequence["Dim"]  # where it is the result of broadcasting these
+    covers: list["Dim"]  # sizes that are this one or 1
+
+    def __new__(cls, size: int, largest_of: Sequence["Dim"] = ()) -> "Dim":
+        dim = super().__new__(cls, size)
+        dim._same_as, dim._shorter = None, {}
+        dim.largest_of, dim.covers = largest_of, list(largest_of)
+        return dim
+
+    @property
+    def root(self) -> "Dim":
+        """The one Dim that stands for all that are known to be equal to this."""
+        root = self
+        while root._same_as is not None:
+            root = root._same_as
+        if root is not self:
+            self._same_as = root
+        return root
+
+    def merge_into(self, other: "Dim") -> None:
+        self._same_as = other
+        if other is not ONE:
+            other.covers += self.covers
+
+    def less(self, count: int) -> "Dim":
+        return self._shorter.setdefault(count, Dim(self - count)) if count else self
+
+    def fits(self, other: "Dim") -> bool:
+        """Whether this size is sure to be 1 or the other."""
+        covered, pending = {id(ONE)}, [other]
+        while pending:
+            if id(dim := pending.pop().root) not in covered:
+                covered.add(id(dim))
+                pending += dim.covers
+        parts = self.root.largest_of or [self]
+        return id(self.root) in covered or all(id(part.root) in covered for part in parts)
 
 
 ONE = Dim(1)  # an axis that is 1 whatever the inputs, as keepdims leaves it
@@ -51,6 +92,25 @@ def map_option(option: Any, change: Callable[[Any], Any]) -> Any:
     return change(option)
 
 
+def leaves(options: Options) -> Iterator[Any]:
+    pending = list(options.values())
+    while pending:
+        option = pending.pop()
+        if isinstance(option, slice):
+            pending += (option.start, option.stop, option.step)
+        elif isinstance(option, tuple):
+            pending += option
+        else:
+            yield option
+
+
+class ShapeOf(tuple[Any, ...]):
+    """In printed code, a `shape` option that is the whole shape of one operand."""
+
+    def __repr__(self) -> str:
+        return f"{self[0]}.shape"
+
+
 def concrete(option: Any) -> Any:
     return map_option(option, lambda leaf: leaf.value if isinstance(leaf, Slot) else leaf)
 
@@ -60,8 +120,8 @@ class Use(NamedTuple):
 
     shapes: tuple[Shape, ...]
     options: Options
-    constants: tuple[bool, ...]  # which operands are one constant number, other than 0
-    uniform: bool = False  # `d` is one number that stands for every entry
+    numbers: tuple[float | None, ...]  # the operands that are literal numbers
+    kind: Kind = "real"
 
 
 @dataclass(frozen=True)
@@ -106,7 +166,7 @@ class Gate:
     # What the references read. They know the few gates that have None by name.
     definition: Smooth | Composite | Linear | Product | None
     forward: str | Callable[[Use], str]
-    # A template for each operand; None where no gradient flows, a list where it has several terms.
+    # A rule for each operand; None where no gradient flows, a list where it has several terms.
     backward: Sequence[str | None] | Callable[[Use, int], str | list[str] | None] = ()
     spellings: str = ""  # the names that call it, separated by spaces
     signature: str = "a"  # operands by placeholder, then options, as a Python parameter list
@@ -117,28 +177,45 @@ class Gate:
     result: Kind = "real"
     # Operands broadcast against each other over all but this many last axes (None: they do not).
     core: Callable[[Use], int | None] = field(default=lambda use: None)
-    # Pairs of axes that must be equal at run time although NumPy would let them differ.
+    # Pairs of axes that must be equal at run time, and whether NumPy sees to that itself.
     same_axes: Callable[[Use], list[tuple[Axis, Axis]]] = field(default=lambda use: [])
-    thin: bool = False  # its backward gives something that only broadcasts to the operand
-    takes_uniform: bool = False  # its backward accepts one number for an array's gradient
-    stretches: bool = False  # its last operand is broadcast in a way that only shows at run time
+    insists: bool = True
+    stretches: bool = False  # an operand is broadcast, though the gate is not elementwise
+    # The template of a statement that turns `a` itself into the result. With no `forward`, it
+    # is the only way to print the gate.
+    update: str | Callable[[Use], str] = ""
+    moves: bool = False  # it only moves entries of `a`, so a mask stays a mask
+    aliases: Callable[[Use], bool] | bool = False  # its result may share memory with `a`
+    commutes: bool = False
+    role: str = ""  # what it does to a gradient, in words
+    symbol: str = ""  # in a circuit, if not `name`
 
     @property
     def elementwise(self) -> bool:
         return self.shape is None
 
-    def forward_template(self, use: Use) -> str:
-        return self.forward(use) if callable(self.forward) else self.forward
+    @cached_property
+    def defaults(self) -> Options:
+        pairs = (part.split("=") for part in self.signature.split(", ") if "=" in part)
+        return {key: ast.literal_eval(value) for key, value in pairs if len(key) > 1}
 
-    def backward_templates(self, use: Use, position: int) -> list[str]:
+    def forward_template(self, use: Use) -> str:
+        """An expression, or else the statement of `update`."""
+        template = self.forward or self.update
+        return template(use) if callable(template) else template
+
+    def update_template(self, use: Use) -> str:
+        return self.update(use) if callable(self.update) else self.update
+
+    def is_view(self, use: Use) -> bool:
+        return self.aliases(use) if callable(self.aliases) else self.aliases or self.moves
+
+    def rules(self, use: Use, position: int) -> list[str]:
         if callable(self.backward):
             found = self.backward(use, position)
         else:
             found = self.backward[position] if position < len(self.backward) else None
-        templates = [found] if isinstance(found, str) else found or []
-        if use.options.get("flat"):
-            return templates
-        return [template.replace("inf_at_zero(", "(") for template in templates]
+        return [found] if isinstance(found, str) else found or []
 
 
 @dataclass(frozen=True)

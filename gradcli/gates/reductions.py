@@ -13,6 +13,7 @@ from gradcli.gates.record import (
     Linear,
     Macro,
     ShapeError,
+    Slot,
     Use,
     concrete,
 )
@@ -56,14 +57,14 @@ def _spread_shape(shapes: Sequence[Shape], axis: Any, keepdims: bool, ddof: Any)
     return shape
 
 
-def _centred(use: Use) -> str:
-    return f"(a - a.mean({axis_arguments(use, True)}))"
+def _along_axis(gate: str, operand: str, use: Use) -> str:
+    """A formula for a reduction whose result broadcasts back to its operand."""
+    return f"{gate}({operand}, axis=axis, keepdims={use.options['axis'] is not None})"
 
 
 def _extreme(name: str) -> Gate:
     def backward(use: Use, _: int) -> str:
-        winners = f"a == {restored('out', use)}"
-        return f"share({restored('d', use)}, {winners}, axis={use.options['axis']})"
+        return f"share({restored('d', use)}, a == {restored('out', use)}, axis=axis)"
 
     stem = "largest" if name == "max" else "smallest"
     return Gate(f"a{name}", None, _method(name), backward, f"a{name}", REDUCES, reduced, stem=stem)
@@ -98,29 +99,35 @@ def _labelled_shape(shapes: Sequence[Shape], labels: Any) -> Shape:
     return scores[:-1]
 
 
+def _one_hot_shape(shapes: Sequence[Shape], labels: Any, classes: Any) -> Shape:
+    return (*(shapes[labels.position] if isinstance(labels, Slot) else ()), concrete(classes))
+
+
 def _pick(a: Array, labels: Any) -> Any:
     return np.take_along_axis(a, np.asarray(labels)[..., None], -1)[..., 0][()]
 
 
+def _spread(use: Use, share: str = "") -> str:
+    return f"broadcast({restored('d', use)}{share}, shape=a.shape)"
+
+
+_GAP = "(softmax(a, axis={}) - one_hot(labels=labels, classes=a.shape[-1]))"
+
+
 def _cross_entropy_backward(use: Use, position: int) -> str | None:
-    labels = use.options["labels"]
-    batch = f" / {labels}.size" if len(use.shapes[0]) > 1 else ""
-    gap = f"softmax(a, axis=-1) - one_hot({labels}, a.shape[-1])"
-    return None if position else f"({gap}){batch} * d"
+    batch = " / labels.size" if len(use.shapes[0]) > 1 else ""
+    return None if position else f"{_GAP.format(-1)}{batch} * d"
 
 
-def _label_loss_backward(use: Use, position: int) -> str | None:
-    upstream = "d" if use.uniform else "d[:, None]"
-    return None if position else f"(b - one_hot(a3, a.shape[1])) * {upstream}"
-
-
-def _target_loss_backward(use: Use, position: int) -> str | list[str] | None:
-    upstream = restored("d", use)
+def _target_loss_backward(use: Use, position: int) -> str | list[str]:
+    upstream, probs = restored("d", use), "softmax(a, axis=axis)"
     if position:
-        return f"-{_along('log_softmax', use)} * {upstream}" if position == 1 else None
+        return f"-log_softmax(a, axis=axis) * {upstream}"
     # The second term is zero for targets that sum to 1, and keeps the rest right.
-    excess = f"(b.sum({axis_arguments(use, True)}) - 1)"
-    return [f"(c - b) * {upstream}", f"c * {excess} * {upstream}"]
+    return [
+        f"({probs} - b) * {upstream}",
+        f"{probs} * ({_along_axis('sum', 'b', use)} - 1) * {upstream}",
+    ]
 
 
 def _first_axes(count: int) -> list[tuple[Axis, Axis]]:
@@ -129,17 +136,17 @@ def _first_axes(count: int) -> list[tuple[Axis, Axis]]:
 
 # fmt: off
 GATES = [
-    Gate("sum", Linear(np.sum), _method("sum"), lambda use, _: restored("d", use), "sum", REDUCES,
-         reduced, stem="total", thin=True, takes_uniform=True),
+    Gate("sum", Linear(np.sum), _method("sum"), lambda use, _: _spread(use), "sum", REDUCES,
+         reduced, stem="total"),
     Gate("mean", Linear(_mean), _method("mean"),
-         lambda use, _: f"{restored('d', use)} / {_count(use)}", "mean", REDUCES, reduced,
-         thin=True, takes_uniform=True),
+         lambda use, _: _spread(use, f" / {_count(use)}"), "mean", REDUCES, reduced),
     Gate("var", Composite("mean((a - mean(a, axis=axis, keepdims=True))**2, axis=axis, "
                           "keepdims=keepdims, ddof=ddof)"), _method("var"),
-         lambda use, _: f"2 * {_centred(use)} / {_count(use)} * {restored('d', use)}",
+         lambda use, _: f"2 * (a - {_along_axis('mean', 'a', use)}) / {_count(use)} * "
+                        f"{restored('d', use)}",
          "var", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape),
     Gate("std", Composite("sqrt(var(a, axis=axis, keepdims=keepdims, ddof=ddof))"), _method("std"),
-         lambda use, _: f"{_along('minus_mean', use)} / ({_count(use)} * "
+         lambda use, _: f"minus_mean(a, axis=axis) / ({_count(use)} * "
                         f"nonzero({restored('out', use)})) * {restored('d', use)}",
          "std", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape),
     Gate("norm", Composite("sqrt(sum(a**2, axis=axis, keepdims=keepdims))"), _norm,
@@ -147,42 +154,54 @@ GATES = [
          "norm", REDUCES, reduced),
     _extreme("max"),
     _extreme("min"),
+    Gate("minus_mean", Composite("a - mean(a, axis=axis, keepdims=True)"),
+         lambda use: _along("minus_mean", use), ["minus_mean(d, axis=axis)"], shape=_same_shape,
+         stem="centred"),
+    # The gradient `a`, split evenly among the entries at which the mask `b` holds.
+    Gate("share", Composite("b * (a / sum(b, axis=axis, keepdims=True))"),
+         lambda use: f"share(a, b, axis={use.options['axis']})",
+         ["b * d / sum(b, axis=axis, keepdims=True)"], shape=lambda shapes, axis: shapes[1],
+         stretches=True),
+    Gate("one_hot", None, lambda use: "one_hot({labels}, {classes})".format(**use.options),
+         shape=_one_hot_shape, result="mask"),
     # The shift by the largest entry changes nothing, and keeps the definitions within float64.
     Gate("shifted", Composite("a - amax(a, axis=axis, keepdims=True)"), "", shape=_same_shape),
     Gate("softmax", Composite("exp(log_softmax(a, axis=axis))"), lambda use: _along("softmax", use),
-         lambda use, _: f"out * (d - (d * out).sum({axis_arguments(use, True)}))",
+         lambda use, _: f"out * (d - {_along_axis('sum', 'd * out', use)})",
          "softmax", "a, axis=-1", _same_shape, stem="probs"),
     Gate("log_softmax", Composite("shifted(a, axis=axis) - log(sum(exp(shifted(a, axis=axis)), "
                                   "axis=axis, keepdims=True))"),
          lambda use: _along("log_softmax", use),
-         lambda use, _: f"d - exp(out) * d.sum({axis_arguments(use, True)})",
+         lambda use, _: f"d - exp(out) * {_along_axis('sum', 'd', use)}",
          "log_softmax", "a, axis=-1", _same_shape, stem="log_probs"),
     Gate("logsumexp", Composite("amax(a, axis=axis, keepdims=keepdims) + log(sum(exp(shifted(a, "
                                 "axis=axis)), axis=axis, keepdims=keepdims))"),
          lambda use: f"logsumexp(a, {axis_arguments(use)})",
-         lambda use, _: f"{_along('softmax', use)} * {restored('d', use)}",
+         lambda use, _: f"softmax(a, axis=axis) * {restored('d', use)}",
          "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse"),
     Gate("pick", Linear(_pick), "", shape=_labelled_shape),
     Gate("cross_entropy", Composite("-mean(reshape(pick(log_softmax(a, axis=-1), labels=labels), "
                                     "shape=(-1,)), axis=None, keepdims=False)"),
          lambda use: f"-pick(log_softmax(a, axis=-1), {use.options['labels']}).mean()",
          _cross_entropy_backward, "cross_entropy", "a, labels",
-         lambda shapes, labels: _labelled_shape(shapes, labels)[:0], stem="loss",
+         lambda shapes, labels: _labelled_shape(shapes, labels)[:0], stem="loss", insists=False,
          same_axes=lambda use: _first_axes(len(use.shapes[0]) - 1)),
 ]
 
-# Only fusing makes these. Each also takes the probabilities, for its backward line alone.
+# Only fusing makes these.
 FUSED = [
     Gate("logistic_loss", Composite("b*softplus(-a) + (1 - b)*softplus(a)"),
-         "b * softplus(-a) + (1 - b) * softplus(a)", ["(c - b) * d", "-a * d", None], stem="bce"),
-    Gate("label_loss", Composite("-pick(log_softmax(a, axis=-1), labels=labels)"),
-         "-log_softmax(a, axis=-1)[c, a3]", _label_loss_backward,
-         shape=lambda shapes, **_: shapes[0][:1], stem="nll", takes_uniform=True,
-         same_axes=lambda use: [((0, 0), (2, 0)), ((0, 0), (3, 0))]),
+         "b * softplus(-a) + (1 - b) * softplus(a)", ["(sigmoid(a) - b) * d", "-a * d"],
+         stem="bce"),
+    Gate("label_loss", Composite("-log_softmax(a, axis=-1)[rows, labels]"),
+         lambda use: "-log_softmax(a, axis=-1)[{rows}, {labels}]".format(**use.options),
+         [f"{_GAP.format('axis')} * d[:, None]"],
+         shape=lambda shapes, **_: shapes[0][:1], stem="nll", insists=False,
+         same_axes=lambda use: [((0, 0), (1, 0)), ((0, 0), (2, 0))]),
     Gate("target_loss", Composite("-sum(b*log_softmax(a, axis=axis), axis=axis, "
                                   "keepdims=keepdims)"),
          lambda use: f"-(b * {_along('log_softmax', use)}).sum({axis_arguments(use)})",
-         _target_loss_backward, shape=reduced, stem="xent", takes_uniform=True,
+         _target_loss_backward, shape=reduced, stem="xent", insists=False,
          same_axes=lambda use: _first_axes(len(use.shapes[0]))),
 ]
 # fmt: on

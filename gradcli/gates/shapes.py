@@ -59,11 +59,11 @@ def reduced(shapes: Sequence[Shape], axis: Any, keepdims: bool = False, **_: Any
 
 
 def restored(name: str, use: Use) -> str:
-    """Code for a reduction's value or gradient, with the lost axes back in place."""
+    """A formula for a reduction's value or gradient, with the lost axes back in place."""
     rank = len(use.shapes[0])
     axes = axes_of(use.options["axis"], rank)
     leading = sorted(axes) == list(range(len(axes)))
-    if use.options["keepdims"] or leading or (name == "d" and use.uniform):
+    if use.options["keepdims"] or leading:
         return name
     return f"{name}[{', '.join('None' if i in axes else ':' for i in range(max(axes) + 1))}]"
 

@@ -7,7 +7,20 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
-from gradcli.gates.record import ONE, Gate, Linear, ShapeError, Slot, Use, concrete, placeholder
+from gradcli.gates.record import (
+    ONE,
+    Axis,
+    Composite,
+    Dim,
+    Gate,
+    Linear,
+    ShapeError,
+    ShapeOf,
+    Slot,
+    Use,
+    concrete,
+    placeholder,
+)
 from gradcli.gates.shapes import axes_of, broadcast, describe, need_array, one_axis, reduced
 
 
@@ -18,14 +31,17 @@ def _order(rank: int, axes: Any) -> tuple[int, ...]:
     return order
 
 
-def _transposed(name: str, axes: Any) -> str:
-    return f"{name}.T" if axes is None else f"{name}.transpose({axes})"
+def _transpose(use: Use) -> str:
+    axes, rank = use.options["axes"], len(use.shapes[0])
+    if rank > 2 and axes == (*range(rank - 2), rank - 1, rank - 2):
+        return "a.swapaxes(-1, -2)"
+    return "a.T" if axes is None else f"a.transpose({axes})"
 
 
 def _transpose_backward(use: Use, _: int) -> str:
     axes = use.options["axes"]
     order = _order(len(use.shapes[0]), axes)
-    return _transposed("d", axes and tuple(order.index(axis) for axis in range(len(order))))
+    return f"transpose(d, axes={axes and tuple(map(order.index, range(len(order))))})"
 
 
 def _sizes(shape: tuple[Any, ...]) -> Shape:
@@ -80,6 +96,12 @@ def _join(name: str) -> Callable[[Use], str]:
         return f"np.{name}([{parts}], axis={use.options['axis']})"
 
     return forward
+
+
+def _joined_axes(use: Use, stacks: bool = False) -> list[tuple[Axis, Axis]]:
+    rank = len(use.shapes[0])
+    axes = [axis for axis in range(rank) if stacks or axis != use.options["axis"] % rank]
+    return [((0, axis), (other, axis)) for other in range(1, len(use.shapes)) for axis in axes]
 
 
 def _concatenate_backward(use: Use, position: int) -> str:
@@ -137,17 +159,26 @@ def _sliced_dims(shape: Shape, index: tuple[Any, ...], result: Shape) -> Shape:
     for part in (*index[:at], *[slice(None)] * spare, *index[at + 1 :]):
         size = ONE if part is None else next(axes)
         if part is None or isinstance(part, slice):
-            dims.append(size if part in (None, slice(None)) else result[len(dims)])
+            dims.append(size if part is None else _sliced(size, part, result[len(dims)]))
     return tuple(dims)
 
 
+def _sliced(size: int, part: slice, count: int) -> int:
+    """x[1:] and x[:-1] are equally long, and x[:1] has one entry, however long x is."""
+    start, stop = part.start or 0, part.stop or 0
+    if not isinstance(size, Dim) or part.step not in (None, 1, -1):
+        return count
+    if part.start is part.stop is None:
+        return size
+    if isinstance(start, Slot) or isinstance(stop, Slot) or part.step == -1:
+        return count
+    if start >= 0 >= stop:
+        return size.less(start - stop)
+    return ONE if stop - start == 1 else count
+
+
 def _index_backward(use: Use, position: int) -> str | None:
-    index = use.options["index"]
-    if position:
-        return None
-    if _is_gather(index):  # `+=` would count a repeated index once
-        return f"np.add.at(grad, {_index_object(index)}, d)"
-    return f"grad{_subscript(index)} += d"
+    return None if position else "put(zeros(shape=a.shape), d, index=index, add=True)"
 
 
 def _put_shape(shapes: Sequence[Shape], index: tuple[Any, ...], add: bool) -> Shape:
@@ -166,36 +197,72 @@ def _put(a: Array, b: Any, index: Any, add: bool) -> Array:
     return result
 
 
-def _put_forward(use: Use) -> str:
-    return (
-        f"{'add_at' if use.options['add'] else 'put'}(a, {_index_object(use.options['index'])}, b)"
-    )
+def _put_update(use: Use) -> str:
+    index, add = use.options["index"], use.options["add"]
+    if add and _is_gather(index):  # `+=` would count a repeated index once
+        return f"np.add.at(a, {_index_object(index)}, b)"
+    return f"a{_subscript(index)} {'+=' if add else '='} b"
 
 
 def _put_backward(use: Use, position: int) -> str | None:
     index, add = use.options["index"], use.options["add"]
     if position == 0:
-        return "d" if add else f"put(d, {_index_object(index)}, 0.0)"
-    kept = f" * written_last(d.shape, {_index_object(index)})" * (_is_gather(index) and not add)
-    return f"d{_subscript(index)}{kept}" if position == 1 else None
+        return "d" if add else "put(d, 0.0, index=index, add=False)"
+    if position > 1:
+        return None
+    if add or not _is_gather(index):
+        return "index(d, index=index)"
+    return "index(d, index=index) * written_last(shape=a.shape, index=index)"
+
+
+def _sum_to(a: Any, shape: Shape) -> Any:
+    a = np.asarray(a)
+    padded = (1,) * (a.ndim - len(shape)) + tuple(shape)
+    axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
+    return np.reshape(a.sum(axis=axes, keepdims=True), shape)[()]
+
+
+def _filled(use: Use) -> str:
+    shape, number = use.options["shape"], use.numbers[0]
+    if number in (0, 1):
+        return f"np.{'ones' if number else 'zeros'}({shape})"
+    return f"np.full({shape}, a)"
+
+
+def _eye(shape: tuple[Any, ...]) -> str:
+    return f"np.eye(*{shape})" if isinstance(shape, ShapeOf) else f"np.eye({_arguments(shape)})"
+
+
+def _constant_array(use: Use) -> str:
+    dtype = ", dtype=np.float64" if use.kind == "real" else ""
+    return f"np.array({use.options['entries']}{dtype})"
+
+
+def _all_alike(name: str) -> Gate:
+    def code(use: Use) -> str:
+        return f"np.{name}({use.options['shape']}{', dtype=int' if use.kind == 'integer' else ''})"
+
+    return Gate(name, None, code, spellings=name, shape=_given_shape)
+
+
+def _given_shape(shapes: Sequence[Shape], shape: tuple[Any, ...], **_: Any) -> Shape:
+    return _sizes(shape)
 
 
 def _range_shape(shapes: Sequence[Shape], bounds: tuple[Any, ...]) -> Shape:
     try:
-        return _sizes((Slot(0, len(range(*concrete(bounds)))),))
+        count = len(range(*concrete(bounds)))
+        return _sizes((Slot(0, count if bounds[1:] or not count else concrete(bounds[0])),))
     except (TypeError, ValueError, OverflowError):
         raise ShapeError("it needs a stop, or a start, stop and step, with entries") from None
 
 
 def _arguments(option: tuple[Any, ...]) -> str:
-    return ", ".join(map(repr, option))
+    return repr(option) if isinstance(option, ShapeOf) else ", ".join(map(repr, option))
 
 
 def _made(name: str, code: Callable[..., str], **more: Any) -> Gate:
-    def shape(shapes: Sequence[Shape], shape: tuple[Any, ...], **_: Any) -> Shape:
-        return _sizes(shape)
-
-    return Gate(name, None, lambda use: code(**use.options), shape=shape, **more)
+    return Gate(name, None, lambda use: code(**use.options), shape=_given_shape, **more)
 
 
 def _draw(name: str, method: str) -> Gate:
@@ -215,52 +282,61 @@ def _reshape(use: Use) -> str:
 def _reshape_backward(use: Use, position: int) -> str | None:
     if position:
         return None
-    if not use.shapes[0]:
-        return "np.sum(d)"
-    return "d.reshape(a.shape)" if use.options["shape"] else "np.full(a.shape, d)"
+    return "reshape(d, shape=a.shape)" if use.shapes[0] else "sum(d)"
 
 
 # fmt: off
 GATES = [
-    Gate("transpose", Linear(np.transpose), lambda use: _transposed("a", use.options["axes"]),
+    Gate("transpose", Linear(np.transpose), _transpose,
          _transpose_backward, "transpose", "a, axes=None",
-         lambda shapes, axes: tuple(shapes[0][i] for i in _order(len(shapes[0]), axes)), stem="T"),
+         lambda shapes, axes: tuple(shapes[0][i] for i in _order(len(shapes[0]), axes)), stem="T",
+         moves=True),
     Gate("reshape", Linear(lambda a, shape: np.reshape(a, shape)[()]), _reshape,
          _reshape_backward,
-         "reshape", "a, shape", _reshape_shape, stem="shaped"),
+         "reshape", "a, shape", _reshape_shape, stem="shaped", moves=True),
     Gate("squeeze", Linear(lambda a, axis: np.squeeze(a, axis)[()]),
          lambda use: f"a.squeeze(axis={use.options['axis']})",
-         lambda use, _: f"np.expand_dims(d, {use.options['axis']})", "squeeze", "a, axis=None",
-         _squeeze_shape, stem="squeezed"),
+         ["expand_dims(d, axis=axis)"], "squeeze", "a, axis=None",
+         _squeeze_shape, stem="squeezed", moves=True),
     Gate("expand_dims", Linear(np.expand_dims),
          lambda use: f"np.expand_dims(a, {use.options['axis']})",
-         lambda use, _: f"d.squeeze(axis={use.options['axis']})", "expand_dims", "a, axis",
-         _expanded_shape, stem="expanded"),
+         ["squeeze(d, axis=axis)"], "expand_dims", "a, axis",
+         _expanded_shape, stem="expanded", moves=True),
     Gate("concatenate", Linear(lambda *arrays, axis: np.concatenate(arrays, axis)),
          _join("concatenate"), _concatenate_backward, "concatenate concat", "arrays, axis=0",
-         _joined_shape, stem="joined"),
+         _joined_shape, stem="joined", same_axes=_joined_axes),
     Gate("stack", Linear(lambda *arrays, axis: np.stack(arrays, axis)), _join("stack"),
-         _stack_backward, "stack", "arrays, axis=0", _stacked_shape, stem="stacked"),
+         _stack_backward, "stack", "arrays, axis=0", _stacked_shape, stem="stacked",
+         same_axes=lambda use: _joined_axes(use, stacks=True)),
     Gate("index", Linear(lambda a, index: a[index]),
          lambda use: f"a{_subscript(use.options['index'])}", _index_backward, shape=_index_shape,
-         stem="part", takes_uniform=True),
-    Gate("put", Linear(_put), _put_forward, _put_backward, shape=_put_shape, stem="changed",
-         stretches=True),
-    # Only guards make this: for each entry of b, whether a holds at any of its broadcast copies.
-    Gate("anywhere", None, "unbroadcast(a * np.ones(np.shape(b)), np.shape(b)) > 0",
-         shape=lambda shapes: shapes[1], result="mask", stem="needed"),
-    Gate("any", None, lambda use: f"a.any(axis={use.options['axis']})", shape=reduced,
-         result="mask", stem="needed"),
+         stem="part", moves=True, aliases=lambda use: not _is_gather(use.options["index"])),
+    Gate("put", Linear(_put), "", _put_backward, shape=_put_shape, stem="changed",
+         stretches=True, update=_put_update),
+    Gate("written_last", None,
+         lambda use: f"written_last({use.options['shape']}, {_index_object(use.options['index'])})",
+         shape=lambda shapes, shape, index: _index_shape([concrete(shape)], index), result="mask"),
+    Gate("broadcast", Linear(lambda a, shape: np.broadcast_to(a, shape)[()]), _filled, ["d"],
+         shape=_given_shape, stem="spread", stretches=True),
+    # The sum back to a shape, over axes that only show at run time.
+    Gate("unbroadcast", Linear(_sum_to), lambda use: f"unbroadcast(a, {use.options['shape']})",
+         ["broadcast(d, shape=a.shape)"], shape=_given_shape, stem="summed", aliases=True),
+    # Only guards make this: for each entry of b, at how many of its broadcast copies a holds.
+    Gate("copies", Linear(lambda a, b: _sum_to(a * np.ones(b.shape), b.shape)),
+         "unbroadcast(a * np.ones(np.shape(b)), np.shape(b))", shape=lambda shapes: shapes[1]),
+    Gate("any", Composite("sum(a, axis=axis) > 0"),
+         lambda use: f"a.any(axis={use.options['axis']})", shape=reduced, result="mask",
+         stem="needed"),
     Gate("size", None,
          lambda use: "a.size" if use.options["axis"] is None else f"a.shape[{use.options['axis']}]",
          shape=lambda shapes, axis: (), result="integer", stem="n"),
     Gate("arange", None, lambda use: f"np.arange({_arguments(use.options['bounds'])})",
          spellings="arange range", signature="*bounds", shape=_range_shape, result="integer",
          stem="idx"),
-    _made("eye", lambda shape: f"np.eye({_arguments(shape)})", spellings="eye identity"),
-    _made("zeros", lambda shape: f"np.zeros({shape})", spellings="zeros"),
-    _made("ones", lambda shape: f"np.ones({shape})", spellings="ones"),
-    _made("array", lambda shape, entries: f"np.array({entries})", stem="const"),
+    _made("eye", _eye, spellings="eye identity"),
+    _all_alike("zeros"),
+    _all_alike("ones"),
+    Gate("array", None, _constant_array, shape=_given_shape, stem="const"),
 ]
 # fmt: on
 

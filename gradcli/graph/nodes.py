@@ -1,9 +1,7 @@
 """Programs as graphs: a node for each input, constant and distinct stage."""
 
-import ast
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from math import prod
 from typing import Any
 
@@ -12,28 +10,10 @@ import numpy as np
 from gradcli.core.errors import GradError, Place
 from gradcli.core.report import Shape
 from gradcli.gates import CONSTANT, GATES, INPUT
-from gradcli.gates.record import Gate, Kind, Options, Use, placeholder
+from gradcli.gates.record import Gate, Kind, Options, Slot, Use, leaves, map_option
 from gradcli.gates.shapes import broadcast
-from gradcli.gates.templates import compute, pattern
-
-OPERATORS: dict[type, str] = {
-    ast.Add: "add",
-    ast.Sub: "subtract",
-    ast.Mult: "multiply",
-    ast.Div: "divide",
-    ast.Pow: "power",
-    ast.MatMult: "matmul",
-    ast.FloorDiv: "floor_divide",
-    ast.Mod: "remainder",
-    ast.BitAnd: "logical_and",
-    ast.BitOr: "logical_or",
-    ast.Gt: "greater",
-    ast.GtE: "greater_equal",
-    ast.Lt: "less",
-    ast.LtE: "less_equal",
-    ast.Eq: "equal",
-    ast.NotEq: "not_equal",
-}
+from gradcli.gates.templates import code_of, compute
+from gradcli.graph.formulas import Maker, compiled
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -49,6 +29,7 @@ class Node:
     default: "Node | None" = None  # what gives an input its value
     fixed: bool = False  # no input affects it
     origin: "Node | None" = None  # the stage as typed that this one stands for
+    wire: "tuple[Node, int] | None" = None  # in a backward pass: the stage and operand it serves
 
     @property
     def size(self) -> int:
@@ -56,9 +37,25 @@ class Node:
 
     @property
     def use(self) -> Use:
-        shapes = tuple(operand.shape for operand in self.operands)
-        plain = (o.fixed and not o.shape and not o.is_literal(0) for o in self.operands)
-        return Use(shapes, self.options, tuple(plain))
+        shapes = tuple([operand.shape for operand in self.operands])
+        numbers = tuple([o.value if o.gate is CONSTANT else None for o in self.operands])
+        return Use(shapes, self.options, numbers, self.kind)
+
+    @property
+    def arguments(self) -> tuple["Node", ...]:
+        """The operands, without the sizes and indices that fill the slots of its options."""
+        if not self.options:
+            return self.operands
+        positions = [leaf.position for leaf in leaves(self.options) if isinstance(leaf, Slot)]
+        return self.operands[: min(positions, default=None)]
+
+    def given_options(self) -> Options:
+        """The options as `Graph.add` takes them, with nodes in place of slots."""
+
+        def given(leaf: Any) -> Any:
+            return self.operands[leaf.position] if isinstance(leaf, Slot) else leaf
+
+        return {key: map_option(option, given) for key, option in self.options.items()}
 
     def is_literal(self, number: float) -> bool:
         return self.gate is CONSTANT and bool(self.value == number)
@@ -69,64 +66,73 @@ class Graph:
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
-        self.place: Place | None = None  # given to each new node, like `origin`
+        self.place: Place | None = None  # given to each new node, like `origin` and `wire`
         self.origin: Node | None = None
+        self.wire: tuple[Node, int] | None = None
         self._known: dict[Any, Node] = {}
 
-    def constant(self, value: float, name: str = "") -> Node:
-        """A number; `name` is that of pi or e."""
-        key = (name or value,)
+    def constant(self, value: float, name: str = "", as_float: bool = False) -> Node:
+        """A number; `name` is that of pi or e. A whole one is written so unless `as_float`."""
+        is_whole = not as_float and abs(value) < 2**53 and value == int(value)
+        key = (name or value, is_whole)
         if key not in self._known:
-            whole = abs(value) < 2**53 and value == int(value)
-            number = int(value) if whole else float(value)
-            options = {"symbol": name}
-            self._known[key] = Node(CONSTANT, (), options, (), value=number, fixed=True)
+            number = int(value) if is_whole else float(value)
+            self._known[key] = Node(CONSTANT, (), {"symbol": name}, (), value=number, fixed=True)
             self.nodes.append(self._known[key])
         return self._known[key]
 
     def add(self, name: str, /, *operands: Node, **options: Any) -> Node:
-        key = (name, operands, repr(options) if options else "")
-        if key not in self._known:
-            gate, shapes = GATES[name], [operand.shape for operand in operands]
-            shape = gate.shape(shapes, **options) if gate.shape else broadcast(shapes)
-            node = Node(gate, operands, options, shape and tuple(map(int, shape)), self.place)
-            node.kind, node.origin = gate.result, self.origin
-            node.fixed = "seed" not in options and all(operand.fixed for operand in operands)
-            self._known[key] = node
+        """A stage. Nodes inside `options` become its further operands."""
+        if options:
+            operands, options = _slotted(operands, options)
+        key = (name, operands, repr(sorted(options.items())) if options else "")
+        node = self._known.get(key)
+        if node is None:
+            node = self._known[key] = self._new(GATES[name], operands, options)
             self.nodes.append(node)
-        return self._known[key]
+        return node
+
+    def _new(self, gate: Gate, operands: tuple[Node, ...], options: Options) -> Node:
+        shapes = [operand.shape for operand in operands]
+        if gate.shape:
+            shape = tuple(map(int, gate.shape(shapes, **options)))
+        else:
+            shape = broadcast(shapes) if any(shapes) else ()
+        node = Node(gate, operands, options, shape, self.place, "", gate.result)
+        node.origin, node.wire = self.origin, self.wire
+        node.fixed = "seed" not in options and all(operand.fixed for operand in operands)
+        if gate.moves and operands[0].kind == "mask":
+            node.kind = "mask"
+        if gate.name == "size":
+            axis = options["axis"]
+            node.value = operands[0].size if axis is None else operands[0].shape[axis]
+        return node
+
+    def size(self, array: Node, axis: int | None) -> Node:
+        return self.add("size", array, axis=axis)
 
     def expand(
         self, text: str, names: Mapping[str, Any], add: Callable[..., Node] | None = None
     ) -> Node:
         """The nodes of a formula from a gate's record, made through `add`."""
-        add = add or self.add
-
-        def build(tree: ast.expr) -> Any:
-            match tree:
-                case ast.Name(id=name):
-                    return names[name]
-                case ast.Constant(value=int(number) | float(number)):
-                    return self.constant(number)
-                case ast.UnaryOp(operand=operand):
-                    return add("negative", build(operand))
-                case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
-                    return add(OPERATORS[type(op)], build(left), build(right))
-                case ast.Call(ast.Name(id=name), operands, keywords):
-                    options = {str(word.arg): option(word.value) for word in keywords}
-                    return add(name, *map(build, operands), **options)
-            raise AssertionError(text)
-
-        def option(tree: ast.expr) -> Any:
-            return names[tree.id] if isinstance(tree, ast.Name) else ast.literal_eval(tree)
-
-        result: Node = build(_parsed(text))
+        result: Node = compiled(text)(names, Maker(add or self.add, self.constant, self.size))
         return result
 
 
-@cache
-def _parsed(text: str) -> ast.expr:
-    return ast.parse(text, mode="eval").body
+def _slotted(operands: tuple[Node, ...], options: Options) -> tuple[tuple[Node, ...], Options]:
+    filled = list(operands)
+
+    def slot(leaf: Any) -> Any:
+        if not isinstance(leaf, Node):
+            return leaf
+        value = np.asarray(evaluate(leaf), int)
+        if leaf.fixed and not leaf.shape:
+            return int(value)
+        filled.append(leaf)
+        return Slot(len(filled) - 1, value if leaf.shape else int(value))
+
+    slotted = {key: map_option(option, slot) for key, option in options.items()}
+    return tuple(filled), slotted
 
 
 def ancestors(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> list[Node]:
@@ -161,17 +167,24 @@ def evaluate(root: Node) -> Any:
             assert node.default is not None
             node.value, node.default = evaluate(node.default), None
         else:
-            operands = [_as_operand(operand, node) for operand in node.operands]
-            node.value = compute(node.gate.forward_template(node.use), operands)
+            node.value = computed(node, [operand.value for operand in node.operands])
         if node.kind == "integer":
             node.value = as_whole(node)
     return root.value
 
 
-def _as_operand(node: Node, user: Node) -> Any:
-    if node.kind == "mask" or (node.kind == "integer" and not user.gate.elementwise):
-        return node.value
-    return np.asarray(node.value, float)[()]
+def computed(node: Node, values: Sequence[Any]) -> Any:
+    """The float64 value of a stage, from those of its operands."""
+    slots = len(node.arguments)
+
+    def as_operand(position: int, operand: Node, value: Any) -> Any:
+        if operand.kind == "mask":
+            return value
+        is_whole = position >= slots or (operand.kind == "integer" and not node.gate.elementwise)
+        return np.asarray(value, int if is_whole else float)[()]
+
+    operands = list(map(as_operand, range(len(values)), node.operands, values))
+    return compute(node.gate.forward_template(node.use), operands)
 
 
 def as_whole(node: Node, place: Place | None = None) -> Any:
@@ -189,16 +202,14 @@ def sketch(node: Node, depth: int = 3, own_name: bool = True) -> str:
         return str(node.options["symbol"] or node.value)
     if (node.name and own_name) or node.gate is INPUT or depth == 0:
         return node.name or "..."
-    if node.gate.elementwise or node.gate.name in ("matmul", "index", "transpose", "size"):
-        text = pattern(node.gate.forward_template(node.use), "np").text.replace("np.", "")
-    else:
-        text = f"{node.gate.name}({', '.join(['{a}', '{b}'][: len(node.operands)])})"
-    if node.gate.spellings and "(" in text and node.gate.elementwise:
-        text = f"{node.gate.name}({', '.join(['{a}', '{b}', '{c}'][: len(node.operands)])})"
     parts = [sketch(operand, depth - 1) for operand in node.operands]
-    if "(" not in text:
+    is_plain = node.gate.elementwise or node.gate.name in ("matmul", "index", "transpose", "size")
+    code = code_of(node.gate.forward_template(node.use), "np") if is_plain else None
+    if code is None or (node.gate.spellings and node.gate.elementwise and "(" in code.text):
+        return f"{node.gate.name}({', '.join(parts[: 3 if code else 2])})"
+    if "(" not in code.text:
         parts = [f"({part})" if " " in part and part[-1] != ")" else part for part in parts]
-    return text.format(**{placeholder(i): part for i, part in enumerate(parts)})
+    return code.text.replace("np.", "").format(*(parts[position] for position, _ in code.holes))
 
 
 @dataclass

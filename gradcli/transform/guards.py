@@ -81,13 +81,11 @@ def _carried(test: Test, stage: Node, position: int, graph: Graph) -> Test | Non
         outcome = True
     if kept != sorted(kept):
         mask = graph.add("transpose", mask, axes=tuple(map(kept.index, sorted(kept))))
-        mask.kind = "mask"
     axes = range(min(kept), len(stage.operands[position].shape))
     if len(axes) > len(kept):
         mask = graph.add(
             "index", mask, index=tuple(slice(None) if i in kept else None for i in axes)
         )
-        mask.kind = "mask"
     return mask, outcome
 
 
@@ -126,7 +124,7 @@ class Guard(Rewrite):
 
     def replacement(self, node: Node, operands: list[Node]) -> Node | None:
         stand_ins = _stand_ins(node)
-        if all(value is None for value in stand_ins) or self._needs[node] == _ALWAYS:
+        if all(value is None for value in stand_ins) or self._needs.get(node, _ALWAYS) == _ALWAYS:
             return None
         self._waiting.append(node)
         ordered = sorted(sorted((self._order(c), o, c) for c, o in s) for s in self._needs[node])
@@ -170,9 +168,12 @@ class Guard(Rewrite):
         def all_of(case: list[Test]) -> Node:
             tests = [self.new[c] if o else add("logical_not", self.new[c]) for c, o in case]
             mask = reduce(lambda a, b: add("logical_and", a, b), tests)
-            return mask if _is_within(mask, stage) else add("anywhere", mask, operand)
+            return mask if _is_within(mask, stage) else self._anywhere(mask, operand)
 
         return reduce(lambda a, b: add("logical_or", a, b), map(all_of, cases)), True
+
+    def _anywhere(self, mask: Node, operand: Node) -> Node:
+        return self.graph.expand("copies(a, b) > 0", {"a": mask, "b": operand})
 
 
 def has_branches(nodes: Sequence[Node]) -> bool:

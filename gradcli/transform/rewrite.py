@@ -7,6 +7,8 @@ from gradcli.graph.nodes import Graph, Node, needed
 
 
 class Rewrite:
+    """By itself it copies the graph."""
+
     def __init__(self) -> None:
         self.graph = Graph()
         self.new: dict[Node, Node] = {}
@@ -27,14 +29,17 @@ class Rewrite:
             new = self.replacement(node, operands)
             if new is None:
                 new = self.graph.add(node.gate.name, *operands, **node.options)
-                new.kind, new.value = node.kind, node.value if node.fixed else new.value
+                new.kind = node.kind
+                if node.fixed or node.kind == "integer":
+                    new.value = node.value
             if new.gate is not CONSTANT:
                 new.name = new.name or node.name
             self.new[node] = new
 
-    def run(self, nodes: Sequence[Node]) -> list[Node]:
-        """The new nodes, operands first. The last of the old ones is the output."""
+    def run(self, nodes: Sequence[Node], output: Node) -> list[Node]:
+        """The new nodes, operands first. Named ones stay, since a backward rule may need them."""
         for node in nodes:
             if node not in self.new:
                 self.visit(node)
-        return needed(self.graph.nodes, [self.new[nodes[-1]]])
+        named = [self.new[node] for node in nodes if node.name]
+        return needed(self.graph.nodes, [self.new[output], *named])

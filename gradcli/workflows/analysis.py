@@ -8,9 +8,10 @@ import numpy as np
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, GradientCheck
 from gradcli.emit.module import write_module
-from gradcli.emit.plan import Style, make_plan
+from gradcli.emit.plan import Plan, Style
 from gradcli.emit.run import Runner, arguments, upstream
 from gradcli.graph.nodes import Node, Program
+from gradcli.transform.derivation import Lines
 from gradcli.verify.exact.claims import Claim
 from gradcli.verify.exact.domain import draw_missing
 from gradcli.verify.exact.lowering import Lowered
@@ -25,11 +26,18 @@ _NUDGE = 1e-10  # of an input's size: enough to part a tie, and too little to ch
 class Compiled:
     """What does not depend on the point."""
 
-    def __init__(self, program: Program, seed: int, style: Style = "function", fuse: bool = True):
+    def __init__(
+        self,
+        program: Program,
+        seed: int,
+        style: Style = "function",
+        fuse: bool = True,
+        lines: Lines | None = None,
+    ) -> None:
         self.program, self.seed = program, seed
         self.lowered = Lowered(program.nodes, [program.output])
         draw_missing(program, self.lowered, seed)
-        self.plan = make_plan(program, style, fuse)
+        self.plan = Plan(program, style, fuse, lines)
         self.module = write_module(self.plan)
         self.runner = Runner(self.plan, self.module)
 
@@ -41,10 +49,8 @@ class Analysis:
         self.references = References(self.program, compiled.lowered)
         self.judge = Judge(self.references, compiled.seed)
         self.run = compiled.runner.run(arguments(self.plan), upstream(self.plan))
-        self.value = np.asarray(self.run.value(self.plan.forward.stages[-1]), float)
-        self.rounding = Rounding(
-            compiled.runner, compiled.module, self.run, self.references.precise_bits
-        )
+        self.value = np.asarray(self.run.value(self.plan.output), float)
+        self.rounding = Rounding(compiled.runner, self.run, self.references.precise_bits)
         self.claim = Claim(
             {node: np.array(self.run.gradient(node), float) for node in self.program.wrt},
             self.rounding.exact_gradient,
@@ -56,7 +62,7 @@ class Analysis:
         try:
             self.true_value = self.judge.value()
         except GradError as error:
-            stages = (self.run.value(stage) for stage in self.plan.forward.stages)
+            stages = (self.run.value(stage) for stage in self.plan.stages)
             if not all(np.isfinite(np.asarray(value, float)).all() for value in stages):
                 raise
             # The code got through where the source, read literally, did not.

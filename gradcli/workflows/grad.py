@@ -13,6 +13,7 @@ from gradcli.emit.plan import Style
 from gradcli.emit.run import Run, arguments
 from gradcli.graph.nodes import Node, Program
 from gradcli.read.inputs import load
+from gradcli.transform.derivation import Lines
 from gradcli.verify.exact.closed_forms import closed_forms
 from gradcli.workflows.analysis import Analysis, Compiled
 
@@ -24,6 +25,7 @@ def grad_report(
     *,
     style: Style = "function",
     fuse: bool = True,
+    lines: Lines | None = None,
     jacobian: bool = False,
     admit: Callable[[Program], None] = lambda program: None,
 ) -> GradReport:
@@ -33,26 +35,26 @@ def grad_report(
         admit(program)
         if jacobian:
             _refuse_huge_jacobian(program)
-        compiled = Compiled(program, point.seed, style, fuse)
+        compiled = Compiled(program, point.seed, style, fuse, lines)
         analysis = Analysis(compiled)
         checks = {node.name: check for node, check in analysis.checks.items()}
-    forward, run, value = compiled.plan.forward, analysis.run, analysis.value
+    plan, run, value = compiled.plan, analysis.run, analysis.value
     stages = [
         StageReport(
-            line.number,
-            line.target,
-            line.code,
+            number,
+            plan.names.of[stage],
+            "; ".join(plan.printer.statements(stage)),
             stage.gate.name,
             np.asarray(run.value(stage)),
             run.gradient(stage),
-            _gradient_name(run, stage),
+            plan.names.gradient(stage),
             partial(_operands, run, stage),
         )
-        for stage, line in zip(forward.stages, forward.lines, strict=True)
+        for stage, number in plan.numbers.items()
     ]
     drawn = set(program.drawn)
     inputs = [
-        InputReport(node.name, forward.names.of[node], np.asarray(node.value), node in drawn)
+        InputReport(node.name, plan.names.of[node], np.asarray(node.value), node in drawn)
         for node in program.inputs
     ]
     return GradReport(
@@ -76,23 +78,20 @@ def _notes(analysis: Analysis) -> list[str]:
     return list(filter(None, notes))
 
 
-def _gradient_name(run: Run, node: Node) -> str:
-    found = run.plan.backward.gradients.get(node)
-    return found.code if found and not found.inline else run.plan.forward.names.gradient(node)
-
-
 def _operands(run: Run, stage: Node) -> list[Operand]:
-    forward, operands = run.plan.forward, []
+    plan, operands = run.plan, []
     for position, node in enumerate(stage.operands):
-        operand = Operand(forward.text(node), np.asarray(run.value(node)), node in forward.inline)
-        if wire := run.plan.backward.wires.get((stage, position)):
-            operand.backward_code = "\n".join(wire.lines)
-            operand.gradient_name = _gradient_name(run, node)
+        is_constant = node in plan.derivation.constants
+        operand = Operand(plan.printer.text(node), np.asarray(run.value(node)), is_constant)
+        if (stage, position) in plan.derivation.tape.shares:
+            own = (line.code for line in plan.backward if line.node.wire == (stage, position))
+            operand.backward_code = "\n".join(own)
+            operand.gradient_name = plan.names.gradient(node)
             operand.gradient = run.share(stage, position)
             if stage.gate.elementwise:
-                [template] = stage.gate.backward_templates(stage.use, position)
-                operand.local_code = forward.fill(forward.pattern(template, stage, "1"), stage)
-                operand.local_gradient = np.asarray(run.evaluate(operand.local_code), float)
+                slope = plan.derivation.local_gradient(stage, position)
+                operand.local_code = plan.printer.text(slope)
+                operand.local_gradient = np.asarray(run.value(slope), float)
         operands.append(operand)
     return operands
 

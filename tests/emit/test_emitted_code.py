@@ -70,7 +70,7 @@ def test_losses_come_out_as_in_the_textbook(loss):
 def test_a_dense_layer_reads_as_by_hand():
     shapes = {"W": (4, 3), "x": (3, 5), "b": (4, 1)}
     report = differentiate("q = W @ x; z = q + b; sum(tanh(z))", shapes=shapes)
-    wanted = {"dW = dq @ x.T", "dx = W.T @ dq", "db = dz.sum(axis=1, keepdims=True)"}
+    wanted = {"dW = dz @ x.T", "dx = W.T @ dz", "db = dz.sum(axis=1, keepdims=True)"}
     assert wanted <= set(statements(report))
     assert re.search(r"dW = .*# .*\(4, 3\)", report.listing)
 

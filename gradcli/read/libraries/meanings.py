@@ -6,7 +6,8 @@ import math
 from typing import Any
 
 from gradcli.gates import CONSTANT
-from gradcli.graph.nodes import OPERATORS, Node
+from gradcli.graph.formulas import OPERATORS
+from gradcli.graph.nodes import Node
 from gradcli.read.formulas import signatures
 from gradcli.read.libraries.dtypes import kept_as_mask, typed
 from gradcli.read.libraries.rows import FUNCTIONS, STEPS, Row

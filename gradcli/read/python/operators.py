@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from gradcli.gates import CONSTANT
-from gradcli.graph.nodes import OPERATORS, Node, evaluate
+from gradcli.graph.formulas import OPERATORS
+from gradcli.graph.nodes import Node, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, new_cell
 from gradcli.read.python.values import Items, all_whole, cells_in, library_of, node_of

@@ -11,7 +11,7 @@ from gradcli.graph.nodes import Graph, Node, evaluate, needed
 
 def is_given(node: Node) -> bool:
     """Whether the references take a node's value as it stands: an input, a size, a literal."""
-    return node.kind == "integer" or not node.operands or node.gate.name in ("zeros", "ones", "eye")
+    return node.kind == "integer" or not node.arguments
 
 
 class Lowered:

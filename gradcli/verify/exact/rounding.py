@@ -1,218 +1,115 @@
 """Tells rounding from a wrong formula, and rounding that matters from rounding that does not."""
 
-import ast
 from collections.abc import Callable
-from functools import cached_property, partial
-from types import SimpleNamespace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gradcli.core.report import Array
-from gradcli.emit.module import Module
 from gradcli.emit.run import Run, Runner, arguments, upstream
-from gradcli.gates.templates import numpy_name
-from gradcli.graph.nodes import Node
+from gradcli.gates.record import Linear, Product
+from gradcli.graph.nodes import Node, ancestors, computed
 from gradcli.verify.exact import precise
-from gradcli.verify.exact.precise import FUNCTIONS, each, lift, mp
+from gradcli.verify.exact.claims import FEW_DIGITS_LOST, SMALLEST_NORMAL
+from gradcli.verify.exact.precise import lift, mp
+from gradcli.verify.exact.rerun import Rerun
 
 _JITTER = 1e-3
-
-
-class _Lifted(ast.NodeTransformer):
-    """Keeps Python's own float arithmetic out of a module that runs in mpmath."""
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.Div | ast.Pow):
-            return _call(
-                "__divide__" if isinstance(node.op, ast.Div) else "__power__", node.left, node.right
-            )
-        return node
-
-    def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        return _call("__literal__", node) if isinstance(node.value, float) else node
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        self.generic_visit(node)
-        if node.attr in ("mean", "var", "std"):  # the entries may all be Python's whole numbers
-            node.value = _call("__lift__", node.value)
-        return node
-
-    def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
-        self.generic_visit(node)
-        if not isinstance(node.target, ast.Name):
-            return node
-        return ast.Assign(
-            [node.target], ast.BinOp(ast.Name(node.target.id, ast.Load()), node.op, node.value)
-        )
-
-
-def _call(name: str, *parts: ast.expr) -> ast.expr:
-    return ast.Call(ast.Name(name, ast.Load()), list(parts), [])
-
-
-def _entrywise(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *operands: each(function, *map(lift, operands))
-
-
-def _stand_ins() -> dict[str, Any]:
-    """`math`, `np` and the helpers that are particular to float64, in mpmath."""
-    exp, log = FUNCTIONS["exp"], FUNCTIONS["log"]
-    scalar = {
-        **FUNCTIONS,
-        "pow": precise.power,
-        "hypot": mp.hypot,
-        "log2": lambda a: log(a) / mp.ln2,
-        "log10": lambda a: log(a) / mp.ln10,
-        "cbrt": lambda a: mp.sign(a) * mp.cbrt(abs(a)),
-        "copysign": lambda a, b: -abs(a) if b < 0 else abs(a),
-        "sign": mp.sign,
-    }
-    functions = {name: _entrywise(function) for name, function in scalar.items()}
-    constants = {"pi": +mp.pi, "e": +mp.e, "inf": mp.inf}
-    linalg = SimpleNamespace(
-        det=lambda a: precise.invert(a)[0],
-        inv=lambda a: precise.invert(a)[1],
-        solve=lambda a, b: precise.invert(a)[1] @ b,
-        slogdet=lambda a: (functions["sign"](d := precise.invert(a)[0]), functions["log"](abs(d))),
-        norm=lambda a, **options: functions["sqrt"](np.sum(a * a, **options)),
-    )
-    numpy = vars(np) | {numpy_name(name): function for name, function in functions.items()}
-    numpy |= {"linalg": linalg, "vectorize": lambda function: function, "float64": object}
-    numpy |= {name: partial(_made, getattr(np, name)) for name in ("zeros", "ones", "eye", "full")}
-    return {
-        "math": SimpleNamespace(**functions, **constants),
-        "np": SimpleNamespace(**numpy | constants),
-        "sigmoid": _entrywise(lambda a: 1 / (1 + exp(-a))),
-        "as_arrays": lambda *values, ranks: values,
-        "__lift__": lift,
-        "__divide__": _entrywise(precise.divide),
-        "__power__": _entrywise(precise.power),
-    }
-
-
-def _made(maker: Callable[..., Array], *given: Any, **options: Any) -> Any:
-    return lift(maker(*given, **options))
-
-
-class _Sizes(ast.NodeTransformer):
-    """Rewrites backward lines so that no term cancels another."""
-
-    def __init__(self, gradients: set[str]) -> None:
-        self._gradients = gradients
-
-    def visit_Assign(self, node: ast.Assign | ast.AugAssign) -> ast.stmt:
-        node.value = _call("__size__", self.visit(node.value))
-        return node
-
-    visit_AugAssign = visit_Assign
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        left = self.visit(node.left)
-        right = node.right if isinstance(node.op, ast.Div | ast.Pow) else self.visit(node.right)
-        if isinstance(node.op, ast.Pow):
-            return node
-        op = ast.Add() if isinstance(node.op, ast.Sub) else node.op
-        return ast.BinOp(_call("__size__", left), op, _call("__size__", right))
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> Any:
-        return self.visit(node.operand) if isinstance(node.op, ast.USub) else node
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        if isinstance(node.func, ast.Attribute):
-            node.func.value = self.visit(node.func.value)
-        node.args = list(map(self._if_carrying, node.args))
-        return node
-
-    def visit_Subscript(self, node: ast.expr) -> ast.expr:
-        return node
-
-    visit_Compare = visit_Subscript
-
-    def _if_carrying(self, node: ast.expr) -> Any:
-        names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
-        return self.visit(node) if names & self._gradients else node
+# The operands through which an elementwise gate passes terms on.
+_TERMS = {"add": (0, 1), "multiply": (0, 1), "divide": (0,), "copy": (0,), "where": (1, 2)}
 
 
 class Rounding:
-    def __init__(self, runner: Runner, module: Module, run: Run, bits: Callable[[], int]) -> None:
-        self._runner, self._module, self._run, self._bits = runner, module, run, bits
-        self._plan = run.plan
-
-    @cached_property
-    def exact(self) -> Run:
-        """The same text, run in mpmath."""
-        return self._in_mpmath(lift, self._bits())
-
-    @cached_property
-    def _blurred(self) -> Run:
-        return self._in_mpmath(precise.blurred, self._bits() - precise.BLURRED_BITS)
+    def __init__(self, runner: Runner, run: Run, bits: Callable[[], int]) -> None:
+        self._runner, self._run, self._plan = runner, run, run.plan
+        self._gradients = run.plan.derivation.gradients
+        # An idiom's own lines have no definition, and are judged by the lines that read them.
+        own = set(ancestors([run.plan.output, *self._gradients.values()]))
+        self._lines = [n for n in (*run.plan.stages, *run.plan.schedule.backward) if n in own]
+        self._rerun = Rerun(self._lines, bits)
 
     def slack(self, node: Node) -> Array:
-        return precise.spread(self.exact.gradient(node), self._blurred.gradient(node))
-
-    def _in_mpmath(self, literal: Callable[[float], Any], bits: int) -> Run:
-        runner = Runner(
-            self._plan, self._module, lambda tree: ast.fix_missing_locations(_Lifted().visit(tree))
-        )
-        inputs = zip(self._plan.program.inputs, arguments(self._plan), strict=True)
-        with mp.workprec(bits):
-            values = [value if node.kind == "integer" else lift(value) for node, value in inputs]
-            stand_ins = _stand_ins() | {"__literal__": literal}
-            return runner.run(values, lift(upstream(self._plan)), stand_ins)
+        return self._rerun.slack(self._gradients[node])
 
     @cached_property
     def _is_spoiled_in_mpmath(self) -> bool:
         """As log(1 - sigmoid(z)) is, unfused, once z is in the thousands."""
-        values = map(self.exact.value, self._plan.forward.stages)
-        return not all(precise.is_finite(value).all() for value in values)
+        stages = (node for node in self._lines if node.wire is None)
+        return any(np.any(self._rerun.exact(node) != self._rerun.exact(node)) for node in stages)
 
     def exact_value(self) -> tuple[Array, Array]:
         """The output in mpmath, and how far a right formula may be off even there."""
-        output = self._plan.forward.stages[-1]
-        exact = self.exact.value(output)
-        if self._is_spoiled_in_mpmath:
-            exact = np.full(output.shape, precise.NAN)
-        return np.asarray(exact, float), precise.spread(exact, self._blurred.value(output))
+        output = self._plan.output
+        return self._exact(output).astype(float), self._rerun.slack(output)
 
-    def exact_gradient(self, node: Node) -> Array:
+    def _exact(self, node: Node) -> Array:
         if self._is_spoiled_in_mpmath:
             return np.full(node.shape, precise.NAN)
-        return np.asarray(self.exact.gradient(node))
+        return self._rerun.exact(node)
+
+    def exact_gradient(self, node: Node) -> Array:
+        return self._as_printed[self._gradients[node]]
+
+    @cached_property
+    def _as_printed(self) -> dict[Node, Array]:
+        """Each gradient in mpmath, but the code's own number where no rounding explains that."""
+        found = {}
+        for node, gradient in self._gradients.items():
+            exact, got = self._exact(gradient), np.asarray(self._run.value(gradient), float)
+            with np.errstate(all="ignore"):
+                true = exact.astype(float)
+                gap = abs(got - true) - FEW_DIGITS_LOST * abs(true) - SMALLEST_NORMAL
+                is_misprinted = np.isfinite(got) & (gap > 1e-9 * self.own_terms[node])
+                if is_misprinted.any():
+                    is_misprinted &= gap > 10 * self._rerun.noise(gradient)
+            found[gradient] = np.where(is_misprinted, lift(got), exact)
+        return found
 
     @cached_property
     def own_terms(self) -> dict[Node, Array]:
         """For each entry of each gradient, a size beside which to judge its rounding."""
         plan, run = self._plan, self._run
-        lines = plan.backward.lines
-        tree = _Sizes({line.target for line in lines}).visit(
-            ast.parse("\n".join(line.code for line in lines))
-        )
-        variables: dict[str, Any] = run.variables | {"__size__": lambda value: abs(1.0 * value)}
-        if "dout" in variables and plan.takes_upstream:
-            variables["dout"] = abs(variables["dout"])
-        terms = run.rerun(ast.fix_missing_locations(tree), variables)
         with np.errstate(all="ignore"):
+            terms = self._without_cancelling()
             # Terms compound along a deep program, so they count only up to the function's own.
-            pairs = ((run.value(stage), run.gradient(stage)) for stage in plan.forward.stages)
+            pairs = ((run.value(stage), run.gradient(stage)) for stage in plan.derivation.nodes)
             largest = max([1.0, *(_finite(v * g).max() for v, g in pairs if g is not None)])
             # Near a minimum every term is small, but the gradient a little way off is not.
             nearby = [self._jittered(sign) for sign in (1, -1)]
             return {
                 node: np.maximum(
-                    np.minimum(_finite(terms.gradient(node)), largest),
+                    np.minimum(_finite(terms[gradient]), largest),
                     100 * np.minimum(*(_finite(other.gradient(node)) for other in nearby)),
                 )
-                for node in plan.program.wrt
+                for node, gradient in self._gradients.items()
             }
+
+    def _without_cancelling(self) -> dict[Node, Any]:
+        """The backward pass with every term counted as positive."""
+        sizes: dict[Node, Any] = {}
+        for node in ancestors(self._gradients.values(), lambda node: node.wire is None):
+            name, passed = node.gate.name, _TERMS.get(node.gate.name, ())
+            if isinstance(node.gate.definition, Linear | Product) and node.kind == "real":
+                passed = tuple(range(len(node.arguments)))
+            if node.wire and name in ("subtract", "negative"):
+                sizes[node] = sum(sizes[operand] for operand in node.operands)
+            elif node.wire and passed:
+                operands = [
+                    sizes[operand] if position in passed else self._run.value(operand)
+                    for position, operand in enumerate(node.operands)
+                ]
+                sizes[node] = abs(1.0 * computed(node, operands))
+            else:
+                sizes[node] = abs(1.0 * self._run.value(node))
+        return sizes
 
     def _jittered(self, sign: int) -> Run:
         generator = np.random.default_rng(0)
         inputs = zip(self._plan.program.inputs, arguments(self._plan), strict=True)
         values = [
             value * (1 + sign * _JITTER * generator.uniform(0.5, 1.5, node.shape)[()])
-            if node in self._plan.backward.gradients
+            if node in self._gradients
             else value
             for node, value in inputs
         ]
@@ -220,21 +117,20 @@ class Rounding:
 
     def spoiled(self) -> str:
         """Names the first line whose float64 value is far from its exact one."""
-        forward, backward = self._plan.forward.lines, self._plan.backward.lines
-        last = {line.target: line for line in backward}
-        for line in (*forward, *(line for line in backward if last[line.target] is line)):
-            got, true = (np.asarray(run.evaluate(line.target)) for run in (self._run, self.exact))
+        plan = self._plan
+        for node in (node for node in self._lines if node not in plan.memory.lost):
+            got, true = np.asarray(self._run.value(node), float), self._rerun.exact(node)
+            number = plan.number_of(node)
             if not precise.is_finite(true).all():
-                return self._run.raised or f"stage {line.number} has an infinite slope here"
+                return self._run.raised or f"stage {number} has an infinite slope here"
             with np.errstate(all="ignore"):
                 floats = true.astype(float)
                 lost = (floats == 0) & (true != 0) | ~(abs(got - floats) <= 1e-6 * abs(floats))
                 lost |= np.isinf(floats)
             if lost.any():
                 at = np.unravel_index(np.argmax(lost), lost.shape)
-                found, exact = (np.broadcast_to(value, lost.shape)[at] for value in (got, true))
-                change = f"is {float(found) + 0:.6g}, not {_short(lift(exact))}"
-                return f"float64 spoils stage {line.number}: {line.target} {change}"
+                change = f"is {float(got[at]) + 0:.6g}, not {_short(lift(true[at]))}"
+                return f"float64 spoils stage {number}: {plan.names.of[node]} {change}"
         return self._run.raised or "float64 loses too many digits here"
 
 

@@ -1,36 +1,15 @@
 """Tells a wrong value of the emitted code from one that float64 has spoilt."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gradcli.core.report import Array
-from gradcli.graph.nodes import Node
-from gradcli.verify.exact.arithmetic import Double
 from gradcli.verify.exact.claims import SAME_FORMULA, SMALLEST_NORMAL
-from gradcli.verify.exact.evaluation import Evaluation
 from gradcli.verify.exact.precise import mp
 from gradcli.verify.exact.references import References
+from gradcli.verify.exact.rerun import poorly_rounded
 from gradcli.verify.exact.rounding import Rounding
-
-_JITTER = 1e-11  # tens of thousands of roundings
-_RUNS = 12  # each lands on either side of a comparison that rounding decides
-
-
-class _Jittered(Evaluation):
-    """The stages as typed, each rounded far worse than float64 rounds it."""
-
-    def __init__(self, nodes: Sequence[Node], seed: int) -> None:
-        self._generator = np.random.default_rng(seed)
-        super().__init__(nodes, Double())
-
-    def compute(self, node: Node, operands: Sequence[Any]) -> Any:
-        value = super().compute(node, operands)
-        is_whole = node.fixed and not np.any(value % 1)  # it may be a negative number's exponent
-        if is_whole or "mask" in (node.kind, (node.origin or node).kind):
-            return value
-        return value * (1 + _JITTER * self._generator.standard_normal(node.shape))
 
 
 def wrong_value(
@@ -68,7 +47,6 @@ def _beyond_rounding(value: Array, true: Array, allowed: Array, references: Refe
     """The entries that are further off than any poor rounding of the stages moves them."""
     with references.at(0) as (as_typed, _):
         noise = abs(as_typed.values[references.output] - true)
-    for seed in range(_RUNS):
-        rough = _Jittered(references.nodes, seed).values[references.output]
-        noise = np.maximum(noise, abs(rough - true))
+    for rough in poorly_rounded(references.nodes):
+        noise = np.maximum(noise, abs(rough[references.output] - true))
     return abs(value - true) > allowed + 10 * noise

@@ -2,19 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, Verdict, overall
 from gradcli.emit.run import arguments, upstream
-from gradcli.graph.nodes import Node, ancestors
-from gradcli.verify.exact.arithmetic import Double, Precise
+from gradcli.graph.nodes import Node
 from gradcli.verify.exact.claims import FEW_DIGITS_LOST, PASSES, Claim
-from gradcli.verify.exact.evaluation import Evaluation, Values
-from gradcli.verify.exact.lowering import Lowered
-from gradcli.verify.exact.precise import BLURRED_BITS, blurred, mp, spread
+from gradcli.verify.exact.rerun import Rerun
 from gradcli.verify.exact.verdicts import blame_tie
 from gradcli.workflows.analysis import Analysis, Compiled
 
@@ -75,34 +71,11 @@ class _UsersPass:
         self._analysis, self._lines = analysis, analysis.program.backward
         last = {line.name: line.node for line in self._lines}
         self._results = {node: last[name] for node, name in results.items()}
-        roots = [line.node for line in self._lines]
-        self._lowered = Lowered(ancestors(roots), roots, literal=True)
-        with np.errstate(all="ignore"):
-            self._floats = Evaluation(self._lowered.nodes, Double()).values
-
-    def value(self, node: Node) -> Array:
-        return np.asarray(self._floats[self._lowered.of[node]])
-
-    @cached_property
-    def _exact(self) -> Values:
-        with mp.workprec(self._analysis.references.precise_bits()), np.errstate(all="ignore"):
-            return Evaluation(self._lowered.nodes, Precise()).values
-
-    @cached_property
-    def _blurred(self) -> Values:
-        bits = self._analysis.references.precise_bits() - BLURRED_BITS
-        with mp.workprec(bits), np.errstate(all="ignore"):
-            rough = Evaluation(self._lowered.nodes, Precise())
-            literals = {n: blurred(n.value) for n in rough.nodes if n.fixed and not n.operands}
-            return rough.values | rough.moved(literals)
-
-    def _exact_value(self, node: Node) -> Array:
-        return np.asarray(self._exact[self._lowered.of[node]])
+        self._rerun = Rerun([line.node for line in self._lines], analysis.references.precise_bits)
+        self.value, self._exact_value = self._rerun.floats, self._rerun.exact
 
     def _slack(self, node: Node) -> Array:
-        """Folding 0.1 * 3 into 0.3 is right, though no two of those floats say so exactly."""
-        own = self._lowered.of[self._results[node]]
-        return spread(self._exact[own], self._blurred[own]) + self._analysis.claim.slack(node)
+        return np.asarray(self._rerun.slack(self._results[node]) + self._analysis.claim.slack(node))
 
     def _spoiled(self) -> str:
         for line in self._lines:
@@ -204,11 +177,11 @@ def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:
     plan = plain.plan
     run = plain.runner.run(arguments(plan), upstream(plan))
     uses: dict[Node, list[tuple[Node, int]]] = {}
-    for stage, position in plan.backward.wires:
+    for stage, position in plan.derivation.tape.shares:
         uses.setdefault(stage.operands[position], []).append((stage, position))
     truths: dict[str, list[TrueGradient]] = {}
     for name, typed in plan.program.variables:
-        node = plan.counterpart(typed)
+        node = plan.derivation.counterpart(typed)
         if (gradient := run.gradient(node)) is not None:
             shares = [
                 (stage.place and stage.place.line, run.share(stage, position))

@@ -95,7 +95,7 @@ def _fault(text, dialect, compiled, inputs, is_moved):
         if is_moved and node.name in inputs:
             node.value = np.asarray(inputs[node.name])
     ran = compiled.runner.run(arguments(plan), upstream(plan))
-    ours = np.asarray(ran.value(plan.forward.stages[-1]), float)
+    ours = np.asarray(ran.value(plan.output), float)
     if _is_close(ours, real, text) and (is_moved or not _is_broken(ran)):
         return None
     if np.isnan(ours).any():

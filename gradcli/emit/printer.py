@@ -1,0 +1,114 @@
+"""Prints the nodes of a schedule as Python expressions and statements."""
+
+from collections.abc import Mapping
+
+from gradcli.emit.memory import Memory
+from gradcli.emit.schedule import Schedule
+from gradcli.gates import CONSTANT
+from gradcli.gates.templates import Binding, Code, code_of
+from gradcli.graph.nodes import Node, evaluate
+
+Printed = tuple[str, Binding]
+
+
+class Printer:
+    def __init__(self, schedule: Schedule, memory: Memory, names: Mapping[Node, str]) -> None:
+        self._schedule, self._memory, self._names = schedule, memory, names
+
+    def text(self, node: Node) -> str:
+        """A node where it is used: its variable, or its expression."""
+        return self._operand(node)[0]
+
+    def statements(self, line: Node) -> list[str]:
+        name, old = self._names[line], self._memory.previous.get(line)
+        shown, use, code, operands = self._schedule.spelling(line)
+        if line in self._memory.in_place or code.is_statement:
+            first, *rest = operands if operands[0] is (old or operands[0]) else operands[::-1]
+            update = code_of(shown.gate.update_template(use), self._schedule.library)
+            change = _filled(update, [(name, Binding.ATOM), *map(self._operand, rest)])
+            if line in self._memory.in_place:
+                return [change]
+            return [f"{name} = {self._own(first, line)}", change]
+        if line in self._memory.copied:
+            return [f"{name} = {_bracketed(self._expression(line), Binding.ATOM)}.copy()"]
+        is_gradient = line in self._schedule.kept
+        return [
+            f"{name} = {(self._as_float(line, True) if is_gradient else self._expression(line))[0]}"
+        ]
+
+    def _own(self, node: Node, line: Node) -> str:
+        """An array that the next statement may change."""
+        if line.kind == "real" and not self._memory.is_float(node):
+            return self._as_float(node)[0]
+        if self._memory.is_fresh(node):
+            return self.text(node)
+        return f"{_bracketed(self._operand(node), Binding.ATOM)}.copy()"
+
+    def _operand(self, node: Node) -> Printed:
+        if node in self._names:
+            return self._names[node], Binding.ATOM
+        return self._expression(node)
+
+    def _as_float(self, node: Node, spelt_out: bool = False) -> Printed:
+        printed = self._expression(node) if spelt_out else self._operand(node)
+        if self._memory.is_float(node):
+            return printed
+        if printed[0].lstrip("-").isdigit():
+            return f"{printed[0]}.0", printed[1]
+        if self._schedule.library == "math":
+            return printed
+        return f"1.0 * {_bracketed(printed, Binding.PRODUCT)}", Binding.PRODUCT
+
+    def _number(self, node: Node) -> Printed:
+        library = self._schedule.library
+        if node.gate is CONSTANT and node.options["symbol"]:
+            return f"{library}.{node.options['symbol']}", Binding.ATOM
+        number = node.value if node.gate is CONSTANT else float(evaluate(node))
+        text = repr(number).replace("inf", f"{library}.inf")
+        return text, Binding.SIGN if text[0] == "-" else Binding.ATOM
+
+    def _expression(self, node: Node) -> Printed:
+        if self._schedule.is_leaf(node):
+            return self._number(node)
+        shown, _, code, operands = self._schedule.spelling(node)
+        floats = self._must_be_floats(shown)
+        parts = {
+            position: (self._as_float if position in floats else self._operand)(operands[position])
+            for position, _ in code.holes
+        }
+        if shown.gate.name == "copy":
+            return parts[0]
+        if shown.gate.name == "negative" and self._takes_a_leading_minus(operands[0], parts[0]):
+            return f"-{parts[0][0]}", Binding.PRODUCT
+        if shown.gate.name == "to_float" and shown.wire and operands[0].kind == "mask":
+            return f"{_bracketed(parts[0], Binding.PRODUCT)} * 1.0", Binding.PRODUCT
+        return _filled(code, parts), code.binding
+
+    def _must_be_floats(self, node: Node) -> tuple[int, ...]:
+        """NumPy would fill with whole numbers, and refuses their negative powers."""
+        gate = node.gate.name
+        if gate == "where" and all(each.gate is CONSTANT for each in node.operands[1:]):
+            return (1, 2) if node.kind == "real" else ()
+        if gate == "power" and node.kind == "real":
+            base, exponent = node.operands
+            is_safe = exponent.gate is CONSTANT and exponent.value >= 0
+            return () if is_safe or self._memory.is_float(exponent) or not base.shape else (0,)
+        return (0,) if gate == "broadcast" else ()
+
+    def _takes_a_leading_minus(self, node: Node, printed: Printed) -> bool:
+        """-(a * b) reads better as -a * b, unless a is a mask."""
+        if printed[1] != Binding.PRODUCT or printed[0][0] == "-":
+            return False
+        while node not in self._names and node.gate.name in ("multiply", "divide"):
+            node = node.operands[0]
+        is_inline_product = node not in self._names and node.gate.name in ("matmul", "to_float")
+        return node.kind != "mask" and not is_inline_product
+
+
+def _bracketed(printed: Printed, least: int) -> str:
+    text, binding = printed
+    return text if binding >= least else f"({text})"
+
+
+def _filled(code: Code, parts: Mapping[int, Printed] | list[Printed]) -> str:
+    return code.text.format(*[_bracketed(parts[position], least) for position, least in code.holes])

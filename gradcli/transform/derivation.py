@@ -1,0 +1,98 @@
+"""A program's forward and backward passes, in one graph."""
+
+import math
+from typing import Literal
+
+from gradcli.gates import CONSTANT, INPUT
+from gradcli.graph.nodes import Node, Program, evaluate, needed
+from gradcli.graph.sizes import Sizes
+from gradcli.transform.flats import Flatten, beside_flats
+from gradcli.transform.fuse import TRIGGERS, Fuser
+from gradcli.transform.guards import Guard, has_branches
+from gradcli.transform.reverse import applied, reverse, varied_by
+from gradcli.transform.rewrite import Rewrite
+from gradcli.transform.simplify import Simplifier
+
+Lines = Literal["gates", "compact"]
+_LONGEST_INLINE = 6  # nodes in a constant that is written where it is used
+
+
+class Derivation:
+    def __init__(self, program: Program, fuse: bool, lines: Lines, takes_upstream: bool) -> None:
+        self.program, self.lines = program, lines
+        self._rewrites: list[Rewrite] = []
+        self._carried = self.nodes = program.nodes
+        self.output = program.output
+        if fuse and any(node.gate.name in TRIGGERS for node in self.nodes):
+            self._rewrite(Fuser())
+        if has_branches(self.nodes):
+            self._rewrite(Guard(self.nodes))
+        if (flat := beside_flats(self.nodes)) or not self._rewrites:
+            self._rewrite(Flatten(flat))
+        self.graph = self._rewrites[-1].graph
+        self.graph.place = None
+        self.constants = _short_constants(self._carried, self.output)
+
+        varied = varied_by(self.nodes, program.wrt)
+        self.sizes = Sizes(self.nodes, varied, self.has_name)
+        self.build = Simplifier(self.graph, self.sizes, self.has_name, lines == "compact")
+        self.upstream = program.upstream
+        if takes_upstream and not self.upstream:
+            self.upstream = Node(INPUT, (), {}, (), name="dout", value=1.0)
+        if self.upstream:
+            self.sizes.assume_same(self.upstream, self.output)
+        seeds = {self.output: self.upstream or self.graph.constant(1)}
+        self.tape = reverse(self.build, self.nodes, seeds, varied)
+        self.gradients = {node: self._returned(node) for node in program.wrt}
+
+    def _rewrite(self, rewrite: Rewrite) -> None:
+        self._rewrites.append(rewrite)
+        self._carried = rewrite.run(self._carried, self.output)
+        self.output = rewrite.new[self.output]
+        self.nodes = needed(self._carried, [self.output])
+
+    def _returned(self, node: Node) -> Node:
+        total = self.tape.totals.get(node)
+        self.graph.wire = total and (total.wire or self._last_wire(node))
+        self.graph.wire = self.graph.wire or (node, 0)
+        gradient = self.tape.totals[node] = self.build.returned(total, node)
+        self.graph.wire = None
+        return gradient
+
+    def _last_wire(self, node: Node) -> tuple[Node, int] | None:
+        wires = (w for w in reversed(self.tape.shares) if w[0].operands[w[1]] is node)
+        return next(wires, None)
+
+    def has_name(self, node: Node) -> bool:
+        """Whether a node of the forward pass is sure to have a variable."""
+        if node.name or node is self.output:
+            return True
+        return self.lines == "gates" and node.wire is None and node not in self.constants
+
+    def counterpart(self, typed: Node) -> Node:
+        for rewrite in self._rewrites:
+            typed = rewrite.new.get(typed, typed)
+        return typed
+
+    def local_gradient(self, stage: Node, position: int) -> Node:
+        """The slope of an elementwise stage along one operand."""
+        [rule] = stage.gate.rules(stage.use, position)
+        self.graph.wire = stage, position
+        slope = applied(self.build, rule, stage, self.graph.constant(1))
+        self.graph.wire = None
+        return slope
+
+
+def _short_constants(nodes: list[Node], output: Node) -> set[Node]:
+    """Numbers and sizes that are written where they are used, even among a line for each gate."""
+    weights: dict[Node, int] = {}
+    for node in nodes:
+        if node.gate is CONSTANT or (node.gate.name == "size" and not node.name):
+            weights[node] = 1
+        elif node.name or node.shape or node.kind == "mask" or not node.gate.elementwise:
+            continue
+        elif node is not output and all(operand in weights for operand in node.operands):
+            weight = 1 + sum(weights[operand] for operand in node.operands)
+            if weight <= _LONGEST_INLINE and (not node.fixed or math.isfinite(evaluate(node))):
+                weights[node] = weight
+    return set(weights)

@@ -1,0 +1,70 @@
+"""The backward pass. Rules add nodes to the graph, so it can be run on its own result."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gradcli.gates import INPUT
+from gradcli.gates.record import placeholder
+from gradcli.graph.nodes import Node
+from gradcli.transform.simplify import Simplifier
+
+
+@dataclass
+class Tape:
+    totals: dict[Node, Node]  # the gradient of each node that one reaches
+    shares: dict[tuple[Node, int], Node] = field(default_factory=dict)  # by stage and operand
+
+
+def varied_by(nodes: Iterable[Node], wanted: Iterable[Node]) -> set[Node]:
+    """The nodes through which a gradient can flow to the wanted ones."""
+    varied = set(wanted)
+    for node in nodes:
+        if node.kind == "real" and not varied.isdisjoint(node.operands):
+            use, operands = node.use, enumerate(node.operands)
+            if any(each in varied and node.gate.rules(use, at) for at, each in operands):
+                varied.add(node)
+    return varied
+
+
+def reverse(
+    build: Simplifier, nodes: Sequence[Node], seeds: Mapping[Node, Node], varied: Collection[Node]
+) -> Tape:
+    """Carry `seeds`, the gradients of some of the nodes, back to all that are varied."""
+    tape, postponed = Tape(dict(seeds)), []
+
+    def pass_back(stage: Node) -> None:
+        use = stage.use
+        for position, operand in enumerate(stage.operands):
+            for rule in stage.gate.rules(use, position) if operand in varied else ():
+                build.graph.wire = wire = stage, position
+                share = build.fitted(applied(build, rule, stage, tape.totals[stage]), *wire)
+                before = tape.shares.get(wire)
+                tape.shares[wire] = build.add("add", before, share) if before else share
+                tape.totals[operand] = build.accumulated(operand, tape.totals.get(operand), share)
+
+    for stage in reversed(nodes):
+        if stage in tape.totals:
+            if build.is_compact and _is_penalty(stage, tape.totals[stage], varied):
+                postponed.append(stage)
+            else:
+                pass_back(stage)
+    for stage in reversed(postponed):
+        pass_back(stage)
+    build.graph.wire = None
+    return tape
+
+
+def applied(build: Simplifier, rule: str, stage: Node, arriving: Node) -> Node:
+    """One of a stage's rules, for the gradient that arrives at it."""
+    names = {placeholder(position): operand for position, operand in enumerate(stage.operands)}
+    if not stage.options.get("flat"):
+        rule = rule.replace("steep(", "(")
+    options = stage.given_options() if stage.options else {}
+    return build.expand(rule, {**options, **names, "out": stage, "d": arriving})
+
+
+def _is_penalty(stage: Node, arriving: Node, varied: Collection[Node]) -> bool:
+    """A term such as sum(W**2), whose share a person adds after the network's."""
+    inputs = [operand for operand in stage.operands if operand in varied]
+    is_number = not (arriving.operands[0] if arriving.gate.name == "broadcast" else arriving).shape
+    return is_number and all(operand.gate is INPUT and operand.shape for operand in inputs)
