@@ -11,6 +11,12 @@ _LARGE = 2**14  # entries, from which a new array costs more than the arithmetic
 _ALWAYS_FLOAT = ("divide", "to_float", "broadcast", "zeros", "ones", "eye", "array", "mean")
 
 
+def _gives_floats(node: Node) -> bool:
+    gate = node.gate
+    is_function = isinstance(gate.definition, Smooth) and len(node.operands) == 1
+    return gate.name in _ALWAYS_FLOAT or (is_function and gate.name not in ("negative", "copy"))
+
+
 class Memory:
     def __init__(self, schedule: Schedule, returned: Collection[Node], held: Collection[Node]):
         """`returned` get memory of their own. `held` are other values that must last."""
@@ -52,12 +58,7 @@ class Memory:
             elif node.kind != "real" or node.gate is INPUT:
                 found = node.kind == "real"
             else:
-                is_function = isinstance(node.gate.definition, Smooth) and node.gate.spellings
-                is_function = (
-                    is_function and len(node.operands) == 1 and node.gate.name != "negative"
-                )
-                found = bool(is_function) or node.gate.name in _ALWAYS_FLOAT
-                found = found or any(map(self.is_float, node.arguments))
+                found = _gives_floats(node) or any(map(self.is_float, node.arguments))
             self._floats[node] = found
         return self._floats[node]
 

@@ -53,8 +53,7 @@ class Derivation:
 
     def _returned(self, node: Node) -> Node:
         total = self.tape.totals.get(node)
-        self.graph.wire = total and (total.wire or self._last_wire(node))
-        self.graph.wire = self.graph.wire or (node, 0)
+        self.graph.wire = (total.wire or self._last_wire(node)) if total else (node, 0)
         gradient = self.tape.totals[node] = self.build.returned(total, node)
         self.graph.wire = None
         return gradient
