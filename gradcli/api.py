@@ -13,7 +13,7 @@ from gradcli.views.display import Displayed
 if TYPE_CHECKING:
     from gradcli.adapters.parameters.arguments import Wrt
     from gradcli.adapters.subject import Subject
-    from gradcli.emit.plan import Style
+    from gradcli.emit.plan import Lines, Style
 
 Function = Callable[..., Any]
 
@@ -63,6 +63,7 @@ def differentiate(
     seed: int = 0,
     style: "Style" = "function",
     fuse: bool = True,
+    lines: "Lines | None" = None,
     jacobian: bool = False,
 ) -> Report:
     """Write the backward pass of `source`, run it at a point, and check it.
@@ -76,6 +77,8 @@ def differentiate(
 
     if style not in ("function", "layer", "gate"):
         raise GradError(f"style must be function, layer or gate, not {style!r}")
+    if lines not in ("gates", "compact", None):
+        raise GradError(f"lines must be gates or compact, not {lines!r}")
     wanted = parse_names([wrt]) if isinstance(wrt, str) else wrt
     point = Point(
         {str(name): value for name, value in (at or {}).items()},
@@ -85,7 +88,7 @@ def differentiate(
     )
     text = source if isinstance(source, str) else as_source(source, point)
     with _ONE_AT_A_TIME:
-        report = grad_report(text, point, style=style, fuse=fuse, jacobian=jacobian)
+        report = grad_report(text, point, style=style, fuse=fuse, lines=lines, jacobian=jacobian)
     return Report(**vars(report))
 
 

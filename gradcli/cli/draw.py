@@ -2,13 +2,14 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gradcli.cli.options import (
     SourceCommand,
     fuse_option,
+    lines_option,
     point_options,
     read_source,
     refuse_overwriting,
@@ -36,8 +37,9 @@ MOST_WIRES, MOST_DOT_WIRES = 150, 2000
 @click.argument("source")
 @point_options
 @fuse_option
+@lines_option
 @click.option("--output", metavar="FILE.svg|FILE.dot", help="Write a picture, or Graphviz source.")
-def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
+def draw(source: str, point: Point, no_fuse: bool, lines: Any, output: str | None) -> None:
     """Draw the circuit of SOURCE, with its values and gradients.
 
     SOURCE is an expression, a .grad file, or - for standard input.
@@ -58,7 +60,12 @@ def draw(source: str, point: Point, no_fuse: bool, output: str | None) -> None:
 
     _refuse_long(text, path)
     report = grad_report(
-        text, point, path, fuse=not no_fuse, admit=lambda program: _refuse_large(program, suffix)
+        text,
+        point,
+        path,
+        fuse=not no_fuse,
+        lines=lines,
+        admit=lambda program: _refuse_large(program, suffix),
     )
     if output:
         from gradcli.views.circuit.formats import RENDERERS

@@ -9,6 +9,7 @@ from gradcli.cli.options import (
     SourceCommand,
     format_option,
     fuse_option,
+    lines_option,
     point_options,
     read_source,
     refuse_overwriting,
@@ -41,6 +42,7 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
     help="value_and_grad, forward and backward, or a class.",
 )
 @fuse_option
+@lines_option
 @click.option("--jacobian", is_flag=True, help="Also show the whole Jacobian, if it is small.")
 @click.option("--explain", is_flag=True, help="Walk through the chain rule, a stage at a time.")
 @format_option("table", "json", "markdown")
@@ -50,6 +52,7 @@ def grad(
     emit: str | None,
     style: Any,
     no_fuse: bool,
+    lines: Any,
     jacobian: bool,
     explain: bool,
     output_format: str,
@@ -71,7 +74,9 @@ def grad(
     if emit and emit != "-":
         refuse_overwriting(emit, path, *point.data)
         refuse_unsealed(emit, ".py", "generated")
-    report = grad_report(text, point, path, style=style, fuse=not no_fuse, jacobian=jacobian)
+    report = grad_report(
+        text, point, path, style=style, fuse=not no_fuse, lines=lines, jacobian=jacobian
+    )
     if emit and emit != "-":
         write_whole(emit, report.code.encode())
         click.echo(f"wrote {emit}", err=True)

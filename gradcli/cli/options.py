@@ -72,6 +72,12 @@ def format_option(*choices: str) -> Callable[[Command], Command]:
 fuse_option = click.option(
     "--no-fuse", is_flag=True, help="Show every elementary gate, as a textbook circuit does."
 )
+lines_option = click.option(
+    "--lines",
+    type=click.Choice(["gates", "compact"]),
+    help="A line for each gate, or only where a person would write one. "
+    "Default: compact for arrays, unless --no-fuse.",
+)
 
 
 def point_options(command: Command) -> Command:
