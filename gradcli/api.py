@@ -13,7 +13,8 @@ from gradcli.views.display import Displayed
 if TYPE_CHECKING:
     from gradcli.adapters.parameters.arguments import Wrt
     from gradcli.adapters.subject import Subject
-    from gradcli.emit.plan import Lines, Style
+    from gradcli.emit.plan import Style
+    from gradcli.transform.derivation import Lines
 
 Function = Callable[..., Any]
 

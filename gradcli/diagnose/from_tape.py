@@ -13,7 +13,7 @@ from gradcli.diagnose.blame import Diagnosis, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
 from gradcli.diagnose.nudged_truth import MeasuredTruth, Nudge
-from gradcli.diagnose.tape import Event, Moment, Tape
+from gradcli.diagnose.tape import Event, Moment, PythonTape
 from gradcli.diagnose.truth import VariableTruth
 from gradcli.diagnose.waypoints import BackwardLine
 
@@ -55,7 +55,7 @@ def trace(
 class _Forward:
     """The run that gives the output. One function may hold the backward pass too."""
 
-    def __init__(self, tape: Tape, output: Callable[[], float]) -> None:
+    def __init__(self, tape: PythonTape, output: Callable[[], float]) -> None:
         self._tape = tape
         self._output = output
         self.events = [e for e in tape.record(output) if e.name and e.value.dtype.kind == "f"]

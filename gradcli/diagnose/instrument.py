@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, FunctionType
 
 from gradcli.adapters.frames import functions_run
-from gradcli.diagnose.tape import Tap, Tape, TapKind
+from gradcli.diagnose.tape import PythonTape, Tap, TapKind
 
 # Names that end in two underscores are not mangled inside classes.
 TAPE = "__gradcli_tape__"
@@ -20,9 +20,9 @@ _LIBRARIES = (Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resol
 
 
 @contextmanager
-def instrumented(run: Callable[[], object], own_file: str) -> Iterator[Tape]:
+def instrumented(run: Callable[[], object], own_file: str) -> Iterator[PythonTape]:
     """Tap every function that `run` calls, save those of libraries other than `own_file`."""
-    tape = Tape()
+    tape = PythonTape()
     functions = _functions_called(run, own_file)
     originals = [function.__code__ for function in functions]
     tapped = {file: _tapped_code(file, tape) for file in {code.co_filename for code in originals}}
@@ -55,7 +55,7 @@ def _identity(code: CodeType) -> tuple[str, int, tuple[str, ...]]:
     return code.co_name, code.co_firstlineno, code.co_freevars
 
 
-def _tapped_code(file: str, tape: Tape) -> dict[tuple[str, int, tuple[str, ...]], CodeType]:
+def _tapped_code(file: str, tape: PythonTape) -> dict[tuple[str, int, tuple[str, ...]], CodeType]:
     """The file's functions with taps. It is compiled whole, to keep scopes, but never run."""
     linecache.checkcache(file)
     lines = linecache.getlines(file)
@@ -90,7 +90,9 @@ def _single_targets(target: ast.expr) -> Iterator[ast.expr]:
 class _Tapper(ast.NodeTransformer):
     """Puts a hook around each value that one function reads, and after each that it assigns."""
 
-    def __init__(self, tape: Tape, file: str, lines: list[str], function: ast.FunctionDef) -> None:
+    def __init__(
+        self, tape: PythonTape, file: str, lines: list[str], function: ast.FunctionDef
+    ) -> None:
         self._tape = tape
         self._file = file
         self._lines = lines

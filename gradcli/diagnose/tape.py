@@ -70,7 +70,7 @@ def _nudged(value: Any, offset: Array) -> Any:
     return type(value)(value + offset)
 
 
-class Tape:
+class PythonTape:
     """Values are followed by identity, so caches, attributes and helpers need no analysis."""
 
     def __init__(self) -> None:
@@ -107,8 +107,8 @@ class Tape:
         if self._work > MOST_WORK:
             raise TooLong
 
-    def call(self) -> "Call":
-        return Call(self)
+    def call(self) -> "TappedCall":
+        return TappedCall(self)
 
     def number_of(self, layer: object) -> int:
         """The same in every recording, although each runs on a fresh copy of the layers."""
@@ -135,10 +135,10 @@ class Tape:
         return event
 
 
-class Call:
+class TappedCall:
     """The hooks of one call of one tapped function."""
 
-    def __init__(self, tape: Tape) -> None:
+    def __init__(self, tape: PythonTape) -> None:
         self._tape = tape
         self._layer: int | None = None
         self._reads: list[Event] = []  # by the statement now running
