@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from collections import defaultdict
 
 import pytest
 from support import ROOT
@@ -62,6 +63,15 @@ def test_neither_judge_imports_the_other(judge, other):
     names = [name for path in files_of(f"verify/{judge}") for name in imported(path)]
     assert names
     assert not [name for name in names if name.startswith(f"gradcli.verify.{other}")]
+
+
+def test_no_two_classes_share_a_name():
+    homes = defaultdict(list)
+    for path in PACKAGE.rglob("*.py"):
+        for node in syntax_of(path):
+            if isinstance(node, ast.ClassDef):
+                homes[node.name.lstrip("_")].append(str(path.relative_to(PACKAGE)))
+    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 
 def test_a_check_of_python_code_does_without_sympy():

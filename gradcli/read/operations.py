@@ -46,7 +46,7 @@ class Operations:
         """A stage. Nodes inside `options` become its further operands."""
         self.count_work()
         operands = [self.node(value) for value in values]
-        if self.is_python and name in _ON_MASKS and all(map(self._is_boolean, operands)):
+        if self.is_python and name in _ON_MASKS and all(map(self.is_boolean, operands)):
             name = self._as_logic(name, operands)
         operands = self._typed_operands(name, operands)
         reduces_scalar = name in ("sum", "mean", "amax", "amin") and not operands[0].shape
@@ -111,7 +111,7 @@ class Operations:
             self.flags.add(node)
         return node if node.kind == "mask" else self.apply("not_equal", node, 0)
 
-    def _is_boolean(self, node: Node) -> bool:
+    def is_boolean(self, node: Node) -> bool:
         return node.kind == "mask" or node in self.booleans
 
     def _as_logic(self, name: str, masks: list[Node]) -> str:

@@ -174,6 +174,32 @@ def test_refusals(source, line, words):
     assert caught.value.place.line == line
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "n = not s; h = n > 0.5 or s; f = h*x",
+        "m = x > 0; m += True; f = m*x",
+        "m = True; m += x > 0; f = (m + False)*x",
+        "m = np.ones(3, dtype=bool); f = np.dot(x > 0, m)*x",
+    ],
+)
+def test_truths_stay_truths_and_numbers_numbers(source):
+    _agrees(f"import numpy as np\n{source}")
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("m = x > 0; np.add.at(m, [0, 0], 1); f = m*x", "only true and false"),
+        ("m = torch.sgn(x > 0); m[0] = m[2]*2; f = m*x", "only true and false"),
+        ("h = torch.linalg.solve(M @ M.T, M); g = h.contiguous(); h *= s; f = g", "may or may not"),
+    ],
+)
+def test_a_change_in_place_that_would_be_misread_is_refused(source, words):
+    with pytest.raises(GradError, match=words):
+        differentiate(source, _point(source))
+
+
 def test_sizes_may_shape_a_draw_and_a_setting_may_be_an_axis():
     source = "k = 1; y = randint(0, M.shape[1], M.shape[0]); sum(M[:, y], axis=k)"
     assert differentiate(source, {"M": POINT["M"]}).status == "pass"

@@ -25,7 +25,7 @@ _MAKERS = re.compile("array|asarray|eye|identity|arange|randint|integers|(zeros|
 # Functions that give true or false when they are given nothing else, so that a sum is an `or`.
 _KEEP_MASKS = re.compile(
     "add|mul(tiply)?|abs(olute)?|where|select|[af]?(max|min)(imum)?|v?dot|vecdot|matmul|inner|outer"
-    "|einsum|diag|cat|concat(enate)?|(v|h|column_)?stack"
+    "|sign|sgn|einsum|diag|cat|concat(enate)?|(v|h|column_)?stack"
 )
 
 
@@ -92,7 +92,7 @@ def kept_as_mask(ops: Operations, name: str, result: Any, given: list[Any]) -> A
     arguments = set(_nodes_in(tuple(given)))
     parts = ancestors([result], lambda part: part in arguments or part.kind == "mask")
     sources = (part for part in parts if part in arguments or not part.operands)
-    only_masks = all(source.kind == "mask" for source in sources)
+    only_masks = all(map(ops.is_boolean, sources))
     return cast(ops, result, "bool") if only_masks else result
 
 

@@ -1,6 +1,6 @@
 """Arrays as Python has them: memory that names and views share, over a graph that never changes.
 
-Memory holds the node for its entries as they are now, and a change in place swaps that node. A
+Storage holds the node for its entries as they are now, and a change in place swaps that node. A
 view remembers the step that cut it from its parent: it repeats the step to read, and undoes it to
 write.
 """
@@ -17,10 +17,12 @@ from gradcli.read.operations import Operations
 _RESHAPES = frozenset(("reshape", "squeeze", "expand_dims"))
 VIEW_STEPS = _RESHAPES | {"index", "transpose"}
 TYPED_AS_LIST = "list"  # the library of an input that Python would hold as a list
+# PyTorch leaves the results of LAPACK column by column.
+_REORDER = frozenset(("transpose", "einsum", "solve", "inv", "cholesky"))
 _MAKE_FLOATS = frozenset(("zeros", "ones", "eye", "put", "to_float", "divide", "randn", "rand"))
 
 
-class Memory:
+class Storage:
     __slots__ = ("first", "heirs", "is_whole", "library", "names", "node", "origins", "spoiled_at")
 
     def __init__(self, node: Node, library: str, is_whole: bool) -> None:
@@ -30,8 +32,8 @@ class Memory:
         self.is_whole = is_whole  # Python would keep it in an integer type
         self.names: dict[str, None] = {}  # the file's variables that have referred to it
         # Where sharing is in doubt: the memory that this may be, and that which may be this.
-        self.origins: tuple[Memory, ...] = ()
-        self.heirs: list[Memory] = []
+        self.origins: tuple[Storage, ...] = ()
+        self.heirs: list[Storage] = []
         self.spoiled_at: Place | None = None  # where a change may or may not have reached it
 
 
@@ -40,7 +42,7 @@ class Cell:
 
     __slots__ = ("cut_from", "is_array", "is_packed", "memory", "node", "parent")
 
-    def __init__(self, memory: Memory, parent: "Cell | None" = None, step: Node | None = None):
+    def __init__(self, memory: Storage, parent: "Cell | None" = None, step: Node | None = None):
         self.memory, self.parent = memory, parent
         self.node = step or memory.node  # its entries while the memory holds `cut_from`
         self.cut_from = memory.node
@@ -60,7 +62,7 @@ class Cell:
 
 
 def new_cell(node: Node, library: str = "numpy", is_whole: bool = False) -> Cell:
-    return Cell(Memory(node, library, is_whole or node.kind == "mask"))
+    return Cell(Storage(node, library, is_whole or node.kind == "mask"))
 
 
 class Heap:
@@ -157,7 +159,7 @@ class Heap:
             elif node.default:
                 known[node] = self._is_row_major(node.default)
             else:
-                reorders = name in ("transpose", "einsum") or (name == "index" and _gathers(node))
+                reorders = name in _REORDER or (name == "index" and _gathers(node))
                 known[node] = not reorders and all(known[part] for part in node.operands)
         return known[root]
 

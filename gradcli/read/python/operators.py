@@ -33,6 +33,8 @@ def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
     if isinstance(op, ast.Eq | ast.NotEq) and (_is_setting(left) or _is_setting(right)):
         return (left == right) is isinstance(op, ast.Eq)
     a, b = node_of(heap, left), node_of(heap, right)
+    if heap.ops.is_python and isinstance(op, ast.Add | ast.Mult):
+        a, b = _truth_beside_mask(heap.ops, left, a, b), _truth_beside_mask(heap.ops, right, b, a)
     if isinstance(op, ast.BitAnd | ast.BitOr):
         _refuse_bits(heap.ops, left)
         _refuse_bits(heap.ops, right)
@@ -41,6 +43,12 @@ def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
     is_fraction = isinstance(op, ast.Pow) and b.gate is CONSTANT and b.value < 0
     keeps_whole = not (is_fraction or isinstance(op, ast.Div))
     return _result(on_nodes(heap.ops, op, a, b), (left, right), keeps_whole)
+
+
+def _truth_beside_mask(ops: Operations, value: Any, node: Node, other: Node) -> Node:
+    """Beside an array of truths, True is one more truth, and not the number 1."""
+    is_beside_mask = bool(other.shape) and ops.is_boolean(other)
+    return ops.condition(node) if isinstance(value, bool) and is_beside_mask else node
 
 
 def _refuse_whole_power(ops: Operations, cells: list[Cell]) -> None:
@@ -132,7 +140,7 @@ def logical(heap: Heap, op: ast.boolop, left: Any, right: Any) -> Cell:
 def either(heap: Heap, op: ast.boolop, left: Any, right: Any) -> Any:
     """`a or b` and `a and b`, which give one of their operands."""
     nodes = node_of(heap, left), node_of(heap, right)
-    if all(node.kind == "mask" or node in heap.ops.flags for node in nodes):
+    if all(map(heap.ops.is_boolean, nodes)):
         return logical(heap, op, left, right)
     test = new_cell(
         nodes[0] if nodes[0].kind == "mask" else heap.ops.apply("not_equal", nodes[0], 0)

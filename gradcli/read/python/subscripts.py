@@ -103,6 +103,8 @@ def with_entries(heap: Heap, cell: Cell, key: Any, value: Any, add: bool = False
     _refuse_nested_list(ops, cell, key)
     key, entries = plain(heap, key), node_of(heap, value)
     refuse_unfit(ops, cell, value)
+    if add and _holds_truths(ops, cell):
+        raise ops.error(_ONLY_TRUTHS)
     if not is_condition(ops, key):
         return heap.put(array, indices(ops, array, key), entries, add)
     if key.shape != array.shape or entries.shape or add:
@@ -111,6 +113,12 @@ def with_entries(heap: Heap, cell: Cell, key: Any, value: Any, add: bool = False
 
 
 BY_CONDITION = "to set entries by a condition, write where(condition, new, old)"
+_ONLY_TRUTHS = "this array holds only true and false; make it with .astype(float)"
+
+
+def _holds_truths(ops: Operations, cell: Cell) -> bool:
+    first = cell.memory.first
+    return first.kind == "mask" or (first in ops.flags and cell.is_whole)
 
 
 def refuse_unfit(ops: Operations, cell: Cell, value: Any) -> None:
@@ -120,11 +128,10 @@ def refuse_unfit(ops: Operations, cell: Cell, value: Any) -> None:
     sources = cells_in(value)
     if cell.memory.library == TYPED_AS_LIST and any(source.is_mutable for source in sources):
         raise ops.error("this list is an input, so it holds only numbers; make it an array")
-    first = cell.memory.first
-    if first.kind == "mask" or (first in ops.flags and cell.is_whole):
+    if _holds_truths(ops, cell):
         nodes = (source.node for source in sources)
         if not all(n.kind == "mask" or n.is_literal(0) or n.is_literal(1) for n in nodes):
-            raise ops.error("this array holds only true and false; make it with .astype(float)")
+            raise ops.error(_ONLY_TRUTHS)
     elif cell.is_whole and not all_whole(sources):
         raise ops.error(
             "this array holds whole numbers, so Python would round what is stored in it; "

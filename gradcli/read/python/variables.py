@@ -10,7 +10,7 @@ from gradcli.core.gradient_names import variable_of
 from gradcli.gates import CONSTANT
 from gradcli.graph.nodes import Assignment, Node
 from gradcli.read.python.declarations import Formula
-from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, Memory, new_cell
+from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, Storage, new_cell
 from gradcli.read.python.namespace import Namespace
 from gradcli.read.python.values import Items, node_of
 
@@ -18,7 +18,7 @@ from gradcli.read.python.values import Items, node_of
 class Pass(ABC):
     def __init__(self, names: Namespace, heap: Heap) -> None:
         self.names, self.heap = names, heap
-        self._changed: dict[Memory, None] = {}  # by the statement at hand
+        self._changed: dict[Storage, None] = {}  # by the statement at hand
 
     @abstractmethod
     def bind(self, name: str, value: Any) -> Any:
