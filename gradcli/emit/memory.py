@@ -8,13 +8,12 @@ from gradcli.gates.record import Smooth
 from gradcli.graph.nodes import Node
 
 _LARGE = 2**14  # entries, from which a new array costs more than the arithmetic in it
-_ALWAYS_FLOAT = ("divide", "to_float", "broadcast", "zeros", "ones", "eye", "array", "mean")
 
 
 def _gives_floats(node: Node) -> bool:
     gate = node.gate
     is_function = isinstance(gate.definition, Smooth) and len(node.operands) == 1
-    return gate.name in _ALWAYS_FLOAT or (is_function and gate.name not in ("negative", "copy"))
+    return gate.floats or (is_function and not gate.keeps_whole)
 
 
 class Memory:
@@ -102,7 +101,7 @@ class Memory:
             return True
         if base.gate is INPUT or (base.wire is None) != (line.wire is None):
             return False
-        if base is not old and old.gate.name == "diag":  # NumPy's diagonals are read-only
+        if base is not old and old.gate.read_only:
             return False
         if self._last_touch.get(base) is not line:
             return False

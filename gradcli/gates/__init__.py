@@ -1,9 +1,9 @@
 """One record for each function of the language."""
 
-from gradcli.gates import elementwise, linalg, reductions, shaping
+from gradcli.gates import elementwise, indexing, linalg, making, matrices, reductions, shaping
 from gradcli.gates.record import Gate, Macro
 
-INPUT = Gate("input", None, "")
+INPUT = Gate("input", None, "", keeps_whole=True)
 CONSTANT = Gate("constant", None, "")
 
 GATES = {
@@ -13,8 +13,11 @@ GATES = {
         *reductions.GATES,
         *reductions.FUSED,
         *linalg.GATES,
+        *matrices.GATES,
         *shaping.GATES,
-        *shaping.DRAWS,
+        *indexing.GATES,
+        *making.GATES,
+        *making.DRAWS,
     )
 }
 MACROS = [*elementwise.MACROS, *reductions.MACROS]

@@ -1,4 +1,4 @@
-"""Products of arrays, and functions of matrices."""
+"""Products of arrays, traces and diagonals."""
 
 from collections.abc import Sequence
 from math import prod
@@ -10,8 +10,6 @@ import numpy as np
 from gradcli.core.report import Shape
 from gradcli.gates.record import (
     Axis,
-    Composite,
-    Domain,
     Gate,
     Linear,
     Product,
@@ -25,13 +23,13 @@ from gradcli.gates.shapes import broadcast, describe, need_array
 EINSUM_PLANNING_PAYS = 100_000
 
 
-def _flipped(name: str, shape: Shape) -> str:
+def flipped(name: str, shape: Shape) -> str:
     rank = len(shape)
     order = (*range(rank - 2), rank - 1, rank - 2)
     return f"{name}.T" if rank == 2 else f"transpose({name}, axes={order})"
 
 
-def _matmul_shape(shapes: Sequence[Shape]) -> Shape:
+def matmul_shape(shapes: Sequence[Shape]) -> Shape:
     a, b = shapes
     need_array(a)
     need_array(b)
@@ -58,16 +56,12 @@ def _matmul_backward(use: Use, position: int) -> str:
         case 3, 2:
             pair = "d @ b.T", f"einsum(a, d, subscripts='{batch}a,{batch}b->ab')"
         case _:
-            pair = f"d @ {_flipped('b', b)}", f"{_flipped('a', a)} @ d"
+            pair = f"d @ {flipped('b', b)}", f"{flipped('a', a)} @ d"
     return pair[position]
 
 
-def _inner_axes(use: Use) -> list[tuple[Axis, Axis]]:
+def inner_axes(use: Use) -> list[tuple[Axis, Axis]]:
     return [((0, -1), (1, -min(len(use.shapes[1]), 2)))]
-
-
-def _square_axes(use: Use) -> list[tuple[Axis, Axis]]:
-    return [((0, -2), (0, -1)), *(_inner_axes(use) if use.shapes[1:] else ())]
 
 
 def _outer_shape(shapes: Sequence[Shape]) -> Shape:
@@ -163,27 +157,6 @@ def _einsum(*arrays: Any, subscripts: str) -> Any:
     return np.asarray(np.einsum(subscripts, *arrays, optimize=planned))[()]
 
 
-def _square(shapes: Sequence[Shape]) -> Shape:
-    shape = shapes[0]
-    need_array(shape, 2)
-    if shape[-1] != shape[-2]:
-        raise ShapeError(f"it needs a square matrix, not {describe(shape)}")
-    return shape
-
-
-def _solve_shape(shapes: Sequence[Shape]) -> Shape:
-    _square(shapes)
-    return _matmul_shape(shapes)
-
-
-def _solve_backward(use: Use, position: int) -> str:
-    a, b = use.shapes
-    solved = f"solve({_flipped('a', a)}, d)"
-    if position:
-        return solved
-    return f"-outer({solved}, out)" if len(b) == 1 else f"-{solved} @ {_flipped('out', b)}"
-
-
 def _trace_backward(use: Use, _: int) -> str:
     spread = ", ".join([":", ":", *["None"] * len(use.shapes[0][2:])])
     identity = "eye(shape=(a.shape[0], a.shape[1]))"
@@ -195,21 +168,6 @@ def _diag_backward(use: Use, _: int) -> str:
         return "diag(d)"
     along = "arange(bounds=(out.shape[0],))"
     return f"put(zeros(shape=a.shape), d, index=({along}, {along}), add=False)"
-
-
-def _det_backward(use: Use, _: int) -> str:
-    batch = ascii_letters[2 : len(use.shapes[0])]
-    return f"cofactors(a, spread='{batch},{batch}ba->{batch}ab') * {_per_matrix(use)}"
-
-
-def _cofactors_backward(use: Use, _: int) -> str:
-    overlap = "sum(out * d, axis=(-2, -1), keepdims=True)"
-    scale = "det(a)" if len(use.shapes[0]) == 2 else "det(a)[..., None, None]"
-    return f"({overlap} * out - out @ {_flipped('d', use.shapes[0])} @ out) / {scale}"
-
-
-def _per_matrix(use: Use) -> str:
-    return "d" if len(use.shapes[0]) == 2 else "d[..., None, None]"
 
 
 def _matrix(shape: Shape) -> Shape:
@@ -226,16 +184,14 @@ def _diag_shape(shapes: Sequence[Shape]) -> Shape:
     return (rows if rows is columns else int(min(rows, columns)),)
 
 
-def _batched(use: Use) -> int | None:
+def batched(use: Use) -> int | None:
     return 2 if len(use.shapes[0]) > 1 and len(use.shapes[1]) > 2 else None
 
-
-INVERTIBLE = Domain("a matrix that is not singular", lambda a: True)
 
 # fmt: off
 GATES = [
     Gate("matmul", Product(np.matmul), "a @ b", _matmul_backward, "matmul dot", "a, b",
-         _matmul_shape, stem="prod", core=_batched, same_axes=_inner_axes),
+         matmul_shape, stem="prod", core=batched, same_axes=inner_axes),
     Gate("outer", Product(np.outer), "np.outer(a, b)", ["d @ b", "a @ d"], "outer", "a, b",
          _outer_shape),
     Gate("einsum", Product(_einsum), _einsum_forward, _einsum_backward, "einsum",
@@ -244,20 +200,6 @@ GATES = [
     Gate("trace", Linear(np.trace), "np.trace(a)", _trace_backward, "trace tr",
          shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):]),
     Gate("diag", Linear(np.diag), "np.diag(a)", _diag_backward, "diag", shape=_diag_shape,
-         aliases=lambda use: len(use.shapes[0]) == 2),
-    Gate("inv", None, "np.linalg.inv(a)",
-         lambda use, _: "-{0} @ d @ {0}".format(_flipped("out", use.shapes[0])), "inv",
-         shape=_square, domain=INVERTIBLE, same_axes=_square_axes),
-    Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
-         "a, b", _solve_shape, stem="solution", core=_batched, domain=INVERTIBLE,
-         same_axes=_square_axes),
-    Gate("det", None, "np.linalg.det(a)", _det_backward,
-         "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes),
-    Gate("cofactors", Composite("einsum(det(a), inv(a), subscripts=spread)"), "cofactors(a)",
-         _cofactors_backward, shape=lambda shapes, spread: shapes[0]),
-    Gate("logdet", None, "logdet(a)",
-         lambda use, _: f"{_flipped('inv(a)', use.shapes[0])} * {_per_matrix(use)}",
-         "logdet", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
-         domain=Domain("a matrix with a positive determinant", lambda a: True)),
+         aliases=lambda use: len(use.shapes[0]) == 2, read_only=True),
 ]
 # fmt: on

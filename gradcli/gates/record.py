@@ -6,8 +6,9 @@ is a formula in gates, which may also name the gate's options.
 """
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -158,6 +159,22 @@ class Domain:
     holds: Callable[..., Any]
     # Stand-ins for the operands in a branch not taken. For a matrix, the identity stands in.
     safe: tuple[float | None, ...] = (0.5,)
+    # Whether a literal last operand keeps the gate safe, whatever the other is.
+    harmless: Callable[[float], bool] = field(default=lambda last: False)
+
+
+class Helper(NamedTuple):
+    """A function that templates may call. For each library: the source that emitted modules
+    define it with, or else a dotted name such as `special.erf`, or nothing if the library has it.
+    """
+
+    name: str
+    np: str = ""
+    math: str = ""
+
+
+class Sign(IntEnum):
+    ANY, NOT_NEGATIVE, POSITIVE = range(3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,6 +203,18 @@ class Gate:
     update: str | Callable[[Use], str] = ""
     moves: bool = False  # it only moves entries of `a`, so a mask stays a mask
     aliases: Callable[[Use], bool] | bool = False  # its result may share memory with `a`
+    read_only: bool = False  # where it aliases `a`, NumPy forbids writing to the result
+    adds_axis: bool = False  # its `axis` is a new one, and not one along which entries mix
+    keeps_whole: bool = False  # whole operands give a whole result, fit for a size or an index
+    floats: bool = False  # its code gives floats even for whole operands
+    # The sign of its result, or how that follows from the signs of its operands.
+    sign: Sign | Callable[[Sequence[Sign]], Sign] = Sign.ANY
+    steep: Literal["", "at zero", "at the edge"] = ""  # where its slope is infinite
+    flat: bool = False  # its slope can be zero over a whole stretch
+    # The operands that are needed only where `a` comes out a certain way, each with that outcome.
+    branches: Mapping[int, bool] = field(default_factory=dict)
+    helpers: Sequence[Helper] = ()
+    examples: Sequence[str] = ()  # uses of an array gate, for the tests; see docs/architecture.md
     commutes: bool = False
     role: str = ""  # what it does to a gradient, in words
     symbol: str = ""  # in a circuit, if not `name`

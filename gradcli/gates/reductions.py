@@ -10,9 +10,11 @@ from gradcli.gates.record import (
     Axis,
     Composite,
     Gate,
+    Helper,
     Linear,
     Macro,
     ShapeError,
+    Sign,
     Slot,
     Use,
     concrete,
@@ -67,7 +69,17 @@ def _extreme(name: str) -> Gate:
         return f"share({restored('d', use)}, a == {restored('out', use)}, axis=axis)"
 
     stem = "largest" if name == "max" else "smallest"
-    return Gate(f"a{name}", None, _method(name), backward, f"a{name}", REDUCES, reduced, stem=stem)
+    return Gate(
+        f"a{name}",
+        None,
+        _method(name),
+        backward,
+        f"a{name}",
+        REDUCES,
+        reduced,
+        stem=stem,
+        flat=True,
+    )
 
 
 def _norm(use: Use) -> str:
@@ -134,52 +146,101 @@ def _first_axes(count: int) -> list[tuple[Axis, Axis]]:
     return [((0, axis), (1, axis)) for axis in range(count)]
 
 
+_MINUS_MEAN = Helper(
+    "minus_mean",
+    np="""\
+def minus_mean(z, axis):
+    z = z - z.mean(axis=axis, keepdims=True)
+    return z - z.mean(axis=axis, keepdims=True)  # again, so that equal entries give exactly 0""",
+)
+_SHARE = Helper(
+    "share",
+    np="""\
+def share(grad, winners, axis):
+    return winners * (grad / winners.sum(axis=axis, keepdims=True))  # ties split it evenly""",
+)
+_SOFTMAX = Helper(
+    "softmax",
+    np="""\
+def softmax(z, axis):
+    e = np.exp(z - z.max(axis=axis, keepdims=True))
+    return e / e.sum(axis=axis, keepdims=True)""",
+)
+_LOG_SOFTMAX = Helper(
+    "log_softmax",
+    np="""\
+def log_softmax(z, axis):
+    shifted = z - z.max(axis=axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=axis, keepdims=True))""",
+)
+_LOGSUMEXP = Helper(
+    "logsumexp",
+    np="""\
+def logsumexp(z, axis=None, keepdims=False):
+    top = z.max(axis=axis, keepdims=True)
+    total = top + np.log(np.exp(z - top).sum(axis=axis, keepdims=True))
+    return total if keepdims else total.squeeze(axis)[()]""",
+)
+_PICK = Helper(
+    "pick",
+    np="""\
+def pick(scores, labels):
+    return np.take_along_axis(scores, np.expand_dims(labels, -1), axis=-1)""",
+)
+_ONE_HOT = Helper(
+    "one_hot",
+    np="""\
+def one_hot(labels, classes):
+    return np.expand_dims(labels % classes, -1) == np.arange(classes)""",
+)
+
 # fmt: off
 GATES = [
     Gate("sum", Linear(np.sum), _method("sum"), lambda use, _: _spread(use), "sum", REDUCES,
-         reduced, stem="total"),
+         reduced, stem="total", sign=min),
     Gate("mean", Linear(_mean), _method("mean"),
-         lambda use, _: _spread(use, f" / {_count(use)}"), "mean", REDUCES, reduced),
+         lambda use, _: _spread(use, f" / {_count(use)}"), "mean", REDUCES, reduced, sign=min,
+         floats=True),
     Gate("var", Composite("mean((a - mean(a, axis=axis, keepdims=True))**2, axis=axis, "
                           "keepdims=keepdims, ddof=ddof)"), _method("var"),
          lambda use, _: f"2 * (a - {_along_axis('mean', 'a', use)}) / {_count(use)} * "
                         f"{restored('d', use)}",
-         "var", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape),
+         "var", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape, sign=Sign.NOT_NEGATIVE),
     Gate("std", Composite("sqrt(var(a, axis=axis, keepdims=keepdims, ddof=ddof))"), _method("std"),
          lambda use, _: f"minus_mean(a, axis=axis) / ({_count(use)} * "
                         f"nonzero({restored('out', use)})) * {restored('d', use)}",
-         "std", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape),
+         "std", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape, sign=Sign.NOT_NEGATIVE),
     Gate("norm", Composite("sqrt(sum(a**2, axis=axis, keepdims=keepdims))"), _norm,
          lambda use, _: f"a / nonzero({restored('out', use)}) * {restored('d', use)}",
-         "norm", REDUCES, reduced),
+         "norm", REDUCES, reduced, sign=Sign.NOT_NEGATIVE),
     _extreme("max"),
     _extreme("min"),
     Gate("minus_mean", Composite("a - mean(a, axis=axis, keepdims=True)"),
          lambda use: _along("minus_mean", use), ["minus_mean(d, axis=axis)"], shape=_same_shape,
-         stem="centred"),
+         stem="centred", helpers=[_MINUS_MEAN]),
     # The gradient `a`, split evenly among the entries at which the mask `b` holds.
     Gate("share", Composite("b * (a / sum(b, axis=axis, keepdims=True))"),
          lambda use: f"share(a, b, axis={use.options['axis']})",
          ["b * d / sum(b, axis=axis, keepdims=True)"], shape=lambda shapes, axis: shapes[1],
-         stretches=True),
+         stretches=True, helpers=[_SHARE]),
     Gate("one_hot", None, lambda use: "one_hot({labels}, {classes})".format(**use.options),
-         shape=_one_hot_shape, result="mask"),
+         shape=_one_hot_shape, result="mask", helpers=[_ONE_HOT]),
     # The shift by the largest entry changes nothing, and keeps the definitions within float64.
     Gate("shifted", Composite("a - amax(a, axis=axis, keepdims=True)"), "", shape=_same_shape),
     Gate("softmax", Composite("exp(log_softmax(a, axis=axis))"), lambda use: _along("softmax", use),
          lambda use, _: f"out * (d - {_along_axis('sum', 'd * out', use)})",
-         "softmax", "a, axis=-1", _same_shape, stem="probs"),
+         "softmax", "a, axis=-1", _same_shape, stem="probs", helpers=[_SOFTMAX]),
     Gate("log_softmax", Composite("shifted(a, axis=axis) - log(sum(exp(shifted(a, axis=axis)), "
                                   "axis=axis, keepdims=True))"),
          lambda use: _along("log_softmax", use),
          lambda use, _: f"d - exp(out) * {_along_axis('sum', 'd', use)}",
-         "log_softmax", "a, axis=-1", _same_shape, stem="log_probs"),
+         "log_softmax", "a, axis=-1", _same_shape, stem="log_probs", helpers=[_LOG_SOFTMAX]),
     Gate("logsumexp", Composite("amax(a, axis=axis, keepdims=keepdims) + log(sum(exp(shifted(a, "
                                 "axis=axis)), axis=axis, keepdims=keepdims))"),
          lambda use: f"logsumexp(a, {axis_arguments(use)})",
          lambda use, _: f"softmax(a, axis=axis) * {restored('d', use)}",
-         "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse"),
-    Gate("pick", Linear(_pick), "", shape=_labelled_shape),
+         "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse", helpers=[_LOGSUMEXP]),
+    Gate("pick", Linear(_pick), "", shape=_labelled_shape, helpers=[_PICK]),
     Gate("cross_entropy", Composite("-mean(reshape(pick(log_softmax(a, axis=-1), labels=labels), "
                                     "shape=(-1,)), axis=None, keepdims=False)"),
          lambda use: f"-pick(log_softmax(a, axis=-1), {use.options['labels']}).mean()",

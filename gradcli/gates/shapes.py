@@ -71,4 +71,7 @@ def restored(name: str, use: Use) -> str:
 def axis_arguments(use: Use, keepdims: bool | None = None) -> str:
     axis = use.options["axis"]
     keep = use.options.get("keepdims") if keepdims is None else keepdims and axis is not None
-    return ", ".join([f"axis={axis}"] * (axis is not None) + ["keepdims=True"] * bool(keep))
+    arguments = [] if axis is None else [f"axis={axis}"]
+    if keep:
+        arguments.append("keepdims=True")
+    return ", ".join(arguments)

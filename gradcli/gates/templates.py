@@ -5,14 +5,24 @@ import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from gradcli.gates import helpers
+from gradcli.gates import GATES, helpers
 
 Library = Literal["math", "np"]
-HELPERS = {"math": helpers.MATH, "np": helpers.NUMPY}
+
+
+def _helpers(library: Library, defined: bool) -> dict[str, str]:
+    """By name: the helpers' source if `defined`, or else the dotted names that stand for them."""
+    known = [*helpers.SHARED, *(helper for gate in GATES.values() for helper in gate.helpers)]
+    texts = {helper.name: getattr(helper, library) for helper in known}
+    return {name: text for name, text in texts.items() if text and ("def " in text) == defined}
+
+
+HELPERS = {library: _helpers(library, defined=True) for library in get_args(Library)}
+_DOTTED = {library: _helpers(library, defined=False) for library in get_args(Library)}
 
 _PLACEHOLDER = re.compile(r"[abc]|a\d+")
 _BUILTINS = {"maximum": "max", "minimum": "min", "abs": "abs"}
@@ -85,9 +95,11 @@ class _ForLibrary(ast.NodeTransformer):
     def _spelt(self, name: str) -> str:
         if name in HELPERS[self.library] or name in helpers.IMPORTS or name in _AS_THEY_ARE:
             return name
+        if name in _DOTTED[self.library]:
+            return _DOTTED[self.library][name]
         if self.library == "math":
             return _BUILTINS.get(name, f"math.{name.replace('power', 'pow')}")
-        return helpers.FROM_SCIPY.get(name, f"np.{numpy_name(name)}")
+        return f"np.{numpy_name(name)}"
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         match getattr(node.func, "id", ""), self.library:

@@ -13,10 +13,6 @@ from gradcli.gates import CONSTANT, GATES, INPUT
 from gradcli.gates.record import ShapeError, Slot, map_option
 from gradcli.graph.nodes import Graph, Node, ancestors, as_whole, evaluate, sketch
 
-# Gates whose entries are their operand's, so that a mask stays a mask.
-_MOVERS = frozenset(("index", "reshape", "squeeze", "transpose", "expand_dims"))
-_KEEP_WHOLE = _MOVERS | {"add", "subtract", "multiply", "negative", "power", "maximum", "minimum"}
-_KEEP_WHOLE |= {"concatenate", "stack", "array", "zeros", "ones", "randint", "input"}
 _LOGIC = frozenset(("logical_and", "logical_or", "logical_not"))
 _ON_MASKS = {"add": "logical_or", "multiply": "logical_and", "subtract": "", "negative": ""}
 
@@ -64,8 +60,6 @@ class Operations:
         if name == "size":
             axis = options["axis"]
             node.value = operands[0].size if axis is None else operands[0].shape[axis]
-        if name in _MOVERS and operands[0].kind == "mask":
-            node.kind = "mask"
         if node.fixed and not node.shape and node.kind == "real" and node.gate.elementwise:
             self._refuse_overflow(node)
         return node
@@ -135,7 +129,7 @@ class Operations:
             return [self.whole(operand) for operand in operands]
         kinds = [operand.kind for operand in operands]
         masked = name == "multiply" and kinds.count("mask") == 1
-        if "mask" not in kinds or masked or name in _MOVERS or name in ("to_float", "size"):
+        if "mask" not in kinds or masked or GATES[name].moves or name in ("to_float", "size"):
             return operands
         return [self.number(operand) for operand in operands]
 
@@ -154,7 +148,7 @@ class Operations:
         return root
 
     def _make_whole(self, node: Node, below: int | None) -> None:
-        if node.gate.name not in _KEEP_WHOLE or node.kind == "mask":
+        if not (node.gate.keeps_whole or node.gate.moves) or node.kind == "mask":
             advice = "; to divide, use //" if node.gate.name == "divide" else ""
             if node.kind == "mask":
                 advice = "; to pick by a condition, write where(condition, a, 0)"

@@ -8,46 +8,37 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from gradcli.gates import CONSTANT
+from gradcli.gates.record import Sign
 from gradcli.graph.nodes import Node, evaluate
 from gradcli.transform.rewrite import Rewrite
-
-_STEEP = ("sqrt", "cbrt", "asin", "acos", "acosh", "power")
-_FLAT = ("maximum", "minimum", "amax", "amin", "relu", "where", "sign", "put")
-_NEVER_NEGATIVE = ("abs", "relu", "var", "std", "norm", "hypot", "sqrt")
-_ALWAYS_POSITIVE = ("exp", "cosh", "sigmoid", "softplus")
 
 
 def _is_steep(node: Node) -> bool:
     if node.gate.name == "power" and (exponent := node.operands[1]).fixed:
         return not exponent.shape and 0 < evaluate(exponent) < 1
-    return node.gate.name in _STEEP
+    return bool(node.gate.steep)
 
 
 def _is_flat(node: Node) -> bool:
     is_guard = "guard" in node.options
-    return (node.gate.name in _FLAT and not is_guard) or node.kind == "mask"
+    return (node.gate.flat and not is_guard) or node.kind == "mask"
 
 
-def _sign(node: Node, signs: dict[Node, int]) -> int:
-    """1 for a value that is surely positive, 0 for one that is never negative, or else -1."""
-    name, own = node.gate.name, [signs[operand] for operand in node.operands]
-    if node.gate is CONSTANT:
-        return int(np.sign(node.value))
-    if name in _ALWAYS_POSITIVE or name == "size":
-        return 1
-    if name in ("sum", "mean", "divide") or (name == "multiply" and len(set(node.operands)) > 1):
-        return min(own)
-    if name == "maximum" or (name == "add" and min(own) >= 0):
-        return max(own)
-    is_square = name == "multiply" or (name == "power" and node.operands[1].is_literal(2))
-    return 0 if is_square or name in _NEVER_NEGATIVE else -1
+def _sign(node: Node, signs: dict[Node, Sign]) -> Sign:
+    gate, operands = node.gate, node.operands
+    if gate is CONSTANT:
+        return Sign(int(np.sign(node.value)) + 1)
+    is_product_with_itself = gate.name == "multiply" and operands[0] is operands[1]
+    if is_product_with_itself or (gate.name == "power" and operands[1].is_literal(2)):
+        return Sign.NOT_NEGATIVE
+    return gate.sign([signs[operand] for operand in operands]) if callable(gate.sign) else gate.sign
 
 
 def beside_flats(nodes: Sequence[Node]) -> set[Node]:
     steep = [node for node in nodes if not node.fixed and _is_steep(node)]
     if not steep:
         return set()
-    after, before, signs = set[Node](), set[Node](), dict[Node, int]()
+    after, before, signs = set[Node](), set[Node](), dict[Node, Sign]()
     for node in nodes:
         signs[node] = _sign(node, signs)
         if _is_flat(node) or not after.isdisjoint(node.operands):
@@ -58,9 +49,10 @@ def beside_flats(nodes: Sequence[Node]) -> set[Node]:
             before.update(node.operands if node.kind == "real" else ())
 
     def is_beside(node: Node) -> bool:
-        sign = signs[node.operands[0]] if node.gate.name in ("sqrt", "cbrt", "power") else -1
+        sign = signs[node.operands[0]] if node.gate.steep == "at zero" else Sign.ANY
         # A sum of squares is flat where it is 0, as on the diagonal of a table of distances.
-        return sign < 1 and (node in after or node in before or (sign == 0 and bool(node.shape)))
+        may_be_flat = sign is Sign.NOT_NEGATIVE and bool(node.shape)
+        return sign is not Sign.POSITIVE and (node in after or node in before or may_be_flat)
 
     return set(filter(is_beside, steep))
 

@@ -19,19 +19,14 @@ Need = frozenset[frozenset[Test]]  # needed when all the tests of any one set ho
 _ALWAYS: Need = frozenset([frozenset()])
 # Past these sizes a need is widened, which is always right and only guards less.
 _MOST_TESTS, _MOST_CASES, _DEEPEST_HOIST = 8, 8, 20
-_BRANCHES = {("where", 1): True, ("where", 2): False, ("logical_and", 1): True}
-_BRANCHES["logical_or", 1] = False
 
 
 def _stand_ins(node: Node) -> tuple[float | None, ...]:
-    if not node.operands:
-        return ()
+    domain = node.gate.domain
+    if domain is None:
+        return (0.0,) if node.gate.overflows else ()
     last = node.operands[-1]
-    if last.gate is CONSTANT and node.gate.name in ("divide", "power"):
-        harmless = last.value != 0 if node.gate.name == "divide" else last.value in range(5)
-        if harmless:
-            return ()
-    return node.gate.domain.safe if node.gate.domain else (0.0,) * node.gate.overflows
+    return () if last.gate is CONSTANT and domain.harmless(last.value) else domain.safe
 
 
 def _simplified(cases: set[frozenset[Test]]) -> Need:
@@ -55,7 +50,7 @@ def _carried_axes(stage: Node, position: int) -> dict[int, int]:
     """The operand's axis behind each axis of the result along which entries do not mix."""
     dims = [tuple(map(Dim, operand.shape)) for operand in stage.operands]
     own = dims[position]
-    if "axis" in stage.options and stage.gate.name not in ("stack", "expand_dims"):
+    if "axis" in stage.options and not stage.gate.adds_axis:
         mixed = axes_of(stage.options["axis"], len(own)) if own else ()
     elif isinstance(stage.gate.definition, Linear | Product):
         mixed = ()
@@ -95,7 +90,7 @@ def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
         for position, operand in enumerate(user.operands):
             if needs.get(operand) == _ALWAYS:
                 continue
-            outcome = _BRANCHES.get((user.gate.name, position))
+            outcome = user.gate.branches.get(position)
             cases = set(needs.get(operand, ()))
             for case in needs[user]:
                 if outcome is not None:
@@ -140,7 +135,7 @@ class Guard(Rewrite):
                 choice = [operands[position], self._stand_in(node, operands[position], value)]
                 operands[position] = add("where", taken, *choice[:: 1 if outcome else -1])
                 operands[position].options = {"guard": node.operands[position].name}
-        return add(node.gate.name, *operands)
+        return add(node.gate.name, *operands, **node.options)
 
     def _stand_in(self, node: Node, operand: Node, value: float) -> Node:
         if node.gate.elementwise:
@@ -177,4 +172,4 @@ class Guard(Rewrite):
 
 
 def has_branches(nodes: Sequence[Node]) -> bool:
-    return any((node.gate.name, 1) in _BRANCHES for node in nodes)
+    return any(node.gate.branches for node in nodes)

@@ -1,0 +1,101 @@
+"""Functions of square matrices."""
+
+from collections.abc import Sequence
+from string import ascii_letters
+
+from gradcli.core.report import Shape
+from gradcli.gates.linalg import batched, flipped, inner_axes, matmul_shape
+from gradcli.gates.record import (
+    Axis,
+    Composite,
+    Domain,
+    Gate,
+    Helper,
+    ShapeError,
+    Use,
+)
+from gradcli.gates.shapes import describe, need_array
+
+
+def _square_axes(use: Use) -> list[tuple[Axis, Axis]]:
+    return [((0, -2), (0, -1)), *(inner_axes(use) if use.shapes[1:] else ())]
+
+
+def _square(shapes: Sequence[Shape]) -> Shape:
+    shape = shapes[0]
+    need_array(shape, 2)
+    if shape[-1] != shape[-2]:
+        raise ShapeError(f"it needs a square matrix, not {describe(shape)}")
+    return shape
+
+
+def _solve_shape(shapes: Sequence[Shape]) -> Shape:
+    _square(shapes)
+    return matmul_shape(shapes)
+
+
+def _solve_backward(use: Use, position: int) -> str:
+    a, b = use.shapes
+    solved = f"solve({flipped('a', a)}, d)"
+    if position:
+        return solved
+    return f"-outer({solved}, out)" if len(b) == 1 else f"-{solved} @ {flipped('out', b)}"
+
+
+def _det_backward(use: Use, _: int) -> str:
+    batch = ascii_letters[2 : len(use.shapes[0])]
+    return f"cofactors(a, spread='{batch},{batch}ba->{batch}ab') * {_per_matrix(use)}"
+
+
+def _cofactors_backward(use: Use, _: int) -> str:
+    overlap = "sum(out * d, axis=(-2, -1), keepdims=True)"
+    scale = "det(a)" if len(use.shapes[0]) == 2 else "det(a)[..., None, None]"
+    return f"({overlap} * out - out @ {flipped('d', use.shapes[0])} @ out) / {scale}"
+
+
+def _per_matrix(use: Use) -> str:
+    return "d" if len(use.shapes[0]) == 2 else "d[..., None, None]"
+
+
+INVERTIBLE = Domain("a matrix that is not singular", lambda a: True)
+
+
+_LOGDET = Helper(
+    "logdet",
+    np="""\
+def logdet(matrix):
+    sign, size = np.linalg.slogdet(matrix)
+    return size + np.log(sign)""",
+)
+_COFACTORS = Helper(
+    "cofactors",
+    np="""\
+def cofactors(matrix):
+    det = np.linalg.det(matrix)
+    if np.all(det != 0):
+        return np.expand_dims(det, (-2, -1)) * np.linalg.inv(matrix).swapaxes(-1, -2)
+    result = np.zeros(matrix.shape)  # singular: there is no inverse, so go by minors
+    for i, j in np.ndindex(*matrix.shape[-2:]):
+        minor = np.delete(np.delete(matrix, i, axis=-2), j, axis=-1)
+        result[..., i, j] = (-1) ** (i + j) * np.linalg.det(minor)
+    return result""",
+)
+
+# fmt: off
+GATES = [
+    Gate("inv", None, "np.linalg.inv(a)",
+         lambda use, _: "-{0} @ d @ {0}".format(flipped("out", use.shapes[0])), "inv",
+         shape=_square, domain=INVERTIBLE, same_axes=_square_axes),
+    Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
+         "a, b", _solve_shape, stem="solution", core=batched, domain=INVERTIBLE,
+         same_axes=_square_axes),
+    Gate("det", None, "np.linalg.det(a)", _det_backward,
+         "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes),
+    Gate("cofactors", Composite("einsum(det(a), inv(a), subscripts=spread)"), "cofactors(a)",
+         _cofactors_backward, shape=lambda shapes, spread: shapes[0], helpers=[_COFACTORS]),
+    Gate("logdet", None, "logdet(a)",
+         lambda use, _: f"{flipped('inv(a)', use.shapes[0])} * {_per_matrix(use)}",
+         "logdet", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
+         domain=Domain("a matrix with a positive determinant", lambda a: True), helpers=[_LOGDET]),
+]
+# fmt: on
