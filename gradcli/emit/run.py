@@ -1,10 +1,11 @@
 """Runs the very text of an emitted module, and keeps the values of its variables."""
 
 import math
+import re
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
-from types import FrameType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -78,7 +79,9 @@ def load_module(code: str) -> dict[str, Any]:
 class Runner:
     def __init__(self, plan: Plan, module: Module) -> None:
         self.plan, self._code = plan, module.code
-        self._namespace = load_module(module.code)
+        # The one difference from what is shown: each pass hands over its variables as it returns.
+        listing = re.sub(r"(?m)^( +)return ", r"\1__keep__(); return ", module.listing)
+        self._namespace = load_module(module.code[: module.code.rindex(module.listing)] + listing)
 
     def run(self, values: Sequence[Any], upstream: Any) -> Run:
         variables, raised = self._attempt(values, upstream)
@@ -91,42 +94,29 @@ class Runner:
         return Run(self.plan, variables, raised)
 
     def _attempt(self, values: Sequence[Any], upstream: Any) -> tuple[dict[str, Any], str]:
-        frames: list[FrameType] = []
-        usual, raised = sys.getprofile(), ""
-
-        def catch_frame(frame: FrameType, event: str, _: Any) -> None:
-            """A frame that is held keeps its variables after it returns."""
-            if event == "call" and frame.f_code.co_filename == _FILE:
-                frames.append(frame)
-                sys.setprofile(usual)
-
-        def watched(function: Any, *arguments: Any) -> Any:
-            sys.setprofile(catch_frame)
-            try:
-                return function(*arguments)
-            finally:
-                sys.setprofile(usual)
-
+        kept, raised = dict[str, Any](), ""
+        self._namespace["__keep__"] = lambda: kept.update(sys._getframe(1).f_locals)
         try:
             with np.errstate(all="ignore"):
-                self._call(watched, values, upstream)
+                self._call(values, upstream)
         except _FAILURES as error:
             for frame, number in traceback.walk_tb(error.__traceback__):
                 if frame.f_code.co_name in _PASSES:
+                    kept.update(frame.f_locals)
                     line = self._code.split("\n")[number - 1].partition("  #")[0].strip()
                     raised = f"`{line}` raises {type(error).__name__}"
-        return {name: value for frame in frames for name, value in frame.f_locals.items()}, raised
+        return kept, raised
 
-    def _call(self, call: Any, values: Sequence[Any], upstream: Any) -> None:
+    def _call(self, values: Sequence[Any], upstream: Any) -> None:
         module = SimpleNamespace(**self._namespace)
         if self.plan.style == "function":
-            call(module.value_and_grad, *values, *([upstream] if self.plan.upstream else []))
+            module.value_and_grad(*values, *([upstream] if self.plan.upstream else []))
         elif self.plan.style == "layer":
-            call(module.backward, upstream, call(module.forward, *values)[1])
+            module.backward(upstream, module.forward(*values)[1])
         else:
             gate = module.Gate()
-            call(gate.forward, *values)
-            call(gate.backward, upstream)
+            gate.forward(*values)
+            gate.backward(upstream)
 
 
 def arguments(plan: Plan) -> list[Any]:

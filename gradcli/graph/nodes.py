@@ -38,7 +38,7 @@ class Node:
     @property
     def use(self) -> Use:
         shapes = tuple([operand.shape for operand in self.operands])
-        numbers = tuple([o.value if o.gate is CONSTANT else None for o in self.operands])
+        numbers = tuple([o.value if o.fixed and not o.shape else None for o in self.operands])
         return Use(shapes, self.options, numbers, self.kind)
 
     @property
@@ -107,6 +107,11 @@ class Graph:
             axis = options["axis"]
             node.value = operands[0].size if axis is None else operands[0].shape[axis]
         return node
+
+    def keep_only(self, nodes: list[Node]) -> None:
+        """Forget what patterns tried and dropped, so that nothing comes to share it."""
+        self.nodes, kept = nodes.copy(), set(nodes)
+        self._known = {key: node for key, node in self._known.items() if node in kept}
 
     def size(self, array: Node, axis: int | None) -> Node:
         return self.add("size", array, axis=axis)

@@ -30,6 +30,7 @@ class Derivation:
         if (flat := beside_flats(self.nodes)) or not self._rewrites:
             self._rewrite(Flatten(flat))
         self.graph = self._rewrites[-1].graph
+        self.graph.keep_only(self._carried)
         self.graph.place = None
         self.constants = _short_constants(self._carried, self.output)
 

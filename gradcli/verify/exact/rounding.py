@@ -92,6 +92,8 @@ class Rounding:
             name, passed = node.gate.name, _TERMS.get(node.gate.name, ())
             if isinstance(node.gate.definition, Linear | Product) and node.kind == "real":
                 passed = tuple(range(len(node.arguments)))
+            elif not node.gate.elementwise and node.kind == "real":
+                passed = tuple(at for at, each in enumerate(node.arguments) if each.wire)
             if node.wire and name in ("subtract", "negative"):
                 sizes[node] = sum(sizes[operand] for operand in node.operands)
             elif node.wire and passed:
