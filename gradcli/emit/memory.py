@@ -69,14 +69,14 @@ class Memory:
         """The node whose memory this one may share."""
         if self._schedule.is_leaf(node):
             return node
-        shown, use, _, operands = self._schedule.spelling(node)
+        shown, use, _, operands, _ = self._schedule.spelling(node)
         return self._bases[operands[0]] if shown.gate.is_view(use) else node
 
     def _reuse(self, line: Node) -> None:
         schedule = self._schedule
         if schedule.is_leaf(line):
             return
-        shown, _use, code, operands = schedule.spelling(line)
+        shown, _use, code, operands, _ = schedule.spelling(line)
         if not shown.gate.update:
             return
         for old in operands[: 2 if shown.gate.commutes else 1]:

@@ -21,7 +21,7 @@ class Printer:
 
     def statements(self, line: Node) -> list[str]:
         name, old = self._names[line], self._memory.previous.get(line)
-        shown, use, code, operands = self._schedule.spelling(line)
+        shown, use, code, operands, _ = self._schedule.spelling(line)
         if line in self._memory.in_place or code.is_statement:
             first, *rest = operands if operands[0] is (old or operands[0]) else operands[::-1]
             update = code_of(shown.gate.update_template(use), self._schedule.library)
@@ -70,7 +70,7 @@ class Printer:
     def _expression(self, node: Node) -> Printed:
         if self._schedule.is_leaf(node):
             return self._number(node)
-        shown, _, code, operands = self._schedule.spelling(node)
+        shown, _, code, operands, _ = self._schedule.spelling(node)
         floats = self._must_be_floats(shown)
         parts = {
             position: (self._as_float if position in floats else self._operand)(operands[position])

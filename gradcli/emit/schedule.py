@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from gradcli.emit.idioms import Speller
@@ -23,28 +23,28 @@ class Spelling(NamedTuple):
     use: Use
     code: Code
     operands: tuple[Node, ...]
-
-    @property
-    def reads(self) -> list[Node]:
-        return [self.operands[position] for position, _ in self.code.holes]
+    reads: tuple[Node, ...]  # an operand for each time that the code names it
 
 
 class Schedule:
     def __init__(self, derivation: Derivation, roots: Sequence[Node], library: Library) -> None:
         """`roots` are the values that the code must hold in variables."""
         self.derivation, self.library = derivation, library
+        self._roots = set(roots)
         self.kept = derivation.build.kept
         self.is_compact = derivation.lines == "compact"
         self._speller = Speller(derivation, ancestors(roots)) if self.is_compact else None
         self._spellings: dict[Node, Spelling] = {}
         self._position = {node: at for at, node in enumerate(derivation.graph.nodes)}
         self.nodes = self._in_order(roots)
-        self.variables = self._choose_variables(set(roots))
+        self.variables = self._choose_variables()
         if self.is_compact:
             self._split_long_lines()
         # As the nodes were made, which is as they were typed and then as the gradient flows.
         made = (node for node in self.variables if node in self._position)
-        ordered = self._in_order(sorted(made, key=self._position.__getitem__))
+        ordered = sorted(made, key=self._position.__getitem__)
+        if self._speller:  # idioms make lines of their own
+            ordered = self._in_order(ordered)
         lines = [node for node in ordered if node in self.variables and node.gate is not INPUT]
         self.reads_of = {line: self._variables_read(line) for line in lines}
         self.forward = [node for node in lines if node.wire is None]
@@ -63,26 +63,18 @@ class Schedule:
 
     def is_leaf(self, node: Node) -> bool:
         """An input, or a number that is written out."""
-        if node.gate is INPUT or node.gate is CONSTANT:
-            return True
+        if not node.fixed:
+            return node.gate is INPUT
+        if node.gate is CONSTANT or node.shape or node.name or node in self._roots:
+            return node.gate is CONSTANT
         # As a whole number, a huge constant would be no float64.
-        is_number = node.fixed and not node.shape and node not in self.kept and not node.name
-        return (
-            is_number
-            and node is not self.derivation.output
-            and 2**53 <= abs(evaluate(node)) < math.inf
-        )
+        return node not in self.kept and bool(2**53 <= abs(evaluate(node)) < math.inf)
 
-    def reads(self, node: Node) -> list[Node]:
-        return [] if self.is_leaf(node) else self.spelling(node).reads
-
-    def parts(self, line: Node) -> list[Node]:
-        """The nodes that one line computes, operands first."""
-        inner = self._in_order(self.reads(line), self.variables.__contains__)
-        return [*(node for node in inner if not self.is_leaf(node)), line]
+    def reads(self, node: Node) -> tuple[Node, ...]:
+        return () if self.is_leaf(node) else self.spelling(node).reads
 
     def _variables_read(self, line: Node) -> list[Node]:
-        found, pending = [], self.reads(line)
+        found, pending = [], list(self.reads(line))
         while pending:
             node = pending.pop()
             if node in self.variables:
@@ -91,27 +83,14 @@ class Schedule:
                 pending += self.reads(node)
         return found
 
-    def _in_order(
-        self, roots: Iterable[Node], skip: Callable[[Node], bool] = lambda node: False
-    ) -> list[Node]:
-        """As `ancestors`, but through what is printed."""
-        found, seen = [], set()
-        pending = [(root, False) for root in roots][::-1]
-        while pending:
-            node, ready = pending.pop()
-            if ready:
-                found.append(node)
-            elif node not in seen and not skip(node):
-                seen.add(node)
-                pending.append((node, True))
-                pending += [(each, False) for each in reversed(self.reads(node))]
-        return found
+    def _in_order(self, roots: Iterable[Node]) -> list[Node]:
+        return ancestors(roots, operands_of=self.reads)
 
     def _is_sure_of_a_line(self, node: Node) -> bool:
         is_stage = node.wire is None and self.derivation.has_name(node)
         return is_stage or node in self.kept or node.gate is INPUT or node.gate is CONSTANT
 
-    def _choose_variables(self, roots: set[Node]) -> set[Node]:
+    def _choose_variables(self) -> set[Node]:
         variables, uses = set[Node](), Counter[Node]()
         for node in reversed(self.nodes):
             if node.gate is INPUT:
@@ -120,7 +99,7 @@ class Schedule:
                 spelling = self.spelling(node)
                 is_shared = self.is_compact and uses[node] > 1 and not self._is_free(node)
                 is_apart = spelling.code.is_statement
-                if node in roots or is_shared or is_apart or self._is_sure_of_a_line(node):
+                if node in self._roots or is_shared or is_apart or self._is_sure_of_a_line(node):
                     variables.add(node)
                 for each in spelling.reads:
                     uses[each] += 1 if node in variables else uses[node]
@@ -161,7 +140,8 @@ def _spelling(node: Node, library: Library) -> Spelling:
         operands = (*operands, owner)
         whole = ShapeOf([placeholder(len(operands) - 1)])
         use = use._replace(options=use.options | {"shape": whole})
-    return Spelling(node, use, code_of(node.gate.forward_template(use), library), operands)
+    code = code_of(node.gate.forward_template(use), library)
+    return Spelling(node, use, code, operands, tuple([operands[at] for at, _ in code.holes]))
 
 
 def _owner_of_shape(node: Node) -> Node | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import prod
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -140,20 +141,27 @@ def _slotted(operands: tuple[Node, ...], options: Options) -> tuple[tuple[Node, 
     return tuple(filled), slotted
 
 
-def ancestors(roots: Iterable[Node], stop: Callable[[Node], bool] | None = None) -> list[Node]:
+def ancestors(
+    roots: Iterable[Node],
+    stop: Callable[[Node], bool] | None = None,
+    operands_of: Callable[[Node], Sequence[Node]] = attrgetter("operands"),
+) -> list[Node]:
     """The roots and all that they depend on, operands first. The search ends at `stop` nodes."""
     found: list[Node] = []
     seen: set[Node] = set()
-    pending = [(root, False) for root in roots][::-1]
+    path: list[Node] = []
+    pending = [iter(roots)]
     while pending:
-        node, ready = pending.pop()
-        if ready:
-            found.append(node)
-        elif node not in seen:
-            seen.add(node)
-            pending.append((node, True))
-            if not (stop and stop(node)):
-                pending += [(operand, False) for operand in reversed(node.operands)]
+        for node in pending[-1]:
+            if node not in seen:
+                seen.add(node)
+                path.append(node)
+                pending.append(iter(() if stop and stop(node) else operands_of(node)))
+                break
+        else:
+            pending.pop()
+            if path:
+                found.append(path.pop())
     return found
 
 

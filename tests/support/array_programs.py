@@ -161,11 +161,16 @@ def try_array_program(random):
     if is_harsh:  # ties, zeros and extreme scales
         scale = random.choice([1, 1, 1e-9, 1e9, 500])
         point |= {name: np.round(point[name]) * scale for name in used}
-    case = f"{text!r} at { ({name: point[name].tolist() for name in given}) }, wrt={wrt}, {style}"
+    options = {
+        "fuse": random.random() < 0.8,
+        "lines": random.choice(["gates", "compact", "compact"]),
+    }
+    listed = {name: point[name].tolist() for name in given}
+    case = f"{text!r} at {listed}, wrt={wrt}, {style}, {options}"
     try:
         try:
             at = {name: point[name] for name in given}
-            report = gradcli.differentiate(text, at, wrt, style=style, fuse=random.random() < 0.8)
+            report = gradcli.differentiate(text, at, wrt, style=style, **options)
         except gradcli.GradError as error:
             assert is_harsh or "needs an array" in error.message, error
             return ["error"]

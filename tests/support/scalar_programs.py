@@ -149,7 +149,13 @@ def try_scalar_program(random):
     text, point = as_text(tree), harsh_point(random, names_in(tree))
     try:
         style = random.choice(["function", "layer", "gate"])
-        report = gradcli.differentiate(text, point, style=style, fuse=random.random() < 0.8)
+        report = gradcli.differentiate(
+            text,
+            point,
+            style=style,
+            fuse=random.random() < 0.8,
+            lines=random.choice(["gates", "compact"]),
+        )
     except gradcli.GradError as error:
         assert not point or not _fits_float64(tree, point), f"{text} at {point}: {error}"
         return ["error"]
