@@ -137,7 +137,8 @@ def written_last(shape, index):
 GATES = [
     Gate("index", Linear(lambda a, index: a[index]),
          lambda use: f"a{_subscript(use.options['index'])}", _index_backward, shape=_index_shape,
-         stem="part", moves=True, aliases=lambda use: not _is_gather(use.options["index"])),
+         stem="part", moves=True, aliases=lambda use: not _is_gather(use.options["index"]),
+         role="indexing routes: only the entries that were picked get a gradient"),
     Gate("put", Linear(_put), "", _put_backward, shape=_put_shape, stem="changed",
          stretches=True, update=_put_update, flat=True),
     Gate("written_last", None,

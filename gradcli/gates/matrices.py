@@ -85,10 +85,10 @@ def cofactors(matrix):
 GATES = [
     Gate("inv", None, "np.linalg.inv(a)",
          lambda use, _: "-{0} @ d @ {0}".format(flipped("out", use.shapes[0])), "inv",
-         shape=_square, domain=INVERTIBLE, same_axes=_square_axes),
+         shape=_square, domain=INVERTIBLE, same_axes=_square_axes, effect="scales"),
     Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
          "a, b", _solve_shape, stem="solution", core=batched, domain=INVERTIBLE,
-         same_axes=_square_axes),
+         same_axes=_square_axes, effect="scales"),
     Gate("det", None, "np.linalg.det(a)", _det_backward,
          "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes),
     Gate("cofactors", Composite("einsum(det(a), inv(a), subscripts=spread)"), "cofactors(a)",

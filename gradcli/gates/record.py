@@ -217,6 +217,9 @@ class Gate:
     examples: Sequence[str] = ()  # uses of an array gate, for the tests; see docs/architecture.md
     commutes: bool = False
     role: str = ""  # what it does to a gradient, in words
+    # How `--explain` judges a small or large slope: as flat by saturation, as what the gate is
+    # for, or, of an array gate, by how much the gradient grows or shrinks.
+    effect: Literal["", "saturates", "routes", "scales"] = ""
     symbol: str = ""  # in a circuit, if not `name`
 
     @property

@@ -78,6 +78,8 @@ def _extreme(name: str) -> Gate:
         REDUCES,
         reduced,
         stem=stem,
+        symbol=name,
+        role=f"{name} routes: the {stem} entry gets all the gradient, and a tie splits it",
         flat=True,
     )
 
@@ -197,10 +199,11 @@ def one_hot(labels, classes):
 # fmt: off
 GATES = [
     Gate("sum", Linear(np.sum), _method("sum"), lambda use, _: _spread(use), "sum", REDUCES,
-         reduced, stem="total", sign=min),
+         reduced, stem="total", sign=min,
+         role="sum distributes: every entry gets the gradient of the total that it went into"),
     Gate("mean", Linear(_mean), _method("mean"),
          lambda use, _: _spread(use, f" / {_count(use)}"), "mean", REDUCES, reduced, sign=min,
-         floats=True),
+         floats=True, role="mean distributes: every entry gets an equal share"),
     Gate("var", Composite("mean((a - mean(a, axis=axis, keepdims=True))**2, axis=axis, "
                           "keepdims=keepdims, ddof=ddof)"), _method("var"),
          lambda use, _: f"2 * (a - {_along_axis('mean', 'a', use)}) / {_count(use)} * "
@@ -229,41 +232,53 @@ GATES = [
     Gate("shifted", Composite("a - amax(a, axis=axis, keepdims=True)"), "", shape=_same_shape),
     Gate("softmax", Composite("exp(log_softmax(a, axis=axis))"), lambda use: _along("softmax", use),
          lambda use, _: f"out * (d - {_along_axis('sum', 'd * out', use)})",
-         "softmax", "a, axis=-1", _same_shape, stem="probs", helpers=[_SOFTMAX]),
+         "softmax", "a, axis=-1", _same_shape, stem="probs", helpers=[_SOFTMAX],
+         effect="saturates",
+         role="softmax couples its entries: each is compared with their weighted mean gradient"),
     Gate("log_softmax", Composite("shifted(a, axis=axis) - log(sum(exp(shifted(a, axis=axis)), "
                                   "axis=axis, keepdims=True))"),
          lambda use: _along("log_softmax", use),
          lambda use, _: f"d - exp(out) * {_along_axis('sum', 'd', use)}",
-         "log_softmax", "a, axis=-1", _same_shape, stem="log_probs", helpers=[_LOG_SOFTMAX]),
+         "log_softmax", "a, axis=-1", _same_shape, stem="log_probs", helpers=[_LOG_SOFTMAX],
+         role="log-softmax: each entry keeps its gradient, less its probability times their sum"),
     Gate("logsumexp", Composite("amax(a, axis=axis, keepdims=keepdims) + log(sum(exp(shifted(a, "
                                 "axis=axis)), axis=axis, keepdims=keepdims))"),
          lambda use: f"logsumexp(a, {axis_arguments(use)})",
          lambda use, _: f"softmax(a, axis=axis) * {restored('d', use)}",
-         "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse", helpers=[_LOGSUMEXP]),
-    Gate("pick", Linear(_pick), "", shape=_labelled_shape, helpers=[_PICK]),
+         "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse", helpers=[_LOGSUMEXP],
+         role="log-sum-exp shares the gradient out by the softmax of its input"),
+    Gate("pick", Linear(_pick), "", shape=_labelled_shape, helpers=[_PICK],
+         role="picking routes: only the entry of each label gets a gradient"),
     Gate("cross_entropy", Composite("-mean(reshape(pick(log_softmax(a, axis=-1), labels=labels), "
                                     "shape=(-1,)), axis=None, keepdims=False)"),
          lambda use: f"-pick(log_softmax(a, axis=-1), {use.options['labels']}).mean()",
          _cross_entropy_backward, "cross_entropy", "a, labels",
          lambda shapes, labels: _labelled_shape(shapes, labels)[:0], stem="loss", insists=False,
-         same_axes=lambda use: _first_axes(len(use.shapes[0]) - 1)),
+         same_axes=lambda use: _first_axes(len(use.shapes[0]) - 1),
+         role="cross-entropy: the gradient is the predicted probability minus the target"),
 ]
 
 # Only fusing makes these.
 FUSED = [
     Gate("logistic_loss", Composite("b*softplus(-a) + (1 - b)*softplus(a)"),
          "b * softplus(-a) + (1 - b) * softplus(a)", ["(sigmoid(a) - b) * d", "-a * d"],
-         stem="bce"),
+         stem="bce",
+         role="sigmoid and its loss, fused: the gradient is the predicted probability minus the "
+              "target"),
     Gate("label_loss", Composite("-log_softmax(a, axis=-1)[rows, labels]"),
          lambda use: "-log_softmax(a, axis=-1)[{rows}, {labels}]".format(**use.options),
          [f"{_GAP.format('axis')} * d[:, None]"],
          shape=lambda shapes, **_: shapes[0][:1], stem="nll", insists=False,
-         same_axes=lambda use: [((0, 0), (1, 0)), ((0, 0), (2, 0))]),
+         same_axes=lambda use: [((0, 0), (1, 0)), ((0, 0), (2, 0))],
+         role="softmax and its loss, fused: the gradient is the predicted probability minus the "
+              "target"),
     Gate("target_loss", Composite("-sum(b*log_softmax(a, axis=axis), axis=axis, "
                                   "keepdims=keepdims)"),
          lambda use: f"-(b * {_along('log_softmax', use)}).sum({axis_arguments(use)})",
          _target_loss_backward, shape=reduced, stem="xent", insists=False,
-         same_axes=lambda use: _first_axes(len(use.shapes[0]))),
+         same_axes=lambda use: _first_axes(len(use.shapes[0])),
+         role="softmax and its loss, fused: the gradient is the predicted probability minus the "
+              "target"),
 ]
 # fmt: on
 
