@@ -30,6 +30,8 @@ class Describer:
         """Names for a node, best first."""
         if "guard" in node.options:
             return [f"safe_{node.options['guard']}".rstrip("_")]
+        if "stem" in node.options:
+            return [node.options["stem"]]
         role, spelt_out = self._role(node), self._from_operands(node)
         stem = role or self._stem(node)
         if not self._is_compact:

@@ -117,7 +117,9 @@ class _Layout:
         plan = self.plan
         reads = {read for line in plan.schedule.backward for read in plan.schedule.reads_of[line]}
         reads |= {plan.output} if plan.output.shape else set()
-        kept = self._named(node for node in (*plan.program.inputs, *plan.stages) if node in reads)
+        kept = self._named(
+            node for node in (*plan.program.inputs, *plan.schedule.forward) if node in reads
+        )
         forward = [*self._conversion(), *self._forward()]
         forward += _listed(f"{cache} = ", kept) if kept else [f"{cache} = None"]
         forward.append(f"return {self.output}" if owner else f"return {self.output}, cache")

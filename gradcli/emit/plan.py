@@ -50,9 +50,9 @@ class Plan:
         reserved = {self.library, *self.needs, *_FRAMES[style]}
         self.names = Names(schedule, self.memory.previous, reserved)
         self.printer = Printer(schedule, self.memory, self.names.of)
-        self.stages = schedule.forward
+        self.stages = schedule.stages
         self.numbers = {stage: number for number, stage in enumerate(self.stages, 1)}
-        self.forward, self.backward = self._lines(self.stages), self._lines(schedule.backward)
+        self.forward, self.backward = map(self._lines, (schedule.forward, schedule.backward))
 
     def _shape_checks(self) -> ShapeChecks:
         inputs = [node for node in self.program.inputs if node.kind == "real"]
@@ -83,6 +83,11 @@ class Plan:
         for node in reversed(self.derivation.nodes):
             for operand in node.operands if node in enclosing else ():
                 enclosing.setdefault(operand, enclosing[node])
+        # A line that an idiom added belongs to the first stage that reads it.
+        for line in reversed(self.schedule.forward):
+            for read in self.schedule.reads_of[line] if line in enclosing else ():
+                if read.operands and read not in self.numbers:
+                    enclosing[read] = enclosing[line]
         return enclosing
 
     def stage_of(self, node: Node) -> Node | None:

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from gradcli.emit.idioms import Speller
+from gradcli.emit.idioms import IDIOMS
+from gradcli.emit.speller import Speller
 from gradcli.gates import CONSTANT, INPUT
 from gradcli.gates.record import ShapeOf, Slot, Use, placeholder
 from gradcli.gates.templates import Code, Library, code_of
@@ -33,9 +34,10 @@ class Schedule:
         self._roots = set(roots)
         self.kept = derivation.build.kept
         self.is_compact = derivation.lines == "compact"
-        self._speller = Speller(derivation, ancestors(roots)) if self.is_compact else None
+        self._speller = Speller(derivation, ancestors(roots), IDIOMS) if self.is_compact else None
         self._spellings: dict[Node, Spelling] = {}
         self._position = {node: at for at, node in enumerate(derivation.graph.nodes)}
+        typed = {node for node in derivation.graph.nodes if node.wire is None}
         self.nodes = self._in_order(roots)
         self.variables = self._choose_variables()
         if self.is_compact:
@@ -48,6 +50,7 @@ class Schedule:
         lines = [node for node in ordered if node in self.variables and node.gate is not INPUT]
         self.reads_of = {line: self._variables_read(line) for line in lines}
         self.forward = [node for node in lines if node.wire is None]
+        self.stages = [node for node in self.forward if node in typed]  # idioms add other lines
         self.backward = [node for node in lines if node.wire is not None]
 
     def spelling(self, node: Node) -> Spelling:

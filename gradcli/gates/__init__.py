@@ -1,6 +1,6 @@
 """One record for each function of the language."""
 
-from gradcli.gates import elementwise, indexing, linalg, making, matrices, reductions, shaping
+from gradcli.gates import elementwise, indexing, linalg, making, matrices, reductions, shaping, spelt
 from gradcli.gates.record import Gate, Macro
 
 INPUT = Gate("input", None, "", keeps_whole=True)
@@ -18,6 +18,7 @@ GATES = {
         *indexing.GATES,
         *making.GATES,
         *making.DRAWS,
+        *spelt.GATES,
     )
 }
 MACROS = [*elementwise.MACROS, *reductions.MACROS]

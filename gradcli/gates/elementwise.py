@@ -66,7 +66,8 @@ _SIGMOID = Helper(
     np="""\
 def sigmoid(z):
     e = np.exp(np.minimum(z, 40.0))  # the result is 1.0 from there on
-    return e / (1.0 + e)""",
+    e /= 1.0 + e
+    return e""",
     math="""\
 def sigmoid(z):
     return 1.0 / (1.0 + math.exp(-z)) if z > -700.0 else math.exp(z)""",

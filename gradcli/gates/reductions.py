@@ -166,7 +166,8 @@ _SOFTMAX = Helper(
     np="""\
 def softmax(z, axis):
     e = np.exp(z - z.max(axis=axis, keepdims=True))
-    return e / e.sum(axis=axis, keepdims=True)""",
+    e /= e.sum(axis=axis, keepdims=True)
+    return e""",
 )
 _LOG_SOFTMAX = Helper(
     "log_softmax",

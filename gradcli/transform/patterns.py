@@ -181,6 +181,29 @@ def _through_linear(m: Match) -> Node | None:
     return None
 
 
+def _keeps_b(m: Match) -> bool:
+    return bool(len(m.b.shape) == 2 and m.b.kind == "real" and _sizes(m).same(m.b, m.out))
+
+
+def _without_identity(text: str) -> Pattern:
+    return Pattern(text.format("eye(shape=shape)"), "b", _keeps_b)
+
+
+def _without_scaled_identity(text: str) -> Pattern:
+    scaled = text.format("(a * eye(shape=shape))")
+    return Pattern(scaled, "a * b", lambda m: not m.a.shape and _keeps_b(m))
+
+
+def _fills(rank: int) -> Callable[[Match], bool]:
+    """Whether p is one number throughout, so that its product with the matrix b is a sum."""
+
+    def holds(m: Match) -> bool:
+        ranks = [len(node.shape) for node in (m.a, m.b, m.p)]
+        return ranks == [0, 2, rank] and m.b.kind == "real"
+
+    return holds
+
+
 _LINEAR = ("index", "transpose", "reshape", "squeeze", "expand_dims", "unbroadcast", "diag")
 
 # fmt: off
@@ -220,6 +243,13 @@ SIMPLIFYING = Table(
             lambda m: not m.a.shape and m.b.kind == "real"),
     Pattern("index(a * b, index=index)", "a * index(b, index=index)",
             lambda m: not m.a.shape and m.out.size == m.b.size),
+    *map(_without_identity, ["{} @ b", "b @ {}"]),
+    *map(_without_scaled_identity, ["{} @ b", "b @ {}"]),
+    Pattern("b @ (p := broadcast(a, shape=shape))", "a * sum(b, axis=-1)", _fills(1)),
+    Pattern("b @ (p := broadcast(a, shape=shape))",
+            "broadcast(a * sum(b, axis=1, keepdims=True), shape=out.shape)", _fills(2)),
+    Pattern("(p := broadcast(a, shape=shape)) @ b",
+            "broadcast(a * sum(b, axis=0), shape=out.shape)", _fills(2)),
     Pattern("a.T.T", "a"),
     Pattern("(a @ b).T", "b.T @ a.T", lambda m: len(m.a.shape) == len(m.b.shape) == 2),
     Pattern("put(a, broadcast(b, shape=shape), index=index, add=add)",
