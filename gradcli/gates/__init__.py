@@ -1,6 +1,15 @@
 """One record for each function of the language."""
 
-from gradcli.gates import elementwise, indexing, linalg, making, matrices, reductions, shaping, spelt
+from gradcli.gates import (
+    elementwise,
+    indexing,
+    linalg,
+    making,
+    matrices,
+    reductions,
+    shaping,
+    spelt,
+)
 from gradcli.gates.record import Gate, Macro
 
 INPUT = Gate("input", None, "", keeps_whole=True)

@@ -226,7 +226,7 @@ GATES = [
     Gate("share", Composite("b * (a / sum(b, axis=axis, keepdims=True))"),
          lambda use: f"share(a, b, axis={use.options['axis']})",
          ["b * d / sum(b, axis=axis, keepdims=True)"], shape=lambda shapes, axis: shapes[1],
-         stretches=True, helpers=[_SHARE]),
+         stretches=True, floats=True, helpers=[_SHARE]),
     Gate("one_hot", None, lambda use: "one_hot({labels}, {classes})".format(**use.options),
          shape=_one_hot_shape, result="mask", helpers=[_ONE_HOT]),
     # The shift by the largest entry changes nothing, and keeps the definitions within float64.
