@@ -182,7 +182,7 @@ def _through_linear(m: Match) -> Node | None:
 
 
 def _keeps_b(m: Match) -> bool:
-    return bool(len(m.b.shape) == 2 and m.b.kind == "real" and _sizes(m).same(m.b, m.out))
+    return bool(len(m.b.shape) == 2 and m.b.kind == "real" and _sizes(m).same(m.out, m.b))
 
 
 def _without_identity(text: str) -> Pattern:
@@ -245,7 +245,8 @@ SIMPLIFYING = Table(
             lambda m: not m.a.shape and m.out.size == m.b.size),
     *map(_without_identity, ["{} @ b", "b @ {}"]),
     *map(_without_scaled_identity, ["{} @ b", "b @ {}"]),
-    Pattern("b @ (p := broadcast(a, shape=shape))", "a * sum(b, axis=-1)", _fills(1)),
+    Pattern("b @ (p := broadcast(a, shape=shape))", "a * sum(b, axis=-1)", _fills(1),
+            example="b @ broadcast(a, shape=(3,))"),
     Pattern("b @ (p := broadcast(a, shape=shape))",
             "broadcast(a * sum(b, axis=1, keepdims=True), shape=out.shape)", _fills(2)),
     Pattern("(p := broadcast(a, shape=shape)) @ b",

@@ -10,7 +10,7 @@ from gradcli.emit.run import load_module
 
 SHAPES = {"x": "nd", "y": "nd", "v": "d", "u": "n", "M": "dd", "T": "ndd", "s": ""}
 SPELLINGS = {
-    "sum(gelu(x) * y)": "cdf = special.ndtr(x)",
+    "sum(gelu(x) * y)": "= special.ndtr(x)",
     "sum(silu(x) * y)": "= sigmoid(x)",
     "sum(var(x, axis=1) * u)": "centred = ",
     "sum(logsumexp(x, axis=1) * u)": ".logsumexp()",
@@ -25,7 +25,7 @@ SPELLINGS = {
     "sum((M + s * eye(len(M)))**2)": "np.trace(",
     "sum(einsum('ij,kj->ik', x, M)**2)": "x @ M.T",
     "sum(einsum('bij,bkj->bik', T, T)**2)": "T @ T.swapaxes(-1, -2)",
-    "sum(einsum('j,ij->i', v, x)**2)": "x @ v",
+    "sum(einsum('j,ij->i', v, x)**2)": "v @ x.T",
     "sum(sum(x, axis=1) * u)": 'np.einsum("ij->i", x)',
     "sum(x.max(axis=1) * x.min(axis=1))": "np.asfortranarray(x).min(axis=1)",
     "sum(softmax(x) * y)": "softmax(np.asfortranarray(x)",
@@ -37,7 +37,7 @@ SPELLINGS = {
 
 def point(source, **sizes):
     draw = np.random.default_rng(0).standard_normal
-    words = re.findall(r"\w+", source)
+    words = re.findall(r"(?<![.\w])\w+", source)
     return {name: draw([sizes[x] for x in axes]) for name, axes in SHAPES.items() if name in words}
 
 
