@@ -41,18 +41,36 @@ class GradientCheck:
         return not self.misshapen and (has_reference or self.method == "directions")
 
 
-@dataclass
+@dataclass(eq=False)
 class Operand:
-    """A wire into a stage, and what the stage sends back along it."""
+    """A wire into a stage or one of its gates, and what goes back along it."""
 
-    name: str  # an input or stage, or the text of a constant
+    name: str  # an input or stage, or the text of a constant or of a part of the line
     value: Array
     is_constant: bool
-    backward_code: str = ""  # the emitted line for this wire; empty where no gradient flows
-    gradient_name: str = ""  # what the code calls the operand's gradient
     gradient: Array | None = None  # this wire's share, in the operand's shape
-    local_code: str = ""  # elementwise gates only: the local gradient, as code
-    local_gradient: Array | None = None  # and its value
+    gradient_name: str = ""  # what the code calls, or would call, a variable's gradient
+    share_code: str = ""  # the share as an expression, if the code has it as one
+    # Of an elementwise gate: the local gradient, as code and as a value.
+    local_code: str = ""
+    local_gradient: Array | None = None
+    # Of a stage.
+    is_read: bool = True  # a fused loss holds the probabilities, but only for its gradient
+    backward_code: str = ""  # the emitted lines for this wire, if it has any of its own
+    turn: int = 0  # its place in the order of the backward pass
+    # The gates that its share passes, from the outside in, each with the operand that it leaves by.
+    path: list[tuple["GateReport", int]] = field(default_factory=list, repr=False)
+
+
+@dataclass(eq=False)
+class GateReport:
+    """One gate of a forward line."""
+
+    gate: str  # the key of its record in gradcli.gates
+    code: str
+    value: Array
+    gradient: Array | None
+    operands: list[Operand]
 
 
 @dataclass
@@ -65,19 +83,30 @@ class InputReport:
 
 @dataclass
 class StageReport:
+    """One forward line."""
+
     number: int
     name: str
     code: str  # the forward statement
-    gate: str  # the key of its record in gradcli.gates
+    gate: str  # its outermost gate
     value: Array
     gradient: Array | None  # None where no wanted input feeds the stage
     gradient_name: str
-    find_operands: Callable[[], list[Operand]] = field(repr=False)
+    find_contents: Callable[[], tuple[list[GateReport], list[Operand]]] = field(repr=False)
 
     @cached_property
-    def operands(self) -> list[Operand]:
+    def _contents(self) -> tuple[list[GateReport], list[Operand]]:
         """Worked out on demand, since only the views that draw wires need them."""
-        return self.find_operands()
+        return self.find_contents()
+
+    @property
+    def gates(self) -> list[GateReport]:
+        """Each after those that feed it."""
+        return self._contents[0]
+
+    @property
+    def operands(self) -> list[Operand]:
+        return self._contents[1]
 
 
 @dataclass

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gradcli.core.report import StageReport
+from gradcli.gates import GATES
 from gradcli.views.numbers import number
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)  # how tightly each binds; a condition is 0
@@ -25,13 +26,10 @@ _SIGNS: dict[type, tuple[str, int]] = {
     ast.BitOr: (r"\lor", _PRODUCT), ast.Gt: (">", 0), ast.GtE: (r"\ge", 0), ast.Lt: ("<", 0),
     ast.LtE: (r"\le", 0), ast.Eq: ("=", 0), ast.NotEq: (r"\ne", 0),
 }
-_FUNCTIONS = {
-    "sigmoid": r"\sigma", "maximum": r"\max", "minimum": r"\min",
-    **{name: f"\\{name}" for name in ("max", "min", "exp", "log", "sin", "cos", "tan", "tanh")},
-}
 # fmt: on
+_OPERATOR_NAMES = ("max", "min", "exp", "log", "sin", "cos", "tan", "tanh")  # that LaTeX has
 _BRACKETS = {"sqrt": r"\sqrt{%s}", "abs": r"\left\lvert %s \right\rvert"}
-_LIBRARIES = ("np", "math", "np.linalg")
+_LIBRARIES = ("np", "math", "np.linalg", "special", "linalg")
 _Piece = tuple[str, int]
 
 
@@ -76,15 +74,19 @@ class Latex:
         self._symbols, self._arrays = symbols, arrays
 
     def of(self, code: str) -> str:
-        """A statement or an expression."""
-        match ast.parse(code).body[0]:
+        """An expression, or statements."""
+        return r",\quad ".join(map(self._statement, ast.parse(code).body))
+
+    def _statement(self, statement: ast.stmt) -> str:
+        match statement:
             case ast.Assign([target], value):
                 return f"{self._text(target)} = {self._text(value)}"
-            case ast.AugAssign(target, _, value):
-                return rf"{self._text(target)} \mathrel{{+}}= {self._text(value)}"
+            case ast.AugAssign(target, op, value):
+                sign = "/" if isinstance(op, ast.Div) else _SIGNS[type(op)][0]
+                return rf"{self._text(target)} \mathrel{{{sign}}}= {self._text(value)}"
             case ast.Expr(value):
                 return self._text(value)
-        raise AssertionError(code)
+        raise AssertionError(ast.dump(statement))
 
     def factor(self, code: str) -> str:
         return _within(self._piece(ast.parse(code, mode="eval").body), _PRODUCT)
@@ -176,8 +178,15 @@ class Latex:
             return self._binary(node.args[0], ast.MatMult(), flipped)
         if name in _BRACKETS:
             return _BRACKETS[name] % self._list(arguments), _ATOM
-        called = _FUNCTIONS.get(name) or _upright(name)
+        called = _function(name)
         return rf"{called}\left({self._list(arguments)}\right)", _ATOM
+
+
+def _function(name: str) -> str:
+    symbol = (GATES[name].symbol if name in GATES else "") or name
+    if symbol in _OPERATOR_NAMES or symbol in _LETTERS:
+        return f"\\{_LETTERS.get(symbol, symbol)}"
+    return _upright(name)
 
 
 def _is_transpose(node: ast.AST) -> bool:
@@ -185,5 +194,5 @@ def _is_transpose(node: ast.AST) -> bool:
 
 
 def statement_latex(stage: StageReport) -> str:
-    arrays = sum(bool(operand.value.ndim) for operand in stage.operands)
-    return Latex(arrays=arrays > 1).of(stage.code)
+    counts = (sum(bool(each.value.ndim) for each in use.operands) for use in stage.gates)
+    return Latex(arrays=max(counts) > 1).of(stage.code)

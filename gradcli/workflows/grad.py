@@ -1,21 +1,21 @@
 """Builds the report of `grad`, `draw` and `differentiate`."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from gradcli.core import limits
 from gradcli.core.errors import GradError, located
 from gradcli.core.point import Point
-from gradcli.core.report import Array, GradReport, InputReport, Operand, StageReport
+from gradcli.core.report import Array, GradReport, InputReport
 from gradcli.emit.plan import Style
-from gradcli.emit.run import Run, arguments
-from gradcli.graph.nodes import Node, Program
+from gradcli.emit.run import arguments
+from gradcli.graph.nodes import Program
 from gradcli.read.inputs import load
 from gradcli.transform.derivation import Lines
 from gradcli.verify.exact.closed_forms import closed_forms
 from gradcli.workflows.analysis import Analysis, Compiled
+from gradcli.workflows.stages import Stages
 
 
 def grad_report(
@@ -39,19 +39,6 @@ def grad_report(
         analysis = Analysis(compiled)
         checks = {node.name: check for node, check in analysis.checks.items()}
     plan, run, value = compiled.plan, analysis.run, analysis.value
-    stages = [
-        StageReport(
-            number,
-            plan.names.of[stage],
-            "; ".join(plan.printer.statements(stage)),
-            stage.gate.name,
-            np.asarray(run.value(stage)),
-            run.gradient(stage),
-            plan.names.gradient(stage),
-            partial(_operands, run, stage),
-        )
-        for stage, number in plan.numbers.items()
-    ]
     drawn = set(program.drawn)
     inputs = [
         InputReport(node.name, plan.names.of[node], np.asarray(node.value), node in drawn)
@@ -60,7 +47,7 @@ def grad_report(
     return GradReport(
         text,
         inputs,
-        stages,
+        Stages(run).reports(),
         value if value.ndim else float(value),
         program.upstream.value if program.upstream else None,
         *compiled.module,
@@ -76,24 +63,6 @@ def _notes(analysis: Analysis) -> list[str]:
     if analysis.program.has_backward_lines:
         notes.append("the lines after backward(...) were ignored; `gradcli check` checks them")
     return list(filter(None, notes))
-
-
-def _operands(run: Run, stage: Node) -> list[Operand]:
-    plan, operands = run.plan, []
-    for position, node in enumerate(stage.operands):
-        is_constant = node in plan.derivation.constants
-        operand = Operand(plan.printer.text(node), np.asarray(run.value(node)), is_constant)
-        if (stage, position) in plan.derivation.tape.shares:
-            own = (line.code for line in plan.backward if line.node.wire == (stage, position))
-            operand.backward_code = "\n".join(own)
-            operand.gradient_name = plan.names.gradient(node)
-            operand.gradient = run.share(stage, position)
-            if stage.gate.elementwise:
-                slope = plan.derivation.local_gradient(stage, position)
-                operand.local_code = plan.printer.text(slope)
-                operand.local_gradient = np.asarray(run.value(slope), float)
-        operands.append(operand)
-    return operands
 
 
 def _refuse_huge_jacobian(program: Program) -> None:

@@ -1,12 +1,11 @@
 """The gates, forks and wires of a report, with the words and numbers that label them."""
 
-import ast
 import re
 from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-from gradcli.core.report import Array, GradReport, Operand, StageReport
+from gradcli.core.report import Array, GateReport, GradReport, Operand, StageReport
 from gradcli.gates import GATES
 from gradcli.views.numbers import norm, number, shape_text, summary
 
@@ -16,27 +15,12 @@ COLOURS |= {"value": "#116329", "gradient": "#cf222e"}
 _DIGITS = 3
 _LONGEST_VECTOR = 16
 _MOST_TERMS = 6
-# fmt: off
-_OPERATORS = {
-    "add": "+", "subtract": "−", "multiply": "×", "divide": "/", "power": "^", "matmul": "@",
-    "floor_divide": "//", "remainder": "%", "greater": ">", "greater_equal": "≥", "less": "<",
-    "less_equal": "≤", "equal": "==", "not_equal": "≠",
-}
-_SHORT_NAMES = {
-    "negative": "×−1", "sigmoid": "σ", "maximum": "max", "minimum": "min", "amax": "max",
-    "amin": "min", "transpose": ".T", "copy": "=", "to_float": "float", "concatenate": "concat",
-    "logical_and": "and", "logical_or": "or", "logical_not": "not",
-}
-_COMMUTATIVE = {
-    "add", "multiply", "maximum", "minimum", "hypot", "logaddexp", "equal", "not_equal",
-    "logical_and", "logical_or",
-}
-# fmt: on
+_LAST_SUBSCRIPT = re.compile(r"\[(?:[^][]|\[[^][]*\])*\]$")
 
 
 @dataclass(eq=False)
 class Part:
-    """A gate, or the fork at which a value goes to several gates."""
+    """The gates of one line, or the fork at which a value goes to several gates."""
 
     symbol: str  # empty for a fork
     statement: str = ""
@@ -91,27 +75,27 @@ def _constant(operand: Operand) -> str:
     return text if is_plain else number(operand.value, _DIGITS)
 
 
+def _is_given(operand: Operand, sizes: dict[str, str]) -> bool:
+    return operand.is_constant or operand.name in sizes
+
+
 def _wired(stage: StageReport, sizes: dict[str, str]) -> list[Operand]:
-    """A fused loss also holds the probabilities, but its value does not come through them."""
-    read = {node.id for node in ast.walk(ast.parse(stage.code)) if isinstance(node, ast.Name)}
-    wired = (each for each in stage.operands if not each.is_constant and each.name not in sizes)
-    return [each for each in wired if each.name in read]
+    wired = (each for each in stage.operands if not _is_given(each, sizes))
+    return [each for each in wired if each.is_read or each.gradient is not None]
 
 
-def _symbol(stage: StageReport, sizes: dict[str, str]) -> str:
+def _symbol(use: GateReport, sizes: dict[str, str]) -> str:
     """What a gate does, with its constants written in, as in +1 and max(0,·)."""
-    if stage.gate == "index":
-        subscript = stage.code[stage.code.index("[") :].replace(" ", "")
-        return re.sub(r"\w+", lambda word: sizes.get(word[0], word[0]), subscript)
-    name = _OPERATORS.get(stage.gate) or _SHORT_NAMES.get(stage.gate, stage.gate)
-    wired = {each.name for each in _wired(stage, sizes)}
-    given = [each for each in stage.operands if each.is_constant or each.name in sizes]
-    if not given or not GATES[stage.gate].elementwise:
+    record = GATES[use.gate]
+    if use.gate == "index" and (subscript := _LAST_SUBSCRIPT.search(use.code.replace(" ", ""))):
+        return re.sub(r"\w+", lambda word: sizes.get(word[0], word[0]), subscript[0])
+    name = record.symbol or record.name
+    slots = [_constant(each) if _is_given(each, sizes) else "·" for each in use.operands]
+    if set(slots) <= {"·"} or not record.elementwise:
         return name
-    slots = ["·" if each.name in wired else _constant(each) for each in stage.operands]
-    if stage.gate not in _OPERATORS:
+    if name.isidentifier() or len(slots) != 2:
         return f"{name}({','.join(slots)})"
-    left, right = slots[::-1] if stage.gate in _COMMUTATIVE and slots[1] == "·" else slots
+    left, right = slots[::-1] if record.commutes and slots[1] == "·" else slots
     return f"{left.strip('·')}{name}{right}"
 
 
@@ -134,7 +118,11 @@ class _Wiring:
                 self._send(stage.name, stage.name, stage.value, stage.gradient, self._gate(stage))
 
     def _gate(self, stage: StageReport) -> Part:
-        gate = Part(_symbol(stage, self._sizes), stage.code, stage.gate in _COMMUTATIVE)
+        symbols = [_symbol(use, self._sizes) for use in stage.gates]
+        commutes = all(GATES[use.gate].commutes for use in stage.gates)
+        gate = Part(" ".join(symbols), stage.code, commutes)
+        if len(symbols) > 1:  # the symbols alone do not say which operand goes to which gate
+            self.circuit.notes.append(stage.code)
         gate.inputs = [self._arriving[id(each)] for each in _wired(stage, self._sizes)]
         for wire in gate.inputs:
             wire.target = gate

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from gradcli.core.report import Array, GradReport, Operand, StageReport
-from gradcli.views.explain.roles import is_relu
+from gradcli.core.report import Array, GateReport, GradReport, Operand
+from gradcli.gates import GATES
+from gradcli.views.explain.roles import gradient_of, is_relu
 from gradcli.views.numbers import number
 
-_SATURATING = {"sigmoid", "tanh", "erf", "atan", "softplus", "log_sigmoid"}
-_ROUTING = {"maximum", "minimum", "where", "relu"}  # a slope of 0 is what these are for
 _FLAT = 0.01  # a slope below this is saturated
 _MOSTLY_FLAT, _MOSTLY_OFF = 0.25, 0.9  # shares of an array; half of a healthy ReLU layer is off
 _STEEP, _FAR = 1e3, 1e6  # factors through one gate, and through them all
+
+
+def _effect(use: GateReport) -> str:
+    return GATES[use.gate].effect
 
 
 def _largest(array: Array) -> float:
@@ -21,36 +24,38 @@ def _entries(chosen: Array) -> str:
     return f" in {np.count_nonzero(chosen):,} of {chosen.size:,} entries" if chosen.ndim else ""
 
 
-def _flatness(stage: StageReport, operand: Operand) -> str:
-    if operand.local_gradient is None or not (stage.gate in _SATURATING or is_relu(stage)):
+def _flatness(use: GateReport, operand: Operand) -> str:
+    if operand.local_gradient is None or not (_effect(use) == "saturates" or is_relu(use)):
         return ""
-    slopes = np.broadcast_to(np.abs(operand.local_gradient), stage.value.shape)
+    slopes = np.broadcast_to(np.abs(operand.local_gradient), use.value.shape)
     flat = slopes < _FLAT
-    if np.mean(flat) < (_MOSTLY_OFF if is_relu(stage) else _MOSTLY_FLAT):
+    if np.mean(flat) < (_MOSTLY_OFF if is_relu(use) else _MOSTLY_FLAT):
         return ""
-    if is_relu(stage):
+    if is_relu(use):
         return f"dead ReLU: {operand.name} is not positive{_entries(flat)}, so the gradient dies"
     slope = f"under {_FLAT}{_entries(flat)}" if flat.ndim else number(slopes)
-    return f"saturated {stage.gate}: its slope is {slope}, so the gradient dies"
+    return f"saturated {use.gate}: its slope is {slope}, so the gradient dies"
 
 
-def _scaling(stage: StageReport, operand: Operand) -> str:
+def _scaling(use: GateReport, operand: Operand) -> str:
     """Nothing is said of a gradient that was already lost when it arrived."""
-    assert stage.gradient is not None and operand.gradient is not None
-    arriving, leaving = _largest(stage.gradient), _largest(operand.gradient)
+    assert use.gradient is not None and operand.gradient is not None
+    arriving, leaving = _largest(use.gradient), _largest(operand.gradient)
     if not 0 < arriving < np.inf:
         return ""
     if not np.isfinite(leaving):
-        return f"the gradient explodes: {operand.gradient_name} is not finite"
-    if stage.gate in _ROUTING:
+        return f"the gradient explodes: {gradient_of(operand)} is not finite"
+    if _effect(use) == "routes":
         return ""
     if operand.local_gradient is not None:
         gain = _largest(operand.local_gradient)
         if not gain:
             return f"the gradient dies: the local gradient for {operand.name} is 0"
-    elif stage.gate == "softmax" and leaving < arriving / _STEEP and stage.value.max() > 1 - _FLAT:
-        return "saturated softmax: one entry takes nearly all, so the gradient dies"
-    elif stage.gate in ("matmul", "einsum", "inv", "solve"):
+    elif _effect(use) == "saturates" and leaving < arriving / _STEEP:
+        is_peaked = use.value.max() > 1 - _FLAT
+        said = f"saturated {use.gate}: one entry takes nearly all, so the gradient dies"
+        return said if is_peaked else ""
+    elif _effect(use) == "scales":
         gain = leaving / arriving
     else:
         return ""
@@ -60,9 +65,10 @@ def _scaling(stage: StageReport, operand: Operand) -> str:
     return f"the gradient {fate}: it is scaled by {number(gain, 3)} on the way to {operand.name}"
 
 
-def warning(stage: StageReport, operand: Operand) -> str:
-    """What goes wrong on one wire, if anything does."""
-    return _flatness(stage, operand) or _scaling(stage, operand)
+def warning(wire: Operand) -> str:
+    """The first thing that goes wrong on the way back to an operand of a stage, if anything."""
+    passed = ((use, use.operands[position]) for use, position in wire.path)
+    return next(filter(None, (_flatness(*each) or _scaling(*each) for each in passed)), "")
 
 
 def drift(report: GradReport) -> list[str]:

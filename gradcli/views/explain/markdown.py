@@ -33,7 +33,7 @@ def _link(link: Link, upstream: str, latex: Latex) -> Iterator[str]:
     # Code may start a sum with `=`, but as an equation that would be false.
     starts_sum = link.is_branch and not link.adds and len(link.lines) == 1
     lines = [line.replace(" = ", " += ", starts_sum) for line in link.lines]
-    formulas, remarks = [latex.of(line) for line in lines], list(map(_sentence, link.remarks))
+    formulas, remarks = list(map(latex.of, lines)), list(map(_sentence, link.roles + link.remarks))
     if product := link.product:
         sets = r"\mathrel{+}=" if link.is_branch else "="
         times = r"\odot" if product.entry else r"\cdot"
@@ -43,7 +43,8 @@ def _link(link: Link, upstream: str, latex: Latex) -> Iterator[str]:
         formulas.append(rule if product.entry else f"{rule} = {numbers}")
         if product.entry:
             remarks.append(f"at {escape(product.entry)}: ${numbers}$")
-    yield f"- {', '.join(f'${formula}$' for formula in formulas)}"
+    shown = formulas or [latex.of(link.gradient)]
+    yield f"- {', '.join(f'${formula}$' for formula in shown)}"
     yield from (f"  - {remark}" for remark in remarks)
     if link.warning:
         yield f"  - **{_sentence(link.warning)}**"
@@ -51,7 +52,7 @@ def _link(link: Link, upstream: str, latex: Latex) -> Iterator[str]:
 
 def _step(step: ExplainedStage, symbols: dict[str, str]) -> Iterator[str]:
     stage = step.stage
-    latex = Latex(symbols, arrays=bool(stage.value.ndim))
+    latex = Latex(symbols, arrays=any(use.value.ndim for use in stage.gates))
     if step.skipped:
         yield f"... {step.skipped:,} more stages"
     yield f"**({stage.number})** ${statement_latex(stage)}$ — {_sentence(step.role)}"

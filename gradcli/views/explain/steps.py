@@ -1,7 +1,7 @@
 """The backward pass as steps that any format can set out. Formulas are Python expressions."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,6 +36,7 @@ class Link:
     is_branch: bool  # of a fork
     adds: bool  # as all but the first branch do
     local: str  # where the rule is a plain product
+    roles: list[str]  # of the inner gates that it is the first to pass
     lines: list[str]  # where it is not: the backward code
     product: Factors | None
     remarks: list[str]
@@ -77,11 +78,13 @@ class Explanation:
     wires: dict[str, str]  # gradient name -> whose it is
 
 
-def _flowing(stage: StageReport) -> Iterator[tuple[int, Operand]]:
-    return ((at, each) for at, each in enumerate(stage.operands) if each.gradient is not None)
+def _flowing(stage: StageReport) -> list[Operand]:
+    """In the order of the backward pass."""
+    flowing = [each for each in stage.operands if each.gradient is not None]
+    return sorted(flowing, key=lambda each: each.turn)
 
 
-def _product(stage: StageReport, operand: Operand) -> Factors | None:
+def _factors(stage: StageReport, operand: Operand) -> Factors | None:
     local, upstream, share = operand.local_gradient, stage.gradient, operand.gradient
     if local is None or upstream is None or share is None or share.shape != upstream.shape:
         return None
@@ -91,19 +94,49 @@ def _product(stage: StageReport, operand: Operand) -> Factors | None:
     return Factors(float(slope), float(upstream[at]), float(share[at]), entry)
 
 
-def _link(stage: StageReport, position: int, operand: Operand, branches: _Branches) -> Link:
+def _backward_lines(operand: Operand) -> tuple[list[str], str]:
+    """The code for a wire, and a remark where that is no line of the listing."""
+    assert operand.gradient is not None
+    if operand.backward_code:
+        return operand.backward_code.splitlines(), ""
+    name, first = operand.gradient_name, operand.gradient.flat[0]
+    remark = "the code has no line for this, and writes it in where it is used"
+    if operand.share_code and operand.share_code != name:
+        return [f"{name} = {operand.share_code}"], remark
+    if np.isfinite(first) and (operand.gradient == first).all():
+        return [f"{name} = {number(first)}"], remark
+    return [], f"the share of {operand.name} is folded into another line of the code"
+
+
+def _link(stage: StageReport, operand: Operand, branches: _Branches, said: set[str]) -> Link:
+    """`said` holds the roles that this stage has told already."""
     assert stage.gradient is not None and operand.gradient is not None
-    product, remarks = _product(stage, operand), [shape_reason(stage, position)]
-    if not product:
-        sizes = (_size(stage.gradient), _size(operand.gradient))
-        remarks.append("{} comes in, and {} goes back".format(*sizes))
-    lines = [] if product else operand.backward_code.splitlines()
-    if not product and not lines:  # one number for every entry, which the code writes in later
-        lines = [f"{operand.gradient_name} = {number(operand.gradient.flat[0])}"]
-    local = operand.local_code.removesuffix(" * 1.0") if product else ""
+    last, position = operand.path[-1]
+    product = _factors(stage, last.operands[position]) if len(stage.gates) == 1 else None
+    roles = [
+        each for each in dict.fromkeys(role(use) for use, _ in operand.path) if each not in said
+    ]
+    said.update(roles)
+    remarks, lines, local = [shape_reason(*each) for each in operand.path], list[str](), ""
+    if product:
+        local = last.operands[position].local_code.removesuffix(" * 1.0")
+    else:
+        lines, remark = _backward_lines(operand)
+        sizes = f"{_size(stage.gradient)} comes in, and {_size(operand.gradient)} goes back"
+        remarks += [remark, sizes]
     is_branch, adds = len(branches) > 1, branches[0][1] is not operand
-    said, problem = list(filter(None, remarks)), warning(stage, operand)
-    return Link(operand.gradient_name, is_branch, adds, local, lines, product, said, problem)
+    remarks = list(dict.fromkeys(filter(None, remarks)))
+    return Link(
+        operand.gradient_name,
+        is_branch,
+        adds,
+        local,
+        roles,
+        lines,
+        product,
+        remarks,
+        warning(operand),
+    )
 
 
 def _size(array: Array) -> str:
@@ -116,14 +149,14 @@ def _chosen(stages: Sequence[StageReport]) -> tuple[list[int], int]:
     warned = [
         at
         for at in range(len(first), len(first) + hidden)
-        if any(warning(stages[at], operand) for _, operand in _flowing(stages[at]))
+        if any(map(warning, _flowing(stages[at])))
     ]
     return [*first, *warned[:_MOST_WARNED], *last], len(warned[_MOST_WARNED:])
 
 
 def _opening(report: GradReport) -> str:
     output = report.stages[-1]
-    if not any(_flowing(output)):
+    if not _flowing(output):
         return f"No gradient flows: {output.name} has no slope along any wanted input."
     start = "is 1" if report.upstream is None else "is drawn at random, as it is an array"
     return (
@@ -133,14 +166,14 @@ def _opening(report: GradReport) -> str:
 
 
 def explain(report: GradReport) -> Explanation:
-    stages = [stage for stage in reversed(report.stages) if stage.gradient is not None]
-    stages = [stage for stage in stages if any(_flowing(stage))]
+    stages = [stage for stage in report.stages if stage.gradient is not None and _flowing(stage)]
+    stages.sort(key=lambda stage: _flowing(stage)[0].turn)
     branches: dict[str, _Branches] = defaultdict(list)
     wires = {stage.gradient_name: stage.name for stage in stages}
-    for stage in stages:
-        for _, operand in _flowing(stage):
-            branches[operand.name].append((stage.number, operand))
-            wires[operand.gradient_name] = operand.name
+    edges = [(stage.number, operand) for stage in stages for operand in _flowing(stage)]
+    for at, operand in sorted(edges, key=lambda edge: edge[1].turn):
+        branches[operand.name].append((at, operand))
+        wires[operand.gradient_name] = operand.name
 
     def fork(variable: str, name: str, total: Array | None) -> Fork | None:
         found = branches[variable]
@@ -153,14 +186,13 @@ def explain(report: GradReport) -> Explanation:
     chosen, unseen = _chosen(stages)
     steps = []
     for previous, at in zip([-1, *chosen], chosen, strict=False):
-        stage, flowing = stages[at], list(_flowing(stages[at]))
-        links = [
-            _link(stage, position, operand, branches[operand.name])
-            for position, operand in flowing[:_MOST_TERMS]
-        ]
+        stage, flowing = stages[at], _flowing(stages[at])
+        outer = role(stage.gates[-1])
+        said = {outer}
+        links = [_link(stage, each, branches[each.name], said) for each in flowing[:_MOST_TERMS]]
         upstream = fork(stage.name, stage.name, stage.gradient)
         more = len(flowing) - len(links)
-        steps.append(ExplainedStage(stage, at - previous - 1, role(stage), upstream, links, more))
+        steps.append(ExplainedStage(stage, at - previous - 1, outer, upstream, links, more))
     checked = [each for each in report.inputs if each.name in report.checks]
     forks = [fork(each.variable, each.name, report.checks[each.name].backprop) for each in checked]
     warnings = [f"it also dies or explodes at {unseen:,} of the stages left out"] if unseen else []

@@ -1,0 +1,66 @@
+"""The views follow the emitted lines, however many gates one holds."""
+
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from support.viewing import SAMPLES, run, sample
+
+import gradcli
+from gradcli.views.circuit.parts import circuit_of
+from gradcli.views.explain.steps import explain
+
+REPEATED_TRANSPOSE = "W = randn(3, 3); x = randn(2, 3); h = tanh(x @ W.T); f = sum(sin(h @ W.T))"
+
+
+def links(report):
+    return [link for step in explain(report).steps for link in step.links]
+
+
+def test_the_shares_of_a_value_add_up_to_its_gradient():
+    for report in (*map(sample, SAMPLES), gradcli.differentiate(REPEATED_TRANSPOSE)):
+        shares = defaultdict(list)
+        for operand in (each for stage in report.stages for each in stage.operands):
+            if operand.gradient is not None:
+                shares[operand.name].append(operand.gradient)
+        totals = {stage.name: stage.gradient for stage in report.stages} | report.gradients
+        assert shares
+        for name, parts in shares.items():
+            np.testing.assert_allclose(sum(parts), totals[name], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+def test_each_backward_line_belongs_to_one_operand(name):
+    report = sample(name)
+    given = [
+        line
+        for stage in report.stages
+        for operand in stage.operands
+        for line in operand.backward_code.splitlines()
+    ]
+    backward = report.listing.partition("# backward")[2].splitlines()
+    emitted = [line.partition("  #")[0].strip() for line in backward if "  # (" in line]
+    assert sorted(given) == sorted(emitted)
+
+
+def test_the_explanation_starts_from_the_network_and_not_the_regulariser():
+    source = (
+        "X = randn(5, 3); W = randn(3, 2); wrt(W)\n"
+        "scores = X @ W\nfit = mean(tanh(scores))\npenalty = 0.1*sum(W**2)\nloss = fit + penalty"
+    )
+    steps = explain(gradcli.differentiate(source)).steps
+    assert [step.stage.name for step in steps] == ["loss", "fit", "scores", "penalty"]
+
+
+def test_a_gate_inside_a_line_is_explained_and_warned_of():
+    report = gradcli.differentiate("W = 50*ones(2, 3); x = ones(3); wrt(W); sum(tanh(W @ x))")
+    assert any("saturated tanh" in link.warning for link in links(report))
+    assert any("outer" in remark for link in links(report) for remark in link.remarks)
+
+
+def test_a_line_of_several_gates_is_one_part_with_a_wire_for_each_variable():
+    circuit = circuit_of(sample("softmax_classifier"))
+    gates = [part for part in circuit.parts if not part.is_fork]
+    assert [part.symbol for part in gates] == ["@ +", "stage 2"]
+    assert [wire.name for wire in gates[0].inputs] == ["X (6×4)", "W (4×3)", "b (3)"]
+    assert " x (3) " in run("draw", "sum(tanh(2*x + 1)**2)", "--shape", "x=3").output
