@@ -12,6 +12,7 @@ from gradcli.views.numbers import norm, number, shape_text, summary
 LEGEND = ("value above each wire", "gradient below")
 COLOURS = {"ink": "#1f2328", "note": "#57606a", "gate": "#f0f4f9"}
 COLOURS |= {"value": "#116329", "gradient": "#cf222e"}
+LONGEST_SYMBOL = 13
 _DIGITS = 3
 _LONGEST_VECTOR = 16
 _MOST_TERMS = 6
@@ -118,11 +119,13 @@ class _Wiring:
                 self._send(stage.name, stage.name, stage.value, stage.gradient, self._gate(stage))
 
     def _gate(self, stage: StageReport) -> Part:
-        symbols = [_symbol(use, self._sizes) for use in stage.gates]
-        commutes = all(GATES[use.gate].commutes for use in stage.gates)
-        gate = Part(" ".join(symbols), stage.code, commutes)
-        if len(symbols) > 1:  # the symbols alone do not say which operand goes to which gate
-            self.circuit.notes.append(stage.code)
+        symbol = " ".join(_symbol(use, self._sizes) for use in stage.gates)
+        if len(stage.gates) == 1:
+            gate = Part(symbol, stage.code, GATES[stage.gate].commutes)
+        else:  # the symbols alone do not say which operand goes to which gate
+            is_short = cell_len(symbol) <= LONGEST_SYMBOL
+            gate = Part(symbol if is_short else f"stage {stage.number}", stage.code)
+            self.circuit.notes.append(f"Stage {stage.number}: {stage.code}")
         gate.inputs = [self._arriving[id(each)] for each in _wired(stage, self._sizes)]
         for wire in gate.inputs:
             wire.target = gate

@@ -10,11 +10,18 @@ from rich.text import Text
 from gradcli.core.errors import GradError
 from gradcli.core.report import GradReport
 from gradcli.views.circuit.layout import Band, Measure, PlacedPart, PlacedWire, lay_out
-from gradcli.views.circuit.parts import LEGEND, Circuit, Part, Wire, circuit_of, clipped
+from gradcli.views.circuit.parts import (
+    LEGEND,
+    LONGEST_SYMBOL,
+    Circuit,
+    Part,
+    Wire,
+    circuit_of,
+    clipped,
+)
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
 from gradcli.views.grad.shown import closing_line
 
-_LONGEST_SYMBOL = 13
 _NARROWEST = 40
 _WIRE = "dim"
 _ASCII = str.maketrans("─│╮╯╭╰┤├●▶┄×−·σ…≥≤≠", "-|++++++o>~x-.s~><#")
@@ -66,7 +73,7 @@ class _Canvas:
 
 
 def _body(part: Part) -> str:
-    return "●" if part.is_fork else f"({clipped(part.symbol, _LONGEST_SYMBOL)})"
+    return "●" if part.is_fork else f"({clipped(part.symbol, LONGEST_SYMBOL)})"
 
 
 def _labels(wire: Wire, longest: int) -> list[str]:
@@ -75,7 +82,7 @@ def _labels(wire: Wire, longest: int) -> list[str]:
 
 def _longest_name(width: int) -> int:
     """One gate must fit between two stretches of labels."""
-    return (max(width, _NARROWEST) - _LONGEST_SYMBOL - 3) // 2 - 3
+    return (max(width, _NARROWEST) - LONGEST_SYMBOL - 3) // 2 - 3
 
 
 def text_bands(circuit: Circuit, width: int) -> list[Band]:

@@ -113,9 +113,8 @@ def _link(stage: StageReport, operand: Operand, branches: _Branches, said: set[s
     assert stage.gradient is not None and operand.gradient is not None
     last, position = operand.path[-1]
     product = _factors(stage, last.operands[position]) if len(stage.gates) == 1 else None
-    roles = [
-        each for each in dict.fromkeys(role(use) for use, _ in operand.path) if each not in said
-    ]
+    passed = dict.fromkeys(role(use) for use, _ in operand.path)
+    roles = [each for each in passed if each not in said]
     said.update(roles)
     remarks, lines, local = [shape_reason(*each) for each in operand.path], list[str](), ""
     if product:
@@ -125,18 +124,8 @@ def _link(stage: StageReport, operand: Operand, branches: _Branches, said: set[s
         sizes = f"{_size(stage.gradient)} comes in, and {_size(operand.gradient)} goes back"
         remarks += [remark, sizes]
     is_branch, adds = len(branches) > 1, branches[0][1] is not operand
-    remarks = list(dict.fromkeys(filter(None, remarks)))
-    return Link(
-        operand.gradient_name,
-        is_branch,
-        adds,
-        local,
-        roles,
-        lines,
-        product,
-        remarks,
-        warning(operand),
-    )
+    remarks, name = list(dict.fromkeys(filter(None, remarks))), operand.gradient_name
+    return Link(name, is_branch, adds, local, roles, lines, product, remarks, warning(operand))
 
 
 def _size(array: Array) -> str:

@@ -66,6 +66,11 @@ def _rows(line: str, width: int) -> list[tuple[str, str]]:
 def _broken(code: str, indent: str, width: int, reserved: int) -> Iterator[str]:
     """Breaks at the outermost operators that allow it, keeping room on the last line."""
     breaks, start, margin = _breaks(code), 0, ""
+
+    def awkwardness(at: int) -> tuple[bool, int, bool, int]:
+        is_among_targets = at < code.find(" = ")
+        return is_among_targets, breaks[at], code[at + 1] in "*/@", -at
+
     while cell_len(margin + code[start:]) + reserved > width:
         room = width - len(margin) - len(" \\")
         fitting = [at for at in breaks if at > start and cell_len(code[start:at]) <= room]
@@ -73,7 +78,7 @@ def _broken(code: str, indent: str, width: int, reserved: int) -> Iterator[str]:
             break
         rest = width - reserved - len(indent + _HANG)
         final = [at for at in fitting if cell_len(code[at + 1 :]) <= rest]
-        end = min(final, key=lambda at: (breaks[at], -at)) if final else fitting[-1]
+        end = min(final, key=awkwardness) if final else fitting[-1]
         yield margin + code[start:end] + ("" if breaks[end] else " \\")
         start, margin = end + 1, indent + _HANG
     yield margin + code[start:]
