@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from gradcli.emit.schedule import Schedule
 from gradcli.gates import CONSTANT, INPUT
-from gradcli.gates.record import Smooth
+from gradcli.gates.definitions import Smooth
 from gradcli.graph.nodes import Node
 
 _LARGE = 2**14  # entries, from which a new array costs more than the arithmetic in it

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gradcli.gates.record import Composite, Domain, Gate, Helper, Macro, Sign, Smooth, Use
+from gradcli.gates.definitions import Composite, Smooth
+from gradcli.gates.record import Domain, Gate, Helper, Macro, Sign, Use
 
 POSITIVE = Domain("a positive argument", lambda a: a > 0)
 UNIT = Domain("an argument from -1 to 1", lambda a: abs(a) <= 1)
@@ -147,7 +148,7 @@ ARITHMETIC = [
          overflows=True, stem="pow", steep="at zero", keeps_whole=True, symbol="^",
          role="power: the exponent comes down, and drops by one"),
     Gate("copy", Smooth("a"), "a", ["d"], aliases=True, keeps_whole=True, symbol="=",
-         role="a copy passes the gradient on"),
+         role="a copy passes the gradient on", examples=["A"]),
     Gate("to_float", Smooth("a"), "1.0 * a", ["d"], stem="float", symbol="float"),
     Gate("floor_divide", None, "a // b", signature="a, b", result="integer", stem="n", symbol="//"),
     Gate("remainder", None, "a % b", signature="a, b", result="integer", stem="n", symbol="%"),
@@ -197,7 +198,8 @@ SMOOTH = [
     Gate("gelu", Smooth("a*erfc(-a/sqrt(2))/2"), "a * normal_cdf(a)",
          ["(normal_cdf(a) + a * exp(-a * a / 2) / sqrt(2 * pi)) * d"], "gelu"),
     Gate("normal_cdf", Smooth("erfc(-a/sqrt(2))/2"), "normal_cdf(a)",
-         ["exp(-a * a / 2) / sqrt(2 * pi) * d"], stem="cdf", helpers=[_NORMAL_CDF]),
+         ["exp(-a * a / 2) / sqrt(2 * pi) * d"], stem="cdf", helpers=[_NORMAL_CDF],
+         examples=["gelu(v)"]),
     Gate("logaddexp", Smooth("log(exp(a) + exp(b))"), "logaddexp(a, b)",
          ["sigmoid(a - b) * d", "sigmoid(b - a) * d"], "logaddexp", "a, b", stem="lse",
          helpers=[_LOGADDEXP], commutes=True),
@@ -213,7 +215,8 @@ SMOOTH = [
 PIECEWISE = [
     Gate("where", None, "where(a, b, c)", [None, "where(a, d, 0.0)", "where(a, 0.0, d)"], "where",
          "a, b, c", stem="chosen", flat=True, branches={1: True, 2: False}, effect="routes",
-         role="where routes: only the branch that was taken gets the gradient"),
+         role="where routes: only the branch that was taken gets the gradient",
+         examples=["where(A > B, A*B, v)"]),
     Gate("abs", Composite("where(a > 0, a, where(a < 0, -a, 0*a))"), "abs(a)", ["sign(a) * d"],
          "abs Abs absolute fabs", sign=Sign.NOT_NEGATIVE,
          role="abs passes the gradient on with the sign of its input"),
@@ -239,9 +242,9 @@ PIECEWISE = [
          stem="leaky"),
     # Rules divide by these two. `steep` is only applied beside a flat stretch.
     Gate("nonzero", Composite("where(a == 0, 1, a)"), "nonzero(a)", ["(a != 0) * d"],
-         helpers=[_NONZERO]),
+         helpers=[_NONZERO], examples=["norm(v)"]),
     Gate("steep", Composite("where(a == 0, inf, a)"), "inf_at_zero(a)", ["where(a == 0, 0.0, d)"],
-         helpers=[_INF_AT_ZERO]),
+         helpers=[_INF_AT_ZERO], examples=["sqrt(relu(A))"]),
     Gate("elu", Composite("where(a > 0, a, b*expm1(a))"),
          "where(a > 0, a, b * expm1(minimum(a, 0.0)))",
          ["where(a > 0, 1.0, b * exp(minimum(a, 0.0))) * d", "expm1(minimum(a, 0.0)) * d"], "elu",

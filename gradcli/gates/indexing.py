@@ -6,17 +6,8 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
-from gradcli.gates.record import (
-    ONE,
-    Dim,
-    Gate,
-    Helper,
-    Linear,
-    ShapeError,
-    Slot,
-    Use,
-    concrete,
-)
+from gradcli.gates.definitions import Linear
+from gradcli.gates.record import ONE, Dim, Gate, Helper, ShapeError, Slot, Use, concrete
 from gradcli.gates.shapes import broadcast, describe, need_array
 
 
@@ -138,9 +129,11 @@ GATES = [
     Gate("index", Linear(lambda a, index: a[index]),
          lambda use: f"a{_subscript(use.options['index'])}", _index_backward, shape=_index_shape,
          stem="part", moves=True, aliases=lambda use: not _is_gather(use.options["index"]),
-         role="indexing routes: only the entries that were picked get a gradient"),
+         role="indexing routes: only the entries that were picked get a gradient",
+         examples=["T[1, :, ::-2]", "A[[0, 0, 1]]", "T[..., [0, 0], None]"]),
     Gate("put", Linear(_put), "", _put_backward, shape=_put_shape, stem="changed",
-         stretches=True, update=_put_update, flat=True),
+         stretches=True, update=_put_update, flat=True,
+         examples=["A[0] = v; A", "v[[0, 0, 1]] = u; v", "np.add.at(v, [1, 1], s); v"]),
     Gate("written_last", None,
          lambda use: f"written_last({use.options['shape']}, {_index_object(use.options['index'])})",
          shape=lambda shapes, shape, index: _index_shape([concrete(shape)], index), result="mask",

@@ -8,15 +8,8 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Shape
-from gradcli.gates.record import (
-    Axis,
-    Gate,
-    Linear,
-    Product,
-    ShapeError,
-    Use,
-    placeholder,
-)
+from gradcli.gates.definitions import Linear, Product
+from gradcli.gates.record import Axis, Gate, ShapeError, Use, placeholder
 from gradcli.gates.shapes import broadcast, describe, need_array
 
 # Beyond this many products, planning an einsum through BLAS costs less than it saves.
@@ -108,6 +101,10 @@ def _einsum_shape(shapes: Sequence[Shape], subscripts: str) -> Shape:
     return tuple(sizes[letter] for letter in output)
 
 
+def _einsum_products(shapes: Sequence[Shape], size: int, subscripts: str) -> int:
+    return prod(einsum_sizes(shapes, subscripts).values())
+
+
 def _is_large(shapes: Sequence[Shape], subscripts: str) -> bool:
     products = prod(einsum_sizes(shapes, subscripts).values())
     return len(shapes) > 1 and products > EINSUM_PLANNING_PAYS
@@ -190,20 +187,28 @@ def batched(use: Use) -> int | None:
 
 # fmt: off
 GATES = [
-    Gate("matmul", Product(np.matmul), "a @ b", _matmul_backward, "matmul dot", "a, b",
+    Gate("matmul", Product(np.matmul, lambda shapes, size: size * shapes[0][-1]), "a @ b",
+         _matmul_backward, "matmul dot", "a, b",
          matmul_shape, stem="prod", core=batched, same_axes=inner_axes, symbol="@",
          effect="scales",
-         role="a matrix product swaps, as multiply does: each input's gradient uses the other"),
+         role="a matrix product swaps, as multiply does: each input's gradient uses the other",
+         examples=["v @ u", "v @ M", "v @ S", "A @ u", "A @ M", "A @ S", "T @ u",
+                   "T @ M", "T @ S"]),
     Gate("outer", Product(np.outer), "np.outer(a, b)", ["d @ b", "a @ d"], "outer", "a, b",
          _outer_shape,
-         role="an outer product swaps, as multiply does: each input's gradient uses the other"),
-    Gate("einsum", Product(_einsum), _einsum_forward, _einsum_backward, "einsum",
+         role="an outer product swaps, as multiply does: each input's gradient uses the other",
+         examples=["outer(v, u)"]),
+    Gate("einsum", Product(_einsum, _einsum_products), _einsum_forward, _einsum_backward, "einsum",
          "subscripts, *arrays", _einsum_shape, stem="prod", same_axes=_einsum_axes, insists=False,
          aliases=lambda use: len(use.shapes) == 1, effect="scales",
-         role="einsum swaps: each input trades subscripts with the output"),
+         role="einsum swaps: each input trades subscripts with the output",
+         examples=["einsum('ij,jk,k->i', A, M, v)", "einsum('ii,k', M, v)",
+                   "einsum('bij->j', T)", "dot(T, S)"]),
     Gate("trace", Linear(np.trace), "np.trace(a)", _trace_backward, "trace tr",
-         shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):]),
-    Gate("diag", Linear(np.diag), "np.diag(a)", _diag_backward, "diag", shape=_diag_shape,
-         aliases=lambda use: len(use.shapes[0]) == 2, read_only=True),
+         shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):], examples=["trace(A)"]),
+    Gate("diag", Linear(np.diag, adds_zeros=True), "np.diag(a)", _diag_backward, "diag",
+         shape=_diag_shape,
+         aliases=lambda use: len(use.shapes[0]) == 2, read_only=True,
+         examples=["diag(v)", "diag(A)"]),
 ]
 # fmt: on

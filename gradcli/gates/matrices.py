@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from string import ascii_letters
+from typing import Any
 
-from gradcli.core.report import Shape
+import numpy as np
+
+from gradcli.core.report import Array, Shape
+from gradcli.gates.definitions import Arithmetic, Composite, Direct
 from gradcli.gates.linalg import batched, flipped, inner_axes, matmul_shape
-from gradcli.gates.record import (
-    Axis,
-    Composite,
-    Domain,
-    Gate,
-    Helper,
-    ShapeError,
-    Use,
-)
+from gradcli.gates.record import Axis, Domain, Gate, Helper, ShapeError, Use
 from gradcli.gates.shapes import describe, need_array
 
 
@@ -40,6 +36,41 @@ def _solve_backward(use: Use, position: int) -> str:
     if position:
         return solved
     return f"-outer({solved}, out)" if len(b) == 1 else f"-{solved} @ {flipped('out', b)}"
+
+
+def _inv(numbers: Arithmetic, a: Array) -> Any:
+    return numbers.invert(a)[1]
+
+
+def _inv_tangent(numbers: Arithmetic, out: Array, a: Array, da: Array) -> Any:
+    return -numbers.product(lambda x, dx, y: x @ dx @ y, [out, da, out])
+
+
+def _logdet(numbers: Arithmetic, a: Array) -> Any:
+    def in_float64(matrix: Array) -> Any:  # where the determinant itself may not fit
+        sign, size = np.linalg.slogdet(matrix)
+        return size if sign > 0 else np.nan
+
+    def in_mpmath(mp: Any, matrix: Any) -> Any:
+        det = _det(numbers, np.array(matrix.tolist()))
+        return mp.log(det) if det > 0 else mp.nan
+
+    return numbers.per_matrix(a, (), in_float64, in_mpmath)
+
+
+def _logdet_tangent(numbers: Arithmetic, out: Any, a: Array, da: Array) -> Any:
+    return np.sum(_inv(numbers, a).swapaxes(-1, -2) * da, axis=(-2, -1))
+
+
+def _det(numbers: Arithmetic, a: Array) -> Any:
+    return numbers.invert(a)[0]
+
+
+def _det_tangent(numbers: Arithmetic, out: Any, a: Array, da: Array) -> Any:
+    if np.any(out == 0):  # it is linear in each row, with or without an inverse
+        rows = np.eye(a.shape[-1], dtype=bool)
+        return sum(_det(numbers, np.where(row[:, None], da, a)) for row in rows)
+    return _logdet_tangent(numbers, out, a, da) * out
 
 
 def _det_backward(use: Use, _: int) -> str:
@@ -83,19 +114,24 @@ def cofactors(matrix):
 
 # fmt: off
 GATES = [
-    Gate("inv", None, "np.linalg.inv(a)",
+    Gate("inv", Direct(_inv, _inv_tangent), "np.linalg.inv(a)",
          lambda use, _: "-{0} @ d @ {0}".format(flipped("out", use.shapes[0])), "inv",
-         shape=_square, domain=INVERTIBLE, same_axes=_square_axes, effect="scales"),
+         shape=_square, domain=INVERTIBLE, same_axes=_square_axes, effect="scales",
+         examples=["inv(M)", "inv(S)"]),
     Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
          "a, b", _solve_shape, stem="solution", core=batched, domain=INVERTIBLE,
-         same_axes=_square_axes, effect="scales"),
-    Gate("det", None, "np.linalg.det(a)", _det_backward,
-         "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes),
+         same_axes=_square_axes, effect="scales",
+         examples=["solve(M, v)", "solve(M, A.T)", "solve(M, S)"]),
+    Gate("det", Direct(_det, _det_tangent), "np.linalg.det(a)", _det_backward,
+         "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
+         examples=["det(M)", "det(S)"]),
     Gate("cofactors", Composite("einsum(det(a), inv(a), subscripts=spread)"), "cofactors(a)",
-         _cofactors_backward, shape=lambda shapes, spread: shapes[0], helpers=[_COFACTORS]),
-    Gate("logdet", None, "logdet(a)",
+         _cofactors_backward, shape=lambda shapes, spread: shapes[0], helpers=[_COFACTORS],
+         examples=["det(M)", "det(S)"]),
+    Gate("logdet", Direct(_logdet, _logdet_tangent), "logdet(a)",
          lambda use, _: f"{flipped('inv(a)', use.shapes[0])} * {_per_matrix(use)}",
          "logdet", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
-         domain=Domain("a matrix with a positive determinant", lambda a: True), helpers=[_LOGDET]),
+         domain=Domain("a matrix with a positive determinant", lambda a: True), helpers=[_LOGDET],
+         examples=["logdet(M @ M.T + eye(3))", "log(det(S @ S.transpose(0, 2, 1)))"]),
 ]
 # fmt: on

@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from gradcli.core.report import Shape
+from gradcli.gates.definitions import Definition
 
 Kind = Literal["real", "mask", "integer"]
 Options = dict[str, Any]
@@ -126,34 +127,6 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Smooth:
-    """An elementwise formula in SymPy's notation, which SymPy differentiates."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Composite:
-    """A formula in other gates."""
-
-    text: str
-
-
-@dataclass(frozen=True)
-class Linear:
-    """A function of arrays that is linear in all its operands together."""
-
-    function: Callable[..., Any]
-
-
-@dataclass(frozen=True)
-class Product:
-    """A function of arrays that is linear in each operand alone."""
-
-    function: Callable[..., Any]
-
-
-@dataclass(frozen=True)
 class Domain:
     needs: str  # completes "log needs ..."
     holds: Callable[..., Any]
@@ -180,8 +153,8 @@ class Sign(IntEnum):
 @dataclass(frozen=True, eq=False)
 class Gate:
     name: str
-    # What the references read. They know the few gates that have None by name.
-    definition: Smooth | Composite | Linear | Product | None
+    # What the references read. None: a branch, which they know by name, or a given value.
+    definition: Definition | None
     forward: str | Callable[[Use], str]
     # A rule for each operand; None where no gradient flows, a list where it has several terms.
     backward: Sequence[str | None] | Callable[[Use, int], str | list[str] | None] = ()

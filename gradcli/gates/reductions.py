@@ -6,19 +6,8 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
-from gradcli.gates.record import (
-    Axis,
-    Composite,
-    Gate,
-    Helper,
-    Linear,
-    Macro,
-    ShapeError,
-    Sign,
-    Slot,
-    Use,
-    concrete,
-)
+from gradcli.gates.definitions import Composite, Linear
+from gradcli.gates.record import Axis, Gate, Helper, Macro, ShapeError, Sign, Slot, Use, concrete
 from gradcli.gates.shapes import (
     axes_of,
     axis_arguments,
@@ -81,6 +70,7 @@ def _extreme(name: str) -> Gate:
         symbol=name,
         role=f"{name} routes: the {stem} entry gets all the gradient, and a tie splits it",
         flat=True,
+        examples=[f"{name}(A)", f"np.{name}(T, 1)", f"T.{name}(axis=(0, 2), keepdims=True)"],
     )
 
 
@@ -201,32 +191,37 @@ def one_hot(labels, classes):
 GATES = [
     Gate("sum", Linear(np.sum), _method("sum"), lambda use, _: _spread(use), "sum", REDUCES,
          reduced, stem="total", sign=min,
-         role="sum distributes: every entry gets the gradient of the total that it went into"),
+         role="sum distributes: every entry gets the gradient of the total that it went into",
+         examples=["sum(A)", "T.sum(axis=(0, -1))", "T.sum(1, keepdims=True)"]),
     Gate("mean", Linear(_mean), _method("mean"),
          lambda use, _: _spread(use, f" / {_count(use)}"), "mean", REDUCES, reduced, sign=min,
-         floats=True, role="mean distributes: every entry gets an equal share"),
+         floats=True, role="mean distributes: every entry gets an equal share",
+         examples=["mean(A)", "T.mean(axis=(0, 2))", "mean(T, -1)"]),
     Gate("var", Composite("mean((a - mean(a, axis=axis, keepdims=True))**2, axis=axis, "
                           "keepdims=keepdims, ddof=ddof)"), _method("var"),
          lambda use, _: f"2 * (a - {_along_axis('mean', 'a', use)}) / {_count(use)} * "
                         f"{restored('d', use)}",
-         "var", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape, sign=Sign.NOT_NEGATIVE),
+         "var", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape, sign=Sign.NOT_NEGATIVE,
+         examples=["var(A)", "T.var(axis=1, ddof=1)"]),
     Gate("std", Composite("sqrt(var(a, axis=axis, keepdims=keepdims, ddof=ddof))"), _method("std"),
          lambda use, _: f"minus_mean(a, axis=axis) / ({_count(use)} * "
                         f"nonzero({restored('out', use)})) * {restored('d', use)}",
-         "std", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape, sign=Sign.NOT_NEGATIVE),
+         "std", "a, axis=None, *, ddof=0, keepdims=False", _spread_shape, sign=Sign.NOT_NEGATIVE,
+         examples=["std(A)", "T.std(axis=-1, keepdims=True)"]),
     Gate("norm", Composite("sqrt(sum(a**2, axis=axis, keepdims=keepdims))"), _norm,
          lambda use, _: f"a / nonzero({restored('out', use)}) * {restored('d', use)}",
-         "norm", REDUCES, reduced, sign=Sign.NOT_NEGATIVE),
+         "norm", REDUCES, reduced, sign=Sign.NOT_NEGATIVE,
+         examples=["norm(A)", "norm(T, axis=1)", "norm(T, axis=(0, 1, 2))"]),
     _extreme("max"),
     _extreme("min"),
     Gate("minus_mean", Composite("a - mean(a, axis=axis, keepdims=True)"),
          lambda use: _along("minus_mean", use), ["minus_mean(d, axis=axis)"], shape=_same_shape,
-         stem="centred", helpers=[_MINUS_MEAN]),
+         stem="centred", helpers=[_MINUS_MEAN], examples=["std(T, axis=1)"]),
     # The gradient `a`, split evenly among the entries at which the mask `b` holds.
     Gate("share", Composite("b * (a / sum(b, axis=axis, keepdims=True))"),
          lambda use: f"share(a, b, axis={use.options['axis']})",
          ["b * d / sum(b, axis=axis, keepdims=True)"], shape=lambda shapes, axis: shapes[1],
-         stretches=True, floats=True, helpers=[_SHARE]),
+         stretches=True, floats=True, helpers=[_SHARE], examples=["max(T, axis=1)"]),
     Gate("one_hot", None, lambda use: "one_hot({labels}, {classes})".format(**use.options),
          shape=_one_hot_shape, result="mask", helpers=[_ONE_HOT]),
     # The shift by the largest entry changes nothing, and keeps the definitions within float64.
@@ -235,19 +230,22 @@ GATES = [
          lambda use, _: f"out * (d - {_along_axis('sum', 'd * out', use)})",
          "softmax", "a, axis=-1", _same_shape, stem="probs", helpers=[_SOFTMAX],
          effect="saturates",
-         role="softmax couples its entries: each is compared with their weighted mean gradient"),
+         role="softmax couples its entries: each is compared with their weighted mean gradient",
+         examples=["softmax(A)", "softmax(T, axis=0)"]),
     Gate("log_softmax", Composite("shifted(a, axis=axis) - log(sum(exp(shifted(a, axis=axis)), "
                                   "axis=axis, keepdims=True))"),
          lambda use: _along("log_softmax", use),
          lambda use, _: f"d - exp(out) * {_along_axis('sum', 'd', use)}",
          "log_softmax", "a, axis=-1", _same_shape, stem="log_probs", helpers=[_LOG_SOFTMAX],
-         role="log-softmax: each entry keeps its gradient, less its probability times their sum"),
+         role="log-softmax: each entry keeps its gradient, less its probability times their sum",
+         examples=["log_softmax(A)", "log_softmax(T, axis=(0, 1))"]),
     Gate("logsumexp", Composite("amax(a, axis=axis, keepdims=keepdims) + log(sum(exp(shifted(a, "
                                 "axis=axis)), axis=axis, keepdims=keepdims))"),
          lambda use: f"logsumexp(a, {axis_arguments(use)})",
          lambda use, _: f"softmax(a, axis=axis) * {restored('d', use)}",
          "logsumexp", "a, axis=-1, keepdims=False", reduced, stem="lse", helpers=[_LOGSUMEXP],
-         role="log-sum-exp shares the gradient out by the softmax of its input"),
+         role="log-sum-exp shares the gradient out by the softmax of its input",
+         examples=["logsumexp(A)", "logsumexp(T, axis=None)"]),
     Gate("pick", Linear(_pick), "", shape=_labelled_shape, helpers=[_PICK],
          role="picking routes: only the entry of each label gets a gradient"),
     Gate("cross_entropy", Composite("-mean(reshape(pick(log_softmax(a, axis=-1), labels=labels), "
@@ -256,7 +254,9 @@ GATES = [
          _cross_entropy_backward, "cross_entropy", "a, labels",
          lambda shapes, labels: _labelled_shape(shapes, labels)[:0], stem="loss", insists=False,
          same_axes=lambda use: _first_axes(len(use.shapes[0]) - 1),
-         role="cross-entropy: the gradient is the predicted probability minus the target"),
+         role="cross-entropy: the gradient is the predicted probability minus the target",
+         examples=["cross_entropy(A, [2, 0])", "cross_entropy(v, 1)",
+                   "cross_entropy(T, [[0, 1], [2, 2]])"]),
 ]
 
 # Only fusing makes these.
@@ -265,21 +265,24 @@ FUSED = [
          "b * softplus(-a) + (1 - b) * softplus(a)", ["(sigmoid(a) - b) * d", "-a * d"],
          stem="bce",
          role="sigmoid and its loss, fused: the gradient is the predicted probability minus the "
-              "target"),
+              "target",
+         examples=["bce(sigmoid(A), B)", "B*log(sigmoid(A)) + (1 - B)*log(1 - sigmoid(A))"]),
     Gate("label_loss", Composite("-log_softmax(a, axis=-1)[rows, labels]"),
          lambda use: "-log_softmax(a, axis=-1)[{rows}, {labels}]".format(**use.options),
          [f"{_GAP.format('axis')} * d[:, None]"],
          shape=lambda shapes, **_: shapes[0][:1], stem="nll", insists=False,
          same_axes=lambda use: [((0, 0), (1, 0)), ((0, 0), (2, 0))],
          role="softmax and its loss, fused: the gradient is the predicted probability minus the "
-              "target"),
+              "target",
+         examples=["log(softmax(A)[arange(2), [2, -1]])",
+                   "-mean(log_softmax(A)[arange(2), [0, 1]])"]),
     Gate("target_loss", Composite("-sum(b*log_softmax(a, axis=axis), axis=axis, "
                                   "keepdims=keepdims)"),
          lambda use: f"-(b * {_along('log_softmax', use)}).sum({axis_arguments(use)})",
          _target_loss_backward, shape=reduced, stem="xent", insists=False,
          same_axes=lambda use: _first_axes(len(use.shapes[0])),
          role="softmax and its loss, fused: the gradient is the predicted probability minus the "
-              "target"),
+              "target", examples=["cross_entropy(A, B)", "sum(B*log(softmax(A, axis=0)), axis=0)"]),
 ]
 # fmt: on
 

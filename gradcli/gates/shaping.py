@@ -7,19 +7,9 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Shape
+from gradcli.gates.definitions import Composite, Linear
 from gradcli.gates.making import as_arguments, checked_sizes, given_shape
-from gradcli.gates.record import (
-    ONE,
-    Axis,
-    Composite,
-    Gate,
-    Linear,
-    ShapeError,
-    Slot,
-    Use,
-    concrete,
-    placeholder,
-)
+from gradcli.gates.record import ONE, Axis, Gate, ShapeError, Slot, Use, concrete, placeholder
 from gradcli.gates.shapes import axes_of, describe, need_array, one_axis, reduced
 
 
@@ -141,31 +131,37 @@ GATES = [
     Gate("transpose", Linear(np.transpose), _transpose,
          _transpose_backward, "transpose", "a, axes=None",
          lambda shapes, axes: tuple(shapes[0][i] for i in _order(len(shapes[0]), axes)), stem="T",
-         moves=True, symbol=".T"),
+         moves=True, symbol=".T", examples=["A.T", "T.transpose(2, 0, 1)"]),
     Gate("reshape", Linear(lambda a, shape: np.reshape(a, shape)[()]), _reshape,
          _reshape_backward,
-         "reshape", "a, shape", _reshape_shape, stem="shaped", moves=True),
+         "reshape", "a, shape", _reshape_shape, stem="shaped", moves=True,
+         examples=["T.reshape(-1, 2)", "A.ravel()", "s.reshape(1, 1)"]),
     Gate("squeeze", Linear(lambda a, axis: np.squeeze(a, axis)[()]),
          lambda use: f"a.squeeze(axis={use.options['axis']})",
          ["expand_dims(d, axis=axis)"], "squeeze", "a, axis=None",
-         _squeeze_shape, stem="squeezed", moves=True),
+         _squeeze_shape, stem="squeezed", moves=True, examples=["squeeze(A[:1])"]),
     Gate("expand_dims", Linear(np.expand_dims),
          lambda use: f"np.expand_dims(a, {use.options['axis']})",
          ["squeeze(d, axis=axis)"], "expand_dims", "a, axis",
-         _expanded_shape, stem="expanded", moves=True, adds_axis=True),
+         _expanded_shape, stem="expanded", moves=True, adds_axis=True,
+         examples=["expand_dims(A, (0, -1))"]),
     Gate("concatenate", Linear(lambda *arrays, axis: np.concatenate(arrays, axis)),
          _join("concatenate"), _concatenate_backward, "concatenate concat", "arrays, axis=0",
          _joined_shape, stem="joined", same_axes=_joined_axes, keeps_whole=True, symbol="concat",
-         role="joining splits the gradient: each input gets its own slice"),
+         role="joining splits the gradient: each input gets its own slice",
+         examples=["concatenate([A, M, B])", "hstack([A, B])"]),
     Gate("stack", Linear(lambda *arrays, axis: np.stack(arrays, axis)), _join("stack"),
          _stack_backward, "stack", "arrays, axis=0", _stacked_shape, stem="stacked",
          same_axes=lambda use: _joined_axes(use, stacks=True), adds_axis=True, keeps_whole=True,
-         role="stacking splits the gradient: each input gets its own slice"),
+         role="stacking splits the gradient: each input gets its own slice",
+         examples=["stack([A, B], axis=-1)", "[s, s*s]"]),
     Gate("broadcast", Linear(lambda a, shape: np.broadcast_to(a, shape)[()]), _filled, ["d"],
-         shape=given_shape, stem="spread", stretches=True, floats=True),
+         shape=given_shape, stem="spread", stretches=True, floats=True,
+         examples=["sum(A, axis=0)[0] * s"]),
     # The sum back to a shape, over axes that only show at run time.
     Gate("unbroadcast", Linear(_sum_to), lambda use: f"unbroadcast(a, {use.options['shape']})",
-         ["broadcast(d, shape=a.shape)"], shape=given_shape, stem="summed", aliases=True),
+         ["broadcast(d, shape=a.shape)"], shape=given_shape, stem="summed", aliases=True,
+         examples=["C * D"]),
     # Only guards make this: for each entry of b, at how many of its broadcast copies a holds.
     Gate("copies", Linear(lambda a, b: _sum_to(a * np.ones(b.shape), b.shape)),
          "unbroadcast(a * np.ones(np.shape(b)), np.shape(b))", shape=lambda shapes: shapes[1]),

@@ -9,7 +9,8 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any, NamedTuple
 
 from gradcli.gates import INPUT
-from gradcli.gates.record import ONE, Dim, Product, Slot, map_option
+from gradcli.gates.definitions import Product
+from gradcli.gates.record import ONE, Dim, Slot, map_option
 from gradcli.graph.nodes import Node, ancestors
 
 Dims = tuple[Dim, ...]

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from functools import reduce
 
 from gradcli.gates import CONSTANT
-from gradcli.gates.record import Dim, Linear, Product, Slot
+from gradcli.gates.definitions import Linear, Product
+from gradcli.gates.record import Dim, Slot
 from gradcli.gates.shapes import axes_of
 from gradcli.graph.nodes import Graph, Node, ancestors
 from gradcli.transform.rewrite import Rewrite

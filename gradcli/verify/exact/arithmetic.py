@@ -1,15 +1,17 @@
 """The two kinds of number that the references work in, behind one interface."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from gradcli.core.report import Array
-from gradcli.gates.record import Gate, Smooth
+from gradcli.core.report import Array, Shape
+from gradcli.gates.definitions import Smooth
+from gradcli.gates.record import Gate
 from gradcli.verify.exact import precise
 from gradcli.verify.exact.formulas import compiled
-from gradcli.verify.exact.precise import NAN, each, mp
+from gradcli.verify.exact.precise import NAN, each, mp, real_or_nan
 
 
 def _precise_function(gate: Gate, position: int | None) -> Callable[..., Any]:
@@ -74,8 +76,22 @@ class Precise:
     def tied(a: Any, b: Any) -> Any:
         return np.asarray(each(lambda x, y: x == y or not precise.snapped(x - y, x), a, b), bool)
 
-    def logdet(self, matrices: Array) -> Any:
-        return each(lambda det: mp.log(det) if det > 0 else NAN, self.invert(matrices)[0])
+    @staticmethod
+    def formula(text: str, *operands: Any) -> Any:
+        return each(compiled(Smooth(text), None, True), *operands)
+
+    @staticmethod
+    def per_matrix(
+        matrices: Array,
+        shape: Shape,
+        double: Callable[[Array], Any],
+        precise: Callable[[Any, Any], Any],
+    ) -> Any:
+        def apply(matrix: Array) -> Any:
+            result = precise(mp, mp.matrix(matrix.tolist()))
+            return np.reshape(result.tolist() if isinstance(result, mp.matrix) else result, shape)
+
+        return each(real_or_nan, _per_matrix(Precise(), apply, matrices, shape))
 
 
 class Double:
@@ -127,6 +143,26 @@ class Double:
             return np.linalg.det(matrices), np.full(matrices.shape, np.nan)
 
     @staticmethod
-    def logdet(matrices: Array) -> Any:
-        sign, size = np.linalg.slogdet(matrices)
-        return np.where(sign > 0, size, np.nan)[()]
+    def formula(text: str, *operands: Any) -> Any:
+        return compiled(Smooth(text), None, False)(*operands)
+
+    @staticmethod
+    def per_matrix(
+        matrices: Array,
+        shape: Shape,
+        double: Callable[[Array], Any],
+        precise: Callable[[Any, Any], Any],
+    ) -> Any:
+        return _per_matrix(Double(), double, matrices, shape)
+
+
+def _per_matrix(
+    arithmetic: Precise | Double, function: Callable[[Array], Any], matrices: Array, shape: Shape
+) -> Any:
+    """NaN for a matrix that is not finite, or that the function refuses."""
+    results = np.full(matrices.shape[:-2] + shape, arithmetic.nan)
+    for index in np.ndindex(*matrices.shape[:-2]):
+        if arithmetic.is_finite(matrices[index]).all():
+            with suppress(ValueError, ZeroDivisionError, np.linalg.LinAlgError):
+                results[index] = np.asarray(function(matrices[index]))[()]
+    return results[()]

@@ -5,7 +5,7 @@ from typing import Any
 import sympy
 
 from gradcli.gates import CONSTANT, INPUT
-from gradcli.gates.record import Smooth
+from gradcli.gates.definitions import Smooth
 from gradcli.graph.nodes import Node, Program
 from gradcli.verify.exact.evaluation import COMPARISONS
 from gradcli.verify.exact.formulas import SYMBOLS, formula

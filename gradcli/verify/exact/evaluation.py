@@ -2,12 +2,14 @@
 
 import operator
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gradcli.gates import CONSTANT
-from gradcli.gates.record import Linear, Product, Smooth, concrete
+from gradcli.gates.definitions import Direct, Linear, Product, Smooth
+from gradcli.gates.record import concrete
 from gradcli.graph.nodes import Node
 from gradcli.verify.exact.arithmetic import Double, Precise
 from gradcli.verify.exact.precise import mp
@@ -22,6 +24,10 @@ COMPARISONS = {
     "not_equal": operator.ne,
 }
 EXTREMES = {"amax": np.max, "amin": np.min}
+
+
+def options_of(node: Node) -> dict[str, Any]:
+    return {key: concrete(option) for key, option in node.options.items()}
 
 
 def differs(a: Any, b: Any) -> bool:
@@ -57,12 +63,13 @@ class Evaluation:
         arithmetic, definition, name = self.arithmetic, node.gate.definition, node.gate.name
         if isinstance(definition, Smooth):
             return arithmetic.smooth(node.gate, operands)
-        if isinstance(definition, Linear | Product):
-            options = {key: concrete(option) for key, option in node.options.items()}
-            if isinstance(definition, Product):
-                return arithmetic.product(lambda *a: definition.function(*a, **options), operands)
-            result = definition.function(*map(np.asarray, operands), **options)
-            return arithmetic.lift(result) if name == "diag" else np.asarray(result)[()]
+        if isinstance(definition, Direct):
+            return np.asarray(definition.value(arithmetic, *operands, **options_of(node)))[()]
+        if isinstance(definition, Product):
+            return arithmetic.product(partial(definition.function, **options_of(node)), operands)
+        if isinstance(definition, Linear):
+            result = definition.function(*map(np.asarray, operands), **options_of(node))
+            return arithmetic.lift(result) if definition.adds_zeros else np.asarray(result)[()]
         if name in COMPARISONS:
             a, b = operands
             outcome = arithmetic.lift(COMPARISONS[name](choose(arithmetic.tied(a, b), b, a), b))
@@ -70,11 +77,10 @@ class Evaluation:
         if name == "where":
             test, a, b = operands
             return choose(test == 1, a, choose(test == 0, b, arithmetic.nan))
+        assert name in EXTREMES, f"the record of {name} has no definition"
         [a] = operands
-        if name in EXTREMES:
-            undefined = np.any(a != a, **node.options)
-            return choose(undefined, arithmetic.nan, EXTREMES[name](a, **node.options))
-        return arithmetic.logdet(a) if name == "logdet" else arithmetic.invert(a)[name == "inv"]
+        undefined = np.any(a != a, **node.options)
+        return choose(undefined, arithmetic.nan, EXTREMES[name](a, **node.options))
 
     def winners(self, node: Node, a: Any) -> Any:
         """The entries of `a` that a max or a min picks."""

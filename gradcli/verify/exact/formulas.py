@@ -1,6 +1,5 @@
 """The smooth gates' SymPy definitions and SymPy's derivatives of them, made callable."""
 
-import math
 import operator
 from collections.abc import Callable
 from functools import cache, reduce
@@ -9,8 +8,9 @@ from typing import Any
 import numpy as np
 import sympy
 from sympy.parsing.sympy_parser import parse_expr
+from sympy.utilities.lambdify import MPMATH_TRANSLATIONS
 
-from gradcli.gates.record import Smooth
+from gradcli.gates.definitions import Smooth
 from gradcli.gates.templates import numpy_name
 from gradcli.verify.exact import precise
 from gradcli.verify.exact.precise import mp
@@ -18,11 +18,23 @@ from gradcli.verify.exact.precise import mp
 SYMBOLS = sympy.symbols("a b")
 Function = Callable[..., Any]
 
-_FLOAT_FUNCTIONS: dict[str, Function] = {
-    **{name: getattr(np, numpy_name(name)) for name in precise.FUNCTIONS if "erf" not in name},
-    "erf": np.vectorize(math.erf, otypes=[float]),
-    "erfc": np.vectorize(math.erfc, otypes=[float]),
-}
+
+@cache
+def _function(name: str, count: int, is_precise: bool) -> Function:
+    """What SymPy calls `name`, of `count` arguments."""
+    if is_precise:
+        return precise.FUNCTIONS.get(name) or precise.special(MPMATH_TRANSLATIONS.get(name, name))
+    if name in precise.FUNCTIONS and hasattr(np, numpy_name(name)):
+        function: Function = getattr(np, numpy_name(name))
+        return function
+    arguments = sympy.symbols(f"x:{count}")
+    in_scipy = sympy.lambdify(arguments, getattr(sympy, name)(*arguments), "scipy")
+
+    def real(*operands: Any) -> Any:
+        result = in_scipy(*operands)
+        return np.where(np.imag(result) == 0, np.real(result), np.nan)[()]
+
+    return real
 
 
 @cache
@@ -54,7 +66,6 @@ class _Compiler:
 
     def __init__(self, is_precise: bool, is_slope: bool) -> None:
         self.is_precise = is_precise
-        self.functions = precise.FUNCTIONS if is_precise else _FLOAT_FUNCTIONS
         self.power = precise.power if is_precise else np.power
         self.divide = precise.divide if is_precise else np.divide
         self.multiply = _zero_wins if is_precise and is_slope else operator.mul
@@ -82,25 +93,31 @@ class _Compiler:
             )
         if expr.is_Pow:
             if expr.exp == sympy.S.Half:
-                return self._apply(self.functions["sqrt"], expr.base)
+                return self._call("sqrt", expr.base)
             return self._apply(self.power, *expr.args)
         if expr.func is sympy.log and sympy.S.One in sympy.Add.make_args(expr.args[0]):
-            return self._apply(self.functions["log1p"], expr.args[0] - 1)
+            return self._call("log1p", expr.args[0] - 1)
         if expr.func is sympy.log and expr.args[0] == sum(map(sympy.exp, SYMBOLS)):
-            return self._apply(self.functions["logaddexp"], *SYMBOLS)
-        return self._apply(self.functions[expr.func.__name__], *expr.args)
+            return self._call("logaddexp", *SYMBOLS)
+        return self._call(expr.func.__name__, *expr.args)
 
     def _sum(self, expr: Any) -> Function:
         first, rest = expr.as_two_terms()
         if first == -1 and rest.func is sympy.exp:
-            return self._apply(self.functions["expm1"], *rest.args)
+            return self._call("expm1", *rest.args)
         if rest.could_extract_minus_sign() and not rest.is_Add:
             return self._apply(operator.sub, first, -rest)
         return self._apply(operator.add, first, rest)
 
+    def _call(self, name: str, *parts: Any) -> Function:
+        return self._apply(_function(name, len(parts), self.is_precise), *parts)
+
     def _apply(self, function: Function, *parts: Any) -> Function:
         if len(parts) == 2:
             return self._join(function, *map(self.compile, parts))
+        if len(parts) > 2:
+            inners = list(map(self.compile, parts))
+            return lambda operands: function(*[inner(operands) for inner in inners])
         inner = self.compile(parts[0])
         return lambda operands: function(inner(operands))
 

@@ -5,7 +5,8 @@ from itertools import count
 from typing import Any
 
 from gradcli.gates import CONSTANT, GATES, INPUT
-from gradcli.gates.record import Composite, Slot, map_option, placeholder
+from gradcli.gates.definitions import Composite
+from gradcli.gates.record import Slot, map_option, placeholder
 from gradcli.graph.nodes import Graph, Node, evaluate, needed
 
 

@@ -5,6 +5,7 @@ Anything that has no real value is NaN, as in float64, so that a branch can disc
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -67,12 +68,29 @@ def snapped(result: Any, beside: Any) -> Any:
     return ZERO if is_noise else result
 
 
+def real_or_nan(result: Any) -> Any:
+    return NAN if isinstance(result, mp.mpc) else mp.convert(result)
+
+
 def _real(function: Callable[..., Any]) -> Callable[..., Any]:
     def real(*arguments: Any) -> Any:
         result = function(*arguments)
         return result if type(result) is mp.mpf else NAN
 
     return real
+
+
+def special(name: str) -> Callable[..., Any]:
+    """Any other function of mpmath's, with NaN at its poles and for what no float can hold."""
+    function = getattr(mp, name)
+
+    def guarded(*arguments: Any) -> Any:
+        if all(mp.isfinite(a) and mp.mag(a) <= _HUGE for a in arguments):
+            with suppress(ValueError, ArithmeticError):
+                return real_or_nan(function(*arguments))
+        return NAN
+
+    return guarded
 
 
 def _bounded(function: Callable[[Any], Any], low: Any, high: Any) -> Callable[[Any], Any]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gradcli.core.report import Array
 from gradcli.emit.run import Run, Runner, arguments, upstream
-from gradcli.gates.record import Linear, Product
+from gradcli.gates.definitions import Linear, Product
 from gradcli.graph.nodes import Node, ancestors, computed
 from gradcli.verify.exact import precise
 from gradcli.verify.exact.claims import FEW_DIGITS_LOST, SMALLEST_NORMAL

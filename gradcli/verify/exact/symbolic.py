@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.gates import GATES
-from gradcli.gates.record import Linear, Product, Smooth
+from gradcli.gates.definitions import Direct, Linear, Product, Smooth
 from gradcli.graph.nodes import Node
 from gradcli.verify.exact.evaluation import (
     COMPARISONS,
@@ -18,6 +18,7 @@ from gradcli.verify.exact.evaluation import (
     Values,
     choose,
     differs,
+    options_of,
 )
 
 
@@ -143,14 +144,12 @@ class Symbolic:
                     if part is not None
                 ),
             )
-        [a], [da] = operands, moving
-        if name == "inv":
-            return -at.arithmetic.product(lambda x, dx, y: x @ dx @ y, [value, da, value])
-        if name == "det" and np.any(value == 0):  # linear in each row, with or without an inverse
-            rows = np.eye(a.shape[-1], dtype=bool)
-            return reduce(add, (at.compute(node, [choose(row[:, None], da, a)]) for row in rows))
-        trace = np.sum(at.arithmetic.invert(a)[1].swapaxes(-1, -2) * da, axis=(-2, -1))
-        return trace * value if name == "det" else trace
+        definition = node.gate.definition
+        assert isinstance(definition, Direct), f"the record of {name} has no definition"
+        if definition.tangent is None:
+            return None
+        changes = self._filled(moving, node.operands)
+        return definition.tangent(at.arithmetic, value, *operands, *changes, **options_of(node))
 
 
 def _really_differs(a: Any, b: Any) -> bool:
