@@ -220,7 +220,7 @@ PIECEWISE = [
     Gate("abs", Composite("where(a > 0, a, where(a < 0, -a, 0*a))"), "abs(a)", ["sign(a) * d"],
          "abs Abs absolute fabs", sign=Sign.NOT_NEGATIVE,
          role="abs passes the gradient on with the sign of its input"),
-    Gate("sign", Composite("where(a > 0, 1, where(a < 0, -1, 0))"), "sign(a)", [None], "sign sgn",
+    Gate("sign", Composite("where(a > 0, 1, where(a < 0, -1, 0))"), "sign(a)", (), "sign sgn",
          helpers=[_SIGN], flat=True),
     Gate("cbrt", Composite("where(a >= 0, a**(1/3), -(-a)**(1/3))"), "cbrt(a)",
          ["d / steep(3 * out**2)"], "cbrt", domain=EVERYWHERE, helpers=[_CBRT], steep="at zero"),

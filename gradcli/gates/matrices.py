@@ -73,15 +73,21 @@ def _det_tangent(numbers: Arithmetic, out: Any, a: Array, da: Array) -> Any:
     return _logdet_tangent(numbers, out, a, da) * out
 
 
+def _cofactors_of(matrices: str, rank: int) -> str:
+    batch = ascii_letters[2:rank]
+    return f"cofactors({matrices}, spread='{batch},{batch}ba->{batch}ab')"
+
+
 def _det_backward(use: Use, _: int) -> str:
-    batch = ascii_letters[2 : len(use.shapes[0])]
-    return f"cofactors(a, spread='{batch},{batch}ba->{batch}ab') * {_per_matrix(use)}"
+    return f"{_cofactors_of('a', len(use.shapes[0]))} * {_per_matrix(use)}"
 
 
 def _cofactors_backward(use: Use, _: int) -> str:
-    overlap = "sum(out * d, axis=(-2, -1), keepdims=True)"
-    scale = "det(a)" if len(use.shapes[0]) == 2 else "det(a)[..., None, None]"
-    return f"({overlap} * out - out @ {flipped('d', use.shapes[0])} @ out) / {scale}"
+    """A cofactor is linear in each row but its own. This holds for a singular matrix too."""
+    rank = len(use.shapes[0])
+    row = f"eye(shape=(a.shape[{rank - 1}], a.shape[{rank - 1}]))[:, :, None]"
+    replaced = f"{row} * d[..., None, :, :] + (1 - {row}) * a[..., None, :, :]"
+    return f"sum((1 - {row}) * {_cofactors_of(replaced, rank + 1)}, axis={rank - 2})"
 
 
 def _per_matrix(use: Use) -> str:

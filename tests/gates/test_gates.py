@@ -1,93 +1,50 @@
-"""Every gate, from its record, against both references; and the references against wrong rules."""
-
-import re
-from contextlib import contextmanager
+"""Every gate from its record, at first and second order; the references against wrong rules."""
 
 import numpy as np
 import pytest
+from support.gate_checks import (
+    SecondOrder,
+    check_first_order,
+    check_second_order,
+    corrupted,
+    examples,
+)
 
 import gradcli
 from gradcli.gates import GATES, MACROS
 
 ELEMENTWISE = {
-    gate.name: f"{gate.spellings.split()[0]}({gate.signature.partition('=')[0]})"
-    for gate in GATES.values()
-    if gate.elementwise and gate.spellings and gate.result == "real" and gate.name != "where"
+    name: examples(gate)[0] for name, gate in GATES.items() if examples(gate) and not gate.examples
 }
-SPD = "(M @ M.T + eye(3))"
-# Gates whose use cannot be read off their record. Inputs are named after their shapes below.
-USES = {
-    "where": ["where(A > B, A*B, v)"],
-    "copy": ["A"],
-    "sum": ["sum(A)", "T.sum(axis=(0, -1))", "T.sum(1, keepdims=True)"],
-    "mean": ["mean(A)", "T.mean(axis=(0, 2))", "mean(T, -1)"],
-    "var": ["var(A)", "T.var(axis=1, ddof=1)"],
-    "std": ["std(A)", "T.std(axis=-1, keepdims=True)"],
-    "norm": ["norm(A)", "norm(T, axis=1)", "norm(T, axis=(0, 1, 2))"],
-    "amax": ["max(A)", "np.max(T, 1)"],
-    "amin": ["min(A)", "T.min(axis=(0, 2), keepdims=True)"],
-    "softmax": ["softmax(A)", "softmax(T, axis=0)"],
-    "log_softmax": ["log_softmax(A)", "log_softmax(T, axis=(0, 1))"],
-    "logsumexp": ["logsumexp(A)", "logsumexp(T, axis=None)"],
-    "cross_entropy": [
-        "cross_entropy(A, [2, 0])",
-        "cross_entropy(v, 1)",
-        "cross_entropy(T, [[0, 1], [2, 2]])",
-    ],
-    "logistic_loss": ["bce(sigmoid(A), B)", "B*log(sigmoid(A)) + (1 - B)*log(1 - sigmoid(A))"],
-    "label_loss": [
-        "log(softmax(A)[arange(2), [2, -1]])",
-        "-mean(log_softmax(A)[arange(2), [0, 1]])",
-    ],
-    "target_loss": ["cross_entropy(A, B)", "sum(B*log(softmax(A, axis=0)), axis=0)"],
-    "matmul": [f"{a} @ {b}" for a in ("v", "A", "T") for b in ("u", "M", "S")],
-    "outer": ["outer(v, u)"],
-    "einsum": [
-        "einsum('ij,jk,k->i', A, M, v)",
-        "einsum('ii,k', M, v)",
-        "einsum('bij->j', T)",
-        "dot(T, S)",
-    ],
-    "trace": ["trace(A)"],
-    "diag": ["diag(v)", "diag(A)"],
-    "inv": ["inv(M)", "inv(S)"],
-    "solve": ["solve(M, v)", "solve(M, A.T)", "solve(M, S)"],
-    "det": ["det(M)", "det(S)"],
-    "logdet": [f"logdet({SPD})", f"log(det({SPD}))"],
-    "transpose": ["A.T", "T.transpose(2, 0, 1)"],
-    "reshape": ["T.reshape(-1, 2)", "A.ravel()", "s.reshape(1, 1)"],
-    "squeeze": ["squeeze(A[:1])"],
-    "expand_dims": ["expand_dims(A, (0, -1))"],
-    "concatenate": ["concatenate([A, M, B])", "hstack([A, B])"],
-    "stack": ["stack([A, B], axis=-1)", "[s, s*s]"],
-    "index": ["T[1, :, ::-2]", "A[[0, 0, 1]]", "T[..., [0, 0], None]"],
-    "put": ["A[0] = v; A", "v[[0, 0, 1]] = u; v", "np.add.at(v, [1, 1], s); v"],
-}
-SHAPES = {
-    "A": (2, 3),
-    "B": (2, 3),
-    "M": (3, 3),
-    "S": (2, 3, 3),
-    "T": (2, 2, 3),
-    "u": (3,),
-    "v": (3,),
-}
-CASES = [*ELEMENTWISE.items(), *((name, text) for name in USES for text in USES[name])]
+CASES = [(name, text) for name, gate in GATES.items() for text in examples(gate)]
 
 
-def differentiate(text, seed=1):
-    shapes = {
-        name: shape
-        for name, shape in SHAPES.items()
-        if name in text.replace(".T", "") and name.isupper()
-    }
-    shapes |= {name: SHAPES[name] for name in "uv" if name in re.findall(r"\w+", text)}
-    return gradcli.differentiate(text, shapes=shapes, seed=seed, style="layer")
+def test_every_gate_with_a_backward_rule_has_an_example():
+    without = [name for name, gate in GATES.items() if gate.backward and not examples(gate)]
+    assert without == ["to_float"]  # it takes masks and whole numbers, which have no gradient
 
 
-def test_every_gate_with_a_backward_rule_is_covered():
-    with_rules = {name for name, gate in GATES.items() if gate.backward}
-    assert with_rules == {*ELEMENTWISE, *USES}
+@pytest.mark.parametrize(("name", "text"), CASES)
+def test_right_rule_passes_and_corrupted_rule_fails(name, text):
+    check_first_order(GATES[name], text)
+
+
+@pytest.mark.parametrize(("name", "text"), [case for case in CASES if GATES[case[0]].backward])
+def test_rule_is_right_at_second_order(name, text):
+    check_second_order(GATES[name], text)
+
+
+@pytest.mark.parametrize("lines", ["gates", "compact"])
+def test_power_has_its_mixed_partial_at_a_zero_exponent(lines):
+    at = {"x": 2.0, "y": 0.0}
+    assert SecondOrder("x**y", lines, at, [1.0, 0.0]).product() == pytest.approx([0, 0.5])
+    along_y = SecondOrder("x**y", lines, at, [0.0, 1.0]).product()
+    assert along_y == pytest.approx([0.5, np.log(2) ** 2])
+
+
+def test_determinant_has_second_derivatives_at_a_singular_matrix():
+    at = {"M": np.array([[1.0, 2, 3], [2, 4, 6], [1, 0, 1]])}
+    assert SecondOrder("det(M)", "compact", at).agrees_with_differences()
 
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
@@ -117,49 +74,6 @@ def test_elementwise_gate_across_its_domain(name, library):
 def test_macro(macro):
     for spelling in macro.spellings.split():
         assert gradcli.differentiate(f"{spelling}({macro.signature})").status == "pass"
-
-
-@contextmanager
-def corrupted(gate, position):
-    right = gate.backward
-    templates = type(gate).backward_templates
-
-    def wrong(use, at):
-        object.__setattr__(gate, "backward", right)
-        found = templates(gate, use, at)
-        object.__setattr__(gate, "backward", wrong)
-        if at != position or not found:
-            return found
-        first = (
-            re.sub(r"\bd(\)?)$", r"1.001 * d\1", found[0])
-            if "grad" in found[0]
-            else f"1.001 * ({found[0]})"
-        )
-        return [first, *found[1:]]
-
-    object.__setattr__(gate, "backward", wrong)
-    try:
-        yield
-    finally:
-        object.__setattr__(gate, "backward", right)
-
-
-@pytest.mark.parametrize(("name", "text"), CASES)
-def test_right_rule_passes_and_corrupted_rule_fails(name, text):
-    right = differentiate(text)
-    assert right.status == "pass", right
-    stage = [stage for stage in right.stages if stage.gate == name][-1]
-    for position, operand in enumerate(stage.operands):
-        if operand.gradient is None:
-            continue
-        with corrupted(GATES[name], position):
-            wrong = differentiate(text)
-        if not operand.gradient.any():  # the losing side of a max, say
-            continue
-        assert wrong.status == "fail", wrong
-        for input_name, check in wrong.checks.items():
-            assert np.array_equal(check.symbolic, right.checks[input_name].symbolic)
-            assert np.array_equal(check.numeric, right.checks[input_name].numeric)
 
 
 @pytest.mark.parametrize(
