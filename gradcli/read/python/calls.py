@@ -9,7 +9,7 @@ from gradcli.read.formulas.syntax import place_of
 from gradcli.read.python import subscripts
 from gradcli.read.python.library_results import through_library
 from gradcli.read.python.memory import Cell, new_cell
-from gradcli.read.python.statements import Assign, Expression, Helper, Update
+from gradcli.read.python.statements import Assign, Expression, FunctionDef, Update
 from gradcli.read.python.values import (
     Builtin,
     Closure,
@@ -128,7 +128,7 @@ def _arguments(
     return arguments, keywords
 
 
-def define(walker: "ExpressionWalker", helper: Helper) -> Closure:
+def define(walker: "ExpressionWalker", helper: FunctionDef) -> Closure:
     defaults = {
         name: argument(walker, tree, name) for name, tree in helper.parameters.items() if tree
     }

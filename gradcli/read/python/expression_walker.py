@@ -16,7 +16,7 @@ from gradcli.read.operations import Operations
 from gradcli.read.python import calls, operators, subscripts
 from gradcli.read.python.memory import Cell, Heap, new_cell
 from gradcli.read.python.namespace import Namespace
-from gradcli.read.python.statements import Block, Helper
+from gradcli.read.python.statements import Block, FunctionDef
 from gradcli.read.python.values import Imported, Items, plain
 
 
@@ -24,7 +24,7 @@ class ExpressionWalker(ABC):
     def __init__(self, names: Namespace) -> None:
         self.names, self.ops = names, names.ops
         self.heap = Heap(self.ops)
-        self.calling: list[Helper] = []  # those that are under way
+        self.calling: list[FunctionDef] = []  # those that are under way
         self._so_far: list[Any] = []
 
     @abstractmethod

@@ -14,7 +14,7 @@ from gradcli.read.python.statements import (
     Assign,
     Block,
     Expression,
-    Helper,
+    FunctionDef,
     Source,
     Statement,
     Update,
@@ -106,16 +106,16 @@ def _returned(tokens: list[Token]) -> Statement:
     return _lambda("lambda", tokens[1:], place) or Expression(place, parse(tokens[1:], place), True)
 
 
-def _lambda(name: str, tokens: list[Token], place: Place) -> Helper | None:
+def _lambda(name: str, tokens: list[Token], place: Place) -> FunctionDef | None:
     """The helper that `lambda a: ...` defines. With no colon, lambda is a variable."""
     colon = next((at for at, token in top_level(tokens) if token.text == ":"), None)
     if colon is None or tokens[0].text != "lambda":
         return None
     body = _returned(tokens[colon:])
-    return Helper(place, name, _parameters(tokens[1:colon]), [body])
+    return FunctionDef(place, name, _parameters(tokens[1:colon]), [body])
 
 
-def _definition(tokens: list[Token], lines: Iterator[list[Token]]) -> Helper:
+def _definition(tokens: list[Token], lines: Iterator[list[Token]]) -> FunctionDef:
     name = tokens[0]
     outside = list(top_level(tokens))
     colon = next((at for at, token in outside if token.text == ":"), None)
@@ -125,7 +125,7 @@ def _definition(tokens: list[Token], lines: Iterator[list[Token]]) -> Helper:
     body = _block(iter([rest]), None) if rest else []
     if not rest or rest[0].text != "return":
         body += _block(lines, name)
-    return Helper(name.place, name.text, _parameters(tokens[2 : outside[2][0]]), body)
+    return FunctionDef(name.place, name.text, _parameters(tokens[2 : outside[2][0]]), body)
 
 
 def _split(tokens: list[Token], separator: str) -> list[list[Token]]:
@@ -168,7 +168,7 @@ def _statement(tokens: list[Token]) -> Statement:
         return helper
     if named and len(head) > 2 and head[1].text == "(" and head[-1].text == ")":  # f(x, y) = ...
         body = Expression(place, parse(rest, end))
-        return Helper(place, head[0].text, _parameters(head[2:-1]), [body])
+        return FunctionDef(place, head[0].text, _parameters(head[2:-1]), [body])
     *targets, value_tokens = _split(tokens, "=")
     trees = [_target(_split(target, ":")[0], place) for target in targets]
     return Assign(place, trees, parse(value_tokens, end))

@@ -6,7 +6,7 @@ from typing import Any
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read.formulas.syntax import place_of
-from gradcli.read.python.statements import Block, Expression, Helper, directive
+from gradcli.read.python.statements import Block, Expression, FunctionDef, directive
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,12 @@ def sections_of(block: Block) -> Sections:
             forward.append(statement)
     if not forward:
         raise GradError("there is nothing to differentiate: the source is empty")
-    if isinstance(forward[-1], Helper):
+    if isinstance(forward[-1], FunctionDef):
         forward.append(_call_of(forward[-1]))
     return Sections(forward, _wanted_names(wanted), output_name, backward)
 
 
-def _call_of(helper: Helper) -> Expression:
+def _call_of(helper: FunctionDef) -> Expression:
     """A source that ends with a helper means that helper, of inputs named as its parameters."""
     at: dict[str, Any] = {"lineno": helper.place.line, "col_offset": helper.place.column}
     required = [name for name, default in helper.parameters.items() if default is None]

@@ -12,7 +12,7 @@ from gradcli.read.python.expression_walker import ExpressionWalker
 from gradcli.read.python.imports import Import
 from gradcli.read.python.memory import Cell
 from gradcli.read.python.namespace import Namespace
-from gradcli.read.python.statements import Assign, Block, Expression, Helper, Update
+from gradcli.read.python.statements import Assign, Block, Expression, FunctionDef, Update
 from gradcli.read.python.values import Items, node_of, plain
 from gradcli.read.python.variables import ForwardPass, Pass
 
@@ -47,7 +47,7 @@ class StatementWalker(ExpressionWalker):
         for name, path in statement.paths:
             self.names.add_import(name, path)
 
-    def _define(self, helper: Helper) -> Any:
+    def _define(self, helper: FunctionDef) -> Any:
         closure = self.names.scope.names[helper.name] = calls.define(self, helper)
         return closure
 
@@ -185,6 +185,6 @@ _STATEMENTS: dict[type, Callable[[StatementWalker, Any], Any]] = {
     Expression: lambda walker, statement: walker.evaluate(statement.value),
     Assign: StatementWalker._assign,
     Update: StatementWalker._update,
-    Helper: StatementWalker._define,
+    FunctionDef: StatementWalker._define,
     Import: StatementWalker._import,
 }

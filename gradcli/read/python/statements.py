@@ -38,7 +38,7 @@ class Update:
 
 
 @dataclass(eq=False)
-class Helper:
+class FunctionDef:
     place: Place
     name: str
     parameters: dict[str, ast.expr | None]  # each with its default
@@ -50,7 +50,7 @@ class Helper:
         return frozenset(name for statement in self.body for name in _names_set(statement))
 
 
-Statement = Expression | Assign | Update | Helper | Import
+Statement = Expression | Assign | Update | FunctionDef | Import
 Block = list[Statement]
 
 
@@ -64,7 +64,7 @@ class Source:
 
 def _names_set(statement: Statement) -> Iterator[str]:
     match statement:
-        case Helper(name=name):
+        case FunctionDef(name=name):
             yield name
         case Import(paths=paths):
             yield from (name for name, _ in paths)

@@ -10,7 +10,7 @@ from typing import Any
 from gradcli.graph.nodes import Node
 from gradcli.read import libraries
 from gradcli.read.python.memory import Cell, Heap, new_cell
-from gradcli.read.python.statements import Helper
+from gradcli.read.python.statements import FunctionDef
 
 
 class Items(list[Any]):
@@ -55,7 +55,7 @@ class Scope:
 class Closure:
     """A helper, with the scope and the defaults that it had where it was defined."""
 
-    helper: Helper
+    helper: FunctionDef
     scope: Scope
     defaults: dict[str, Any]
     least_work: int  # the operations of one call, so that a vast one is refused untried

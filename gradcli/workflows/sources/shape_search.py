@@ -16,7 +16,7 @@ from gradcli.core.report import Shape
 from gradcli.graph.nodes import Program, ancestors
 from gradcli.read.inputs import load
 from gradcli.read.python.parsing import read
-from gradcli.read.python.statements import Assign, Block, Expression, Helper, Update
+from gradcli.read.python.statements import Assign, Block, Expression, FunctionDef, Update
 from gradcli.workflows.sources.missing import gradient_variables
 
 Shapes = dict[str, Shape]
@@ -169,7 +169,7 @@ def _likeliest_first(options: Sequence[Sequence[Shape]]) -> Iterator[list[Shape]
 def _free_names(text: str, point: Point) -> list[str]:
     """The inputs with no value, of a source that cannot be loaded without their shapes."""
     block = read(text).block
-    parameters = block[-1].parameters if block and isinstance(block[-1], Helper) else {}
+    parameters = block[-1].parameters if block and isinstance(block[-1], FunctionDef) else {}
     names = [name for name, default in parameters.items() if default is None]
     names += _mentioned(block, set())
     given = {*point.loaded_values(), *point.shapes}
@@ -187,7 +187,7 @@ def _mentioned(block: Block, bound: set[str]) -> Iterator[str]:
     """The names that the forward statements read before setting them."""
     in_helpers: list[str] = []
     for statement in block:
-        if isinstance(statement, Helper):
+        if isinstance(statement, FunctionDef):
             bound.add(statement.name)
             in_helpers += _mentioned(statement.body, bound | set(statement.parameters))
         if not isinstance(statement, Assign | Expression | Update):

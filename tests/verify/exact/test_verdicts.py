@@ -318,7 +318,7 @@ def test_a_gradient_at_a_tie_must_blend_the_branches(text, status):
     ("source", "shape", "right", "wrong"),
     [
         ("sin(x) + 1", (2,), "np.sin(x)", "(np.sin(x) + 1e-6)"),
-        ("logdet(x @ x.T + eye(2))", (2, 2), "return size", "return 2 * size"),
+        ("logdet(x @ x.T + eye(2))", (2, 2), "factors.logdet()", "2 * factors.logdet()"),
         ("sum(sin(x))", (300, 300), "np.sin(x)", "2 * np.sin(x)"),
     ],
 )
