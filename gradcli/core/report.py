@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -41,6 +41,13 @@ class GradientCheck:
         return not self.misshapen and (has_reference or self.method == "directions")
 
 
+class Holder(NamedTuple):
+    """Tells one value from another, which a name does not once a line has changed it in place."""
+
+    variable: str
+    stage: int = 0  # the number of the stage that set it; 0 for none
+
+
 @dataclass(eq=False)
 class Operand:
     """A wire into a stage or one of its gates, and what goes back along it."""
@@ -48,6 +55,7 @@ class Operand:
     name: str  # an input or stage, or the text of a constant or of a part of the line
     value: Array
     is_constant: bool
+    source: Holder
     gradient: Array | None = None  # this wire's share, in the operand's shape
     gradient_name: str = ""  # what the code calls, or would call, a variable's gradient
     share_code: str = ""  # the share as an expression, if the code has it as one
@@ -93,6 +101,10 @@ class StageReport:
     gradient: Array | None  # None where no wanted input feeds the stage
     gradient_name: str
     find_contents: Callable[[], tuple[list[GateReport], list[Operand]]] = field(repr=False)
+
+    @property
+    def holder(self) -> Holder:
+        return Holder(self.name, self.number)
 
     @cached_property
     def _contents(self) -> tuple[list[GateReport], list[Operand]]:

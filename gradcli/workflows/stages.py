@@ -5,7 +5,7 @@ from functools import cached_property, partial, reduce
 
 import numpy as np
 
-from gradcli.core.report import Array, GateReport, Operand, StageReport
+from gradcli.core.report import Array, GateReport, Holder, Operand, StageReport
 from gradcli.emit.run import Run
 from gradcli.graph.nodes import Node, ancestors
 from gradcli.transform.reverse import applied
@@ -146,7 +146,8 @@ class Stages:
 
     def _operand(self, source: Node, shares: list[Node]) -> Operand:
         plan, value = self._plan, np.asarray(self._run.value(source))
-        operand = Operand(plan.printer.text(source), value, self._is_constant(source))
+        holder = Holder(plan.printer.text(source), plan.numbers.get(source, 0))
+        operand = Operand(holder.variable, value, self._is_constant(source), holder)
         if shares:
             values: list[Array] = [self._run.value(share) for share in shares]
             operand.gradient = np.broadcast_to(reduce(np.add, values), source.shape)

@@ -64,3 +64,9 @@ def test_a_line_of_several_gates_is_one_part_with_a_wire_for_each_variable():
     assert [part.symbol for part in gates] == ["@ +", "stage 2"]
     assert [wire.name for wire in gates[0].inputs] == ["X (6×4)", "W (4×3)", "b (3)"]
     assert " x (3) " in run("draw", "sum(tanh(2*x + 1)**2)", "--shape", "x=3").output
+
+
+def test_a_variable_that_is_changed_in_place_is_no_fork():
+    report = gradcli.differentiate("x = randn(4); h = x*2; h[1] = 3; h[2] = 5; sum(h**2)")
+    assert not any(part.is_fork for part in circuit_of(report).parts)
+    assert not any(step.fork for step in explain(report).steps)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rich.cells import cell_len
 
-from gradcli.core.report import Array, GateReport, GradReport, Operand, StageReport
+from gradcli.core.report import Array, GateReport, GradReport, Holder, Operand, StageReport
 from gradcli.gates import GATES
 from gradcli.views.numbers import norm, number, shape_text, summary
 
@@ -104,19 +104,20 @@ class _Wiring:
     def __init__(self, report: GradReport) -> None:
         self.circuit = Circuit([], [], [])
         self._sizes = _sizes(report)
-        self._uses: dict[str, list[Operand]] = {report.stages[-1].name: []}
+        self._uses: dict[Holder, list[Operand]] = {report.stages[-1].holder: []}
         for stage in reversed(report.stages):
-            if stage.name in self._uses:
+            if stage.holder in self._uses:
                 for operand in reversed(_wired(stage, self._sizes)):
-                    self._uses.setdefault(operand.name, []).insert(0, operand)
-        self._arriving: dict[int, Wire] = {}  # by the id of the operand that it carries
+                    self._uses.setdefault(operand.source, []).insert(0, operand)
+        self._arriving: dict[Operand, Wire] = {}
         for each in report.inputs:
-            if each.variable in self._uses:
+            if Holder(each.variable) in self._uses:
                 gradient = report.checks[each.name].backprop if each.name in report.checks else None
-                self._send(each.variable, each.name, each.value, gradient, None)
+                self._send(Holder(each.variable), each.name, each.value, gradient, None)
         for stage in report.stages:
-            if stage.name in self._uses:
-                self._send(stage.name, stage.name, stage.value, stage.gradient, self._gate(stage))
+            if stage.holder in self._uses:
+                gate = self._gate(stage)
+                self._send(stage.holder, stage.name, stage.value, stage.gradient, gate)
 
     def _gate(self, stage: StageReport) -> Part:
         symbol = " ".join(_symbol(use, self._sizes) for use in stage.gates)
@@ -126,7 +127,7 @@ class _Wiring:
             is_short = cell_len(symbol) <= LONGEST_SYMBOL
             gate = Part(symbol if is_short else f"stage {stage.number}", stage.code)
             self.circuit.notes.append(f"Stage {stage.number}: {stage.code}")
-        gate.inputs = [self._arriving[id(each)] for each in _wired(stage, self._sizes)]
+        gate.inputs = [self._arriving[each] for each in _wired(stage, self._sizes)]
         for wire in gate.inputs:
             wire.target = gate
         self.circuit.parts.append(gate)
@@ -141,12 +142,12 @@ class _Wiring:
         return wire
 
     def _send(
-        self, variable: str, name: str, value: Array, gradient: Array | None, source: Part | None
+        self, holder: Holder, name: str, value: Array, gradient: Array | None, source: Part | None
     ) -> None:
         trunk = self._wire(name, value, _amount(gradient), source)
-        branches = self._uses[variable]
+        branches = self._uses[holder]
         if len(branches) < 2:
-            self._arriving.update({id(operand): trunk for operand in branches})
+            self._arriving.update(dict.fromkeys(branches, trunk))
             return
         trunk.target = fork = Part("", inputs=[trunk])
         self.circuit.parts.append(fork)
@@ -155,7 +156,7 @@ class _Wiring:
             share = _amount(operand.gradient)
             if share and len(shares) > 1:
                 share = f"+= {share}"
-            self._arriving[id(operand)] = self._wire(name, value, share, fork)
+            self._arriving[operand] = self._wire(name, value, share, fork)
         if len(shares) > 1:
             is_short = not value.ndim and len(shares) <= _MOST_TERMS
             terms = " + ".join(map(_amount, shares)).replace("+ -", "- ")

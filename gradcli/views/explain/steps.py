@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.core.report import Array, GradReport, Operand, StageReport
+from gradcli.core.report import Array, GradReport, Holder, Operand, StageReport
 from gradcli.views.explain.health import drift, warning
 from gradcli.views.explain.roles import role, shape_reason
 from gradcli.views.numbers import norm, number
@@ -94,18 +94,17 @@ def _factors(stage: StageReport, operand: Operand) -> Factors | None:
     return Factors(float(slope), float(upstream[at]), float(share[at]), entry)
 
 
-def _backward_lines(operand: Operand) -> tuple[list[str], str]:
-    """The code for a wire, and a remark where that is no line of the listing."""
-    assert operand.gradient is not None
-    if operand.backward_code:
-        return operand.backward_code.splitlines(), ""
-    name, first = operand.gradient_name, operand.gradient.flat[0]
-    remark = "the code has no line for this, and writes it in where it is used"
-    if operand.share_code and operand.share_code != name:
-        return [f"{name} = {operand.share_code}"], remark
+def _unwritten_line(stage: StageReport, operand: Operand, adds: bool) -> list[str]:
+    """What the line for a wire would be, where that is short to say."""
+    assert stage.gradient is not None and operand.gradient is not None
+    start, first = f"{operand.gradient_name} {'+=' if adds else '='}", operand.gradient.flat[0]
     if np.isfinite(first) and (operand.gradient == first).all():
-        return [f"{name} = {number(first)}"], remark
-    return [], f"the share of {operand.name} is folded into another line of the code"
+        return [f"{start} {number(first)}"]
+    if np.array_equal(operand.gradient, stage.gradient):
+        return [f"{start} {stage.gradient_name}"]
+    if operand.share_code not in ("", operand.gradient_name):
+        return [f"{start} {operand.share_code}"]
+    return []
 
 
 def _link(stage: StageReport, operand: Operand, branches: _Branches, said: set[str]) -> Link:
@@ -117,13 +116,17 @@ def _link(stage: StageReport, operand: Operand, branches: _Branches, said: set[s
     roles = [each for each in passed if each not in said]
     said.update(roles)
     remarks, lines, local = [shape_reason(*each) for each in operand.path], list[str](), ""
+    is_branch, adds = len(branches) > 1, branches[0][1] is not operand
     if product:
         local = last.operands[position].local_code.removesuffix(" * 1.0")
+        if product.entry and operand.backward_code:
+            remarks.append(f"in the code: {'; '.join(operand.backward_code.splitlines())}")
     else:
-        lines, remark = _backward_lines(operand)
-        sizes = f"{_size(stage.gradient)} comes in, and {_size(operand.gradient)} goes back"
-        remarks += [remark, sizes]
-    is_branch, adds = len(branches) > 1, branches[0][1] is not operand
+        lines = operand.backward_code.splitlines()
+        if not lines:
+            lines = _unwritten_line(stage, operand, adds)
+            remarks.insert(0, "the code has no line for this, and works it into another")
+        remarks.append(f"{_size(stage.gradient)} comes in, and {_size(operand.gradient)} goes back")
     remarks, name = list(dict.fromkeys(filter(None, remarks))), operand.gradient_name
     return Link(name, is_branch, adds, local, roles, lines, product, remarks, warning(operand))
 
@@ -157,15 +160,15 @@ def _opening(report: GradReport) -> str:
 def explain(report: GradReport) -> Explanation:
     stages = [stage for stage in report.stages if stage.gradient is not None and _flowing(stage)]
     stages.sort(key=lambda stage: _flowing(stage)[0].turn)
-    branches: dict[str, _Branches] = defaultdict(list)
+    branches: dict[Holder, _Branches] = defaultdict(list)
     wires = {stage.gradient_name: stage.name for stage in stages}
     edges = [(stage.number, operand) for stage in stages for operand in _flowing(stage)]
     for at, operand in sorted(edges, key=lambda edge: edge[1].turn):
-        branches[operand.name].append((at, operand))
+        branches[operand.source].append((at, operand))
         wires[operand.gradient_name] = operand.name
 
-    def fork(variable: str, name: str, total: Array | None) -> Fork | None:
-        found = branches[variable]
+    def fork(holder: Holder, name: str, total: Array | None) -> Fork | None:
+        found = branches[holder]
         if len(found) < 2 or total is None:
             return None
         listed = [] if total.ndim or len(found) > _MOST_TERMS else found
@@ -178,12 +181,15 @@ def explain(report: GradReport) -> Explanation:
         stage, flowing = stages[at], _flowing(stages[at])
         outer = role(stage.gates[-1])
         said = {outer}
-        links = [_link(stage, each, branches[each.name], said) for each in flowing[:_MOST_TERMS]]
-        upstream = fork(stage.name, stage.name, stage.gradient)
+        links = [_link(stage, each, branches[each.source], said) for each in flowing[:_MOST_TERMS]]
+        upstream = fork(stage.holder, stage.name, stage.gradient)
         more = len(flowing) - len(links)
         steps.append(ExplainedStage(stage, at - previous - 1, outer, upstream, links, more))
-    checked = [each for each in report.inputs if each.name in report.checks]
-    forks = [fork(each.variable, each.name, report.checks[each.name].backprop) for each in checked]
+    forks = [
+        fork(Holder(each.variable), each.name, report.checks[each.name].backprop)
+        for each in report.inputs
+        if each.name in report.checks
+    ]
     warnings = [f"it also dies or explodes at {unseen:,} of the stages left out"] if unseen else []
     shown_forks = list(filter(None, forks))[:_MOST_TERMS]
     return Explanation(_opening(report), steps, shown_forks, warnings + drift(report), wires)

@@ -41,6 +41,8 @@ def _fork(fork: Fork, indent: int) -> Iterator[_Line]:
 def _link(link: Link, upstream: str, width: int) -> Iterator[_Line]:
     yield from ((_STEP, Text(role, "cyan")) for role in link.roles)
     yield from ((_STEP, Text(line)) for line in link.lines)
+    if not link.lines and not link.product:
+        yield _STEP, Text(f"{link.gradient}:")
     if product := link.product:
         sets = "+=" if link.adds else "="
         rule = Text(f"{link.gradient} {sets} {_factor(link.local)} × {upstream}")
