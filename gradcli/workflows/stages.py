@@ -150,7 +150,8 @@ class Stages:
         operand = Operand(holder.variable, value, self._is_constant(source), holder)
         if shares:
             values: list[Array] = [self._run.value(share) for share in shares]
-            operand.gradient = np.broadcast_to(reduce(np.add, values), source.shape)
+            with np.errstate(all="ignore"):
+                operand.gradient = np.broadcast_to(reduce(np.add, values), source.shape)
             if source in plan.names.of:
                 operand.gradient_name = plan.names.gradient(source)
             if len(shares) == 1 and shares[0] in self._printed:
