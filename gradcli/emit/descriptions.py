@@ -40,7 +40,10 @@ class Describer:
         layer = re.sub(r"^.*?(\d*)$", r"\1", owner) if stem == "z" else ""
         plain = _IN_FULL.get(stem, stem)
         wishes = [plain + layer, spelt_out] if role else [spelt_out, plain + layer]
-        return [*filter(None, wishes), f"{owner}_{plain}" if owner else plain]
+        wishes += [self._from_operands(node, made_up=True), owner and f"{owner}_{plain}"]
+        if user := self._users.get(node):
+            wishes.append(f"{plain}_in_{_IN_FULL.get(self._stem(user), self._stem(user))}")
+        return [wish for wish in wishes if wish[:1].isalpha() or wish[:1] == "_"]
 
     def _role(self, node: Node) -> str:
         """What a value is to the stages around it."""
@@ -66,15 +69,16 @@ class Describer:
             return "z"
         return "flipped" if gate == "transpose" else node.gate.stem or gate
 
-    def _word(self, node: Node) -> str:
-        """An operand as part of a name, if it has a name or a value of the user's own."""
+    def _word(self, node: Node, made_up: bool) -> str:
+        """An operand as part of a name, if it has a value or a name."""
         if node.gate is CONSTANT:
             return str(int(node.value)) if node.value in range(100) else node.options["symbol"]
-        return self._names.get(node, "") if node.name or node.gate is INPUT else ""
+        is_own = node.name or node.gate is INPUT
+        return self._names.get(node, "") if is_own or made_up else ""
 
-    def _from_operands(self, node: Node) -> str:
+    def _from_operands(self, node: Node, made_up: bool = False) -> str:
         gate, stem = node.gate.name, self._stem(node)
-        words = [self._word(operand) for operand in node.operands]
+        words = [self._word(operand, made_up) for operand in node.operands]
         first = node.options["index"][:1] if gate == "index" else ()
         if not words or stem in ("relu", "z"):
             return ""
@@ -87,6 +91,8 @@ class Describer:
             name = _joined(gate, words)
         else:
             name = f"{stem}_{words[0]}" if len(words) == 1 else ""
+        if made_up:
+            return re.sub("^1_", "one_", name) if all(words) and len(name) <= 2 * _LONGEST else ""
         return name if words[0][:1].isalpha() and len(name) <= _LONGEST else ""
 
 

@@ -71,6 +71,8 @@ class Names:
         derivation = self._schedule.derivation
         owners = {total: node for node, total in reversed(derivation.tape.totals.items())}
         owners |= self._schedule.kept
+        negated = (total for total in owners if total.gate.name == "negative")
+        opposites = {total.operands[0]: owners[total] for total in negated}
         # Where a gradient has several variables, the last holds all of it.
         last = {owners[node]: node for node in lines if node in owners}
         for node in lines:
@@ -79,6 +81,8 @@ class Names:
                 self._assign(node, self.gradient(owner))
             elif owner:
                 self._claim(node, f"{self.gradient(owner)}_part")
+            elif node in opposites:
+                self._claim(node, f"minus_{self.gradient(opposites[node])}")
             else:
                 self._claim(node, self._made_up(node))
 

@@ -113,6 +113,8 @@ class Schedule:
         is_flip = node.gate.name == "transpose" and node.options["axes"] is None
         adds_axes = node.gate.name == "index" and None in node.options["index"]
         is_size = node.gate.name == "size" or node in self.derivation.constants
+        is_size |= node.kind == "integer" and not any(each.shape for each in node.operands)
+        is_size &= not node.shape
         return is_flip or adds_axes or is_size or (node.fixed and not node.shape)
 
     def _split_long_lines(self) -> None:

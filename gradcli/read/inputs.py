@@ -6,6 +6,7 @@ import gc
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
 from gradcli.read.backward_lines import read_backward
+from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.operations import Operations
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import Namespace
@@ -115,6 +117,13 @@ class _Inputs:
         self.nodes[name] = node
         return node
 
+    def make_unread(self, names: set[str], text: str) -> None:
+        """A name that stands only in a branch that is never taken is an input all the same."""
+        for token in chain(*split_statements(text)) if names - self.nodes.keys() else ():
+            if token.kind == "name" and token.text in names and token.text not in self.nodes:
+                self.ops.graph.place = token.place
+                self.make(token.text, None)
+
     def known(self, name: str, variables: Collection[str], place: Place | None = None) -> Node:
         if name in self.nodes:
             return self.nodes[name]
@@ -161,6 +170,7 @@ def load(text: str, point: Point, origin: str = "", with_backward: bool = False)
         names = Namespace(ops, source, declarations)
         walker = StatementWalker(names)
         output = walker.finish(walker.run(sections.forward))
+        inputs.make_unread({*given, *wanted} - {*names.variables}, text)
         for name in given:
             inputs.known(name, names.variables)
         program = Program(text, [], [], output, [], inputs.drawn)

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT
 
 from gradcli import differentiate
+from gradcli.emit.printer import Printer
 
 SAMPLES = sorted((ROOT / "samples").glob("*.grad"))
 HOSTILE = 'l = x*O  # """ \\N{x} \\ \x1b\nsign(l) + erf(l)**0 + lambda'
@@ -161,3 +162,55 @@ def test_the_source_stays_text_in_the_docstring():
     module = {}
     exec(differentiate(HOSTILE).code, module)
     assert all(line in module["__doc__"] for line in HOSTILE.split("\n"))
+
+
+CLASSIFIER = "Z1 = W1 @ X + b1; A1 = tanh(Z1); Z2 = W2 @ A1 + b2; J = sum((Z2 - Y)**2)"
+LAYERS = {"X": (3, 5), "Y": (2, 5), "W1": (4, 3), "b1": (4, 1), "W2": (2, 4), "b2": (2, 1)}
+
+
+def test_compact_lines_are_those_that_are_named_or_needed_twice():
+    report = differentiate(CLASSIFIER, wrt="W1,b1,W2,b2", shapes=LAYERS)
+    targets = [line.partition(" = ")[0] for line in statements(report)[2:] if " = " in line]
+    assert " ".join(targets) == "Z1 A1 Z2 error J dZ2 db2 dW2 dA1 dZ1 db1 dW1"
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+def test_no_compact_line_only_renames_and_no_name_is_numbered(path):
+    report = differentiate(path.read_text(), lines="compact")
+    renames = [line for line in statements(report) if re.fullmatch(r"\w+ = d\w+", line)]
+    assert not renames or "np" not in report.code  # two scalar inputs may share one gradient
+    assert not re.search(r"\b(prod|product|total|diff|ratio)\d", report.listing)
+
+
+def test_a_penalty_is_added_after_the_network():
+    shapes = {"X": (4, 3), "W": (3, 2)}
+    report = differentiate("sum(tanh(X @ W)) + 0.1*sum(W**2)", wrt="W", shapes=shapes)
+    assert statements(report)[-2] == "dW += 0.2 * W"
+
+
+@pytest.mark.parametrize("source", ["1 - sigmoid(x)", "log(1 - sigmoid(x - 7))"])
+def test_a_value_that_cancels_as_typed_is_not_wrong(source):
+    assert differentiate(source, {"x": 40}, fuse=False).status != "fail"
+
+
+def test_an_input_in_a_branch_that_is_never_taken_has_no_slope():
+    assert differentiate("y if 3 > 0.5 else x", {"x": 1, "y": 2}).gradients == {"y": 1, "x": 0}
+
+
+def test_a_gradient_that_is_printed_wrongly_fails(monkeypatch):
+    right = Printer.statements
+    misprinted = lambda *given: [line.replace("np.cos", "np.cosh") for line in right(*given)]  # noqa: E731
+    monkeypatch.setattr(Printer, "statements", misprinted)
+    assert differentiate("sum(sin(x))", shapes={"x": (3,)}).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("source", "slope"),
+    [
+        ("sum((np.arange(3.0) + 1)**-1 * x)", [1, 1 / 2, 1 / 3]),
+        ("x[np.zeros_like(y)].sum()", [2, 0, 0]),
+    ],
+)
+def test_whole_numbers_and_reals_keep_their_types(source, slope):
+    at = {"x": [1.0, 2, 3]} | ({"y": [1, 2]} if "y)" in source else {})
+    assert differentiate(source, at, "x").gradients["x"] == pytest.approx(slope)

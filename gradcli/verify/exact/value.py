@@ -1,11 +1,15 @@
 """Tells a wrong value of the emitted code from one that float64 has spoilt."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from gradcli.core.report import Array
+from gradcli.verify.exact.arithmetic import Double
 from gradcli.verify.exact.claims import SAME_FORMULA, SMALLEST_NORMAL
+from gradcli.verify.exact.evaluation import Evaluation
+from gradcli.verify.exact.lowering import Lowered
 from gradcli.verify.exact.precise import mp
 from gradcli.verify.exact.references import References
 from gradcli.verify.exact.rerun import poorly_rounded
@@ -45,8 +49,8 @@ def _noise_of_mpmath(references: References) -> float:
 
 def _beyond_rounding(value: Array, true: Array, allowed: Array, references: References) -> Any:
     """The entries that are further off than any poor rounding of the stages moves them."""
-    with references.at(0) as (as_typed, _):
-        noise = abs(as_typed.values[references.output] - true)
-    for rough in poorly_rounded(references.nodes):
-        noise = np.maximum(noise, abs(rough[references.output] - true))
+    output = references.program.output
+    typed = Lowered(references.program.nodes, [output], literal=True)
+    runs = chain([Evaluation(typed.nodes, Double()).values], poorly_rounded(typed.nodes))
+    noise = np.max([abs(run[typed.of[output]] - true) for run in runs], axis=0)
     return abs(value - true) > allowed + 10 * noise
