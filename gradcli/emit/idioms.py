@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gradcli.emit import products
 from gradcli.emit.speller import LARGE, speller, spelt
+from gradcli.gates import CONSTANT
 from gradcli.gates.shapes import axes_of
 from gradcli.graph.nodes import Node, ancestors
 from gradcli.graph.patterns import Match, Pattern, Table
@@ -103,6 +104,19 @@ def _is_real_array(m: Match) -> bool:
     return bool(m.a.shape and m.a.kind == "real")
 
 
+def _adds_squares(m: Match) -> bool:
+    """Squares cannot cancel, so summing them apart loses no digits."""
+
+    def is_square(node: Node) -> bool:
+        if node.gate.name == "multiply" and node.operands[0].gate is CONSTANT:
+            weight, node = node.operands
+            if weight.value < 0:
+                return False
+        return node.gate.name == "power" and node.operands[1].is_literal(2)
+
+    return is_square(m.a) and is_square(m.b) and speller(m).sizes.same(m.a, m.b)
+
+
 # fmt: off
 IDIOMS = Table(
     # What a gate computes inside is kept for the backward pass.
@@ -128,6 +142,7 @@ IDIOMS = Table(
             lambda m: _is_real_array(m) and speller(m).sizes.same(m.a, m.b)),
     Pattern(f"sum(a * b, {_REDUCED})", lambda m: products.contraction(m, m.a, m.b)),
     Pattern(f"sum(a**2, {_REDUCED})", lambda m: products.contraction(m, m.a, m.a)),
+    Pattern("sum(a + b)", "sum(a) + sum(b)", _adds_squares),
     Pattern("einsum(a, b, subscripts=subscripts)", products.as_matmul,
             lambda m: m.a.kind == m.b.kind == "real"),
     # Short rows.

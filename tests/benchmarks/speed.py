@@ -1,4 +1,4 @@
-"""Prints every speed ratio, side by side in one run: python tests/benchmarks/speed.py [WORD...]
+"""Times commands and calls beside their peers: python tests/benchmarks/speed.py [WORD...]
 
 Words pick sections by name. Peers that are not installed are skipped. Each figure is the best of
 several rounds, and the contestants take turns within a round.
@@ -128,20 +128,6 @@ def scalar_code(folder):
 
 
 @section
-def array_code(folder):
-    source = "h = sigmoid(x @ w1); sum((h @ w2 - y)**2)"
-    for n, d, h, k in [(4, 3, 4, 2), (64, 1000, 100, 10), (200, 300, 700, 30)]:
-        shapes = {"x": (n, d), "w1": (d, h), "w2": (h, k), "y": (n, k)}
-        arrays = [np.random.default_rng(0).standard_normal(shape) for shape in shapes.values()]
-        function = emitted(source, wrt="w1,w2", shapes=shapes)
-        functions = {
-            "emitted": lambda f=function, a=arrays: f(*a),
-            **peers.network(arrays, installed),
-        }
-        show(f"Emitted code: two layers, {n} x {d} x {h} x {k}", calls(functions))
-
-
-@section
 def large_check(folder):
     source = (SAMPLES / "two_layer.grad").read_text()
     x, _, w1, w2 = (each.value for each in gradcli.differentiate(source).inputs)
@@ -183,22 +169,6 @@ def train(folder):
     results = processes({"gradcli train": command, "NumPy by hand": script(peers.TRAINING)}, 2)
     del os.environ["FORCE_COLOR"]
     show("10,000 steps on the two-layer sample, whole process", results)
-
-
-@section
-def gates(folder):
-    for size in (30, 300):
-        x = np.random.default_rng(0).standard_normal((size, size))
-        results = {}
-        for text, by_hand in peers.GATES.items():
-            function = emitted(text, shapes={"x": x.shape})
-            assert np.allclose(function(x)[1], by_hand(x)[1])
-            timed = calls(
-                {"ours": lambda f=function, x=x: f(x), "hand": lambda f=by_hand, x=x: f(x)}, 3
-            )
-            results[text] = timed["ours"][0] / timed["hand"][0]
-        print(f"\nEmitted code over code by hand, x of {size} x {size}")
-        print("\n".join(f"  {text:<46}{ratio:8.2f}x" for text, ratio in results.items()))
 
 
 @section

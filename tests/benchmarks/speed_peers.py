@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import sympy
 
 QUOTIENT_TEXT = "(x + sigmoid(y))/(sigmoid(x) + (x + y)**2)"
@@ -74,94 +73,3 @@ def lambdified(cse=False):
 
 def quotient_functions():
     return {"by hand": _quotient, "lambdify": lambdified(), "lambdify, CSE": lambdified(True)}
-
-
-def _network(x, w1, w2, y):
-    h = 1 / (1 + np.exp(-(x @ w1)))
-    diff = h @ w2 - y
-    dpred = 2 * diff
-    return np.square(diff).sum(), x.T @ (dpred @ w2.T * h * (1 - h)), h.T @ dpred
-
-
-def network(arrays, installed):
-    functions = {"by hand": lambda: _network(*arrays)}
-    if installed("torch"):
-        import torch
-
-        x, w1, w2, y = map(torch.tensor, arrays)
-        weights = w1.requires_grad_(), w2.requires_grad_()
-        functions["PyTorch"] = lambda: torch.autograd.grad(
-            ((torch.sigmoid(x @ w1) @ w2 - y) ** 2).sum(), weights
-        )
-    if installed("jax"):
-        import jax
-
-        jax.config.update("jax_enable_x64", True)
-        held = list(map(jax.numpy.asarray, arrays))
-
-        def loss(x, w1, w2, y):
-            return ((jax.nn.sigmoid(x @ w1) @ w2 - y) ** 2).sum()
-
-        compiled = jax.jit(jax.value_and_grad(loss, (1, 2)))
-        functions["jax.jit"] = lambda: jax.block_until_ready(compiled(*held))
-    return functions
-
-
-def _relu(x):
-    return np.maximum(x, 0).sum(), 1.0 * (x > 0)
-
-
-def _softmax(x):
-    e = np.exp(x - x.max(axis=1, keepdims=True))
-    p = e / e.sum(axis=1, keepdims=True)
-    return (p**2).sum(), p * (2 * p - (2 * p * p).sum(axis=1, keepdims=True))
-
-
-def _logsumexp(x):
-    top = x.max(axis=1, keepdims=True)
-    e = np.exp(x - top)
-    total = e.sum(axis=1, keepdims=True)
-    return (top + np.log(total)).sum(), e / total
-
-
-def _variance(x):
-    centred = x - x.mean(axis=0)
-    return (centred**2).mean(axis=0).sum(), 2 / len(x) * centred
-
-
-def _largest(x):
-    dx, at = np.zeros(x.shape), (np.arange(len(x)), x.argmax(axis=1))
-    dx[at] = 1
-    return x[at].sum(), dx
-
-
-def _gather(x):
-    dx, at = np.zeros(x.shape), np.arange(len(x)) // 2
-    np.add.at(dx, at, 1.0)
-    return x[at].sum(), dx
-
-
-def _inverse(x):
-    inverse = np.linalg.inv(x)
-    return np.trace(inverse), -(inverse @ inverse).T
-
-
-def _gelu(x):
-    cdf = np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2
-    return (x * cdf).sum(), cdf + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
-
-
-GATES = {
-    "sum(relu(x))": _relu,
-    "sum(max(0, x))": _relu,
-    "sum(gelu(x))": _gelu,
-    "sum(softmax(x)**2)": _softmax,
-    "sum(logsumexp(x))": _logsumexp,
-    "sum(var(x, axis=0))": _variance,
-    "sum(x.max(axis=1))": _largest,
-    "norm(x)": lambda x: (n := np.linalg.norm(x), x / n),
-    "sum(x[arange(len(x)) // 2])": _gather,
-    "trace(inv(x))": _inverse,
-    "sum(einsum('ij,jk', x, x)**2)": lambda x: (((p := x @ x) ** 2).sum(), 2 * (p @ x.T + x.T @ p)),
-    "sum(concatenate([x, x.T])**2)": lambda x: ((np.concatenate([x, x.T]) ** 2).sum(), 4 * x),
-}

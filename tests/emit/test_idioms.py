@@ -21,6 +21,7 @@ SPELLINGS = {
     "sum(exp(2 * x * s) * y / s)": "np.vdot(",
     "sum(x / v * y)": 'np.einsum("ij,ij->j"',
     "mean(0.5 * (x - y)**2)": "0.5 * np.vdot(",
+    "sum(3 * x**2 + y**2)": "3 * np.vdot(x, x) + np.vdot(y, y)",
     "sum(sum(u[:, None] * x, axis=0)**2)": 'np.einsum("i,ij->j", u, x)',
     "sum((M + s * eye(len(M)))**2)": "np.trace(",
     "sum(einsum('ij,kj->ik', x, M)**2)": "x @ M.T",
