@@ -160,10 +160,10 @@ def _per_matrix(
     arithmetic: Precise | Double, function: Callable[[Array], Any], matrices: Array, shape: Shape
 ) -> Any:
     """NaN for a matrix that is not finite, or that the function refuses."""
-    is_finite: Callable[[Array], Array] = arithmetic.is_finite
     results: Array = np.full(matrices.shape[:-2] + shape, arithmetic.nan)
     for index in np.ndindex(*matrices.shape[:-2]):
-        if is_finite(matrices[index]).all():
+        matrix: Any = matrices[index]
+        if arithmetic.is_finite(matrix).all():
             with suppress(ValueError, ZeroDivisionError, np.linalg.LinAlgError):
-                results[index] = np.asarray(function(matrices[index]))[()]
+                results[index] = np.asarray(function(matrix))[()]
     return results[()]
