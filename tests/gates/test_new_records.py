@@ -11,8 +11,8 @@ from support.gate_checks import check_first_order, check_second_order, examples
 
 import gradcli
 from gradcli.gates import GATES, SPELLINGS, elementwise, matrices
-from gradcli.gates.definitions import Smooth
-from gradcli.gates.record import Gate
+from gradcli.gates.definitions import Direct, Smooth
+from gradcli.gates.record import Domain, Gate
 from gradcli.verify.exact.arithmetic import Double, Precise
 
 PAGE = (Path(__file__).parents[2] / "docs" / "architecture.md").read_text("utf-8")
@@ -61,6 +61,21 @@ def test_matrix_that_a_function_refuses_gives_nan(numbers):
     pair = numbers.lift([[[4, 2], [2, 10]], [[1, 2], [2, 1]]])
     found = numbers.per_matrix(pair, (2, 2), np.linalg.cholesky, lambda mp, m: mp.cholesky(m))
     np.testing.assert_allclose(found.astype(float), [[[2, 0], [1, 3]], np.full((2, 2), np.nan)])
+
+
+@ARITHMETICS
+def test_special_function_keeps_to_its_domain(numbers):
+    gate = Gate("new", Smooth("loggamma(a)"), "", domain=Domain("", lambda a: a > 0))
+    assert not numbers.is_finite(numbers.smooth(gate, [numbers.lift(-0.5)]))
+
+
+def test_scalar_gate_without_a_tangent_or_a_formula(monkeypatch):
+    rounded = Direct(lambda numbers, a: numbers.lift(np.round(float(a))), None)
+    gate = Gate("rounded", rounded, "np.round(a)", (), "rounded")
+    monkeypatch.setitem(GATES, "rounded", gate)
+    monkeypatch.setitem(SPELLINGS, "rounded", gate)
+    report = gradcli.differentiate("x * rounded(x)", {"x": 2.2})
+    assert (report.status, report.gradients["x"], report.closed_forms) == ("pass", 2, {})
 
 
 def test_gate_without_a_definition_is_not_taken_for_another(monkeypatch):

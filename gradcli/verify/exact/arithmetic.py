@@ -112,7 +112,9 @@ class Double:
     def smooth(self, gate: Gate, operands: Sequence[Any], position: int | None = None) -> Any:
         assert isinstance(gate.definition, Smooth)
         result = compiled(gate.definition, position, False)(*operands)
-        if np.isfinite(result).all():
+        # SciPy answers beyond some domains, as for the log-gamma of a negative number.
+        domain = gate.domain if position is None else None
+        if np.isfinite(result).all() and (domain is None or np.all(domain.holds(*operands))):
             return result
         # A formula such as log(1 + exp(a)) can overflow on the way to a result that fits.
         result, *spread = np.broadcast_arrays(result, *operands)

@@ -5,7 +5,7 @@ from typing import Any
 import sympy
 
 from gradcli.gates import CONSTANT, INPUT
-from gradcli.gates.definitions import Smooth
+from gradcli.gates.definitions import Direct, Smooth
 from gradcli.graph.nodes import Node, Program
 from gradcli.verify.exact.evaluation import COMPARISONS
 from gradcli.verify.exact.formulas import SYMBOLS, formula
@@ -27,6 +27,8 @@ def closed_forms(program: Program, lowered: Lowered) -> dict[str, Any]:
         weights[node] = 1 + sum(weights[operand] for operand in node.operands)
         is_size = node.gate is INPUT and node.fixed
         is_plain = not node.shape and node.gate.elementwise and not is_size
+        if isinstance(node.gate.definition, Direct):  # it has no formula
+            return {}
         if weights[node] > _MOST_NODES or not is_plain or len(program.wrt) > _MOST_INPUTS:
             return {}
     expressions: dict[Node, Any] = {}
