@@ -6,6 +6,7 @@ then says which token it starts at.
 
 import ast
 import math
+from functools import lru_cache
 
 from sympy.parsing.sympy_parser import convert_xor, stringify_expr
 
@@ -49,15 +50,20 @@ def _python(token: Token, position: int) -> str:
     return f"'{position}'" if token.kind == "string" else token.text
 
 
+@lru_cache(maxsize=256)
+def _transformed(lines: str) -> str:
+    """Names are numbered by now, so the layers of a deep source share one result."""
+    return str(stringify_expr(f"({lines}\n)", {}, {}, (convert_xor, split_long_chains)))
+
+
 def parse(tokens: list[Token], end: Place) -> ast.expr:
     """The tree of one expression. Each node's `lineno` and `col_offset` are its place."""
     if not tokens:
         raise GradError("an expression is missing here", end)
     tokens = with_products(tokens)
     lines = "\n".join(_python(token, position) for position, token in enumerate(tokens))
-    code = stringify_expr(f"({lines}\n)", {}, {}, (convert_xor, split_long_chains))
     try:
-        tree = ast.parse(str(code), mode="eval").body
+        tree = ast.parse(_transformed(lines), mode="eval").body
     except SyntaxError as error:
         raise _syntax_error(tokens, (error.lineno or 1) - 1) from None
     except (RecursionError, MemoryError):

@@ -176,7 +176,8 @@ class Judge:
         sizes = {node: np.nan_to_num(np.abs(claim.floats[node]), posinf=0) for node in group}
 
         def noise(node: Node) -> Any:
-            return generator.uniform(0.5, 1.5, node.shape) * generator.choice([-1, 1], node.shape)
+            signed = generator.uniform(-1, 1, node.shape)
+            return signed + np.copysign(0.5, signed)
 
         # One direction follows the inputs' sizes. In the other, each entry of the gradient counts
         # the same however small it is, so that none can hide behind the large ones.
