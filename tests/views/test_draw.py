@@ -48,7 +48,7 @@ def test_a_fork_shows_each_share_and_their_sum():
 def test_constants_and_sizes_are_written_into_their_gates():
     symbols = [part.symbol for part in circuit_of(sample("neuron", False)).parts]
     assert symbols == ["×", "×", "+", "+", "×−1", "exp", "+1", "1/·"]
-    assert "[:,2:4] σ" in [part.symbol for part in circuit_of(sample("lstm_step")).parts]
+    assert "[:,2:2*2] σ" in [part.symbol for part in circuit_of(sample("lstm_step")).parts]
 
 
 def test_values_are_green_and_gradients_red():

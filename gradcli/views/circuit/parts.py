@@ -80,6 +80,11 @@ def _is_given(operand: Operand, sizes: dict[str, str]) -> bool:
     return operand.is_constant or operand.name in sizes
 
 
+def _is_constant(use: GateReport, sizes: dict[str, str]) -> bool:
+    """Arithmetic on sizes, such as the 2*H of a slice."""
+    return not use.value.ndim and all(_is_given(each, sizes) for each in use.operands)
+
+
 def _wired(stage: StageReport, sizes: dict[str, str]) -> list[Operand]:
     wired = (each for each in stage.operands if not _is_given(each, sizes))
     return [each for each in wired if each.is_read or each.gradient is not None]
@@ -120,7 +125,9 @@ class _Wiring:
                 self._send(stage.holder, stage.name, stage.value, stage.gradient, gate)
 
     def _gate(self, stage: StageReport) -> Part:
-        symbol = " ".join(_symbol(use, self._sizes) for use in stage.gates)
+        *inner, outer = stage.gates
+        shown = [*(use for use in inner if not _is_constant(use, self._sizes)), outer]
+        symbol = " ".join(_symbol(use, self._sizes) for use in shown)
         if len(stage.gates) == 1:
             gate = Part(symbol, stage.code, GATES[stage.gate].commutes)
         else:  # the symbols alone do not say which operand goes to which gate
