@@ -2,12 +2,15 @@
 
 from gradcli.gates import (
     elementwise,
+    factors,
     indexing,
     linalg,
     making,
     matrices,
     reductions,
     shaping,
+    special,
+    spectra,
     spelt,
 )
 from gradcli.gates.record import Gate, Macro
@@ -23,6 +26,9 @@ GATES = {
         *reductions.FUSED,
         *linalg.GATES,
         *matrices.GATES,
+        *factors.GATES,
+        *spectra.GATES,
+        *special.GATES,
         *shaping.GATES,
         *indexing.GATES,
         *making.GATES,

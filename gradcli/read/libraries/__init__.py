@@ -11,6 +11,7 @@ from gradcli.read.formulas import signatures
 from gradcli.read.formulas.forms import FORMS
 from gradcli.read.libraries import (  # noqa: F401  (each fills the tables)
     jax,
+    linalg,
     numpy,
     python,
     scipy,

@@ -145,20 +145,6 @@ dtype: dtype_of(self)
 )
 
 table(
-    "numpy.linalg jax.numpy.linalg",
-    """
-inv det(a): _(a)
-solve(a, b): solve(a, b)
-norm(x, ord=None, axis=None, keepdims=False): norm(x, ord, axis, keepdims)
-vector_norm(x, /, *, axis=None, keepdims=False, ord=2): vector_norm(x, ord, axis, keepdims)
-matrix_norm(x, /, *, keepdims=False, ord='fro'): norm(x, None, (-2, -1), keepdims)
-trace(x, /, *, offset=0, dtype=None): trace(transpose(x, last_two_first(x)))
-matmul outer(x1, x2, /): _(x1, x2)
-matrix_transpose(x, /) -> view: swapaxes(x, -1, -2)
-""",
-)
-
-table(
     "numpy.random numpy.random.Generator",
     """
 standard_normal(size=None, dtype=None): stretched('randn', size, 0, 1)

@@ -18,17 +18,3 @@ log_expit softplus expm1 log1p exp2 cbrt(x, /): _(x)
 exp10(x, /): 10**x
 """,
 )
-
-table(
-    "scipy.linalg jax.scipy.linalg",
-    """
-inv det(a, overwrite_a=False, check_finite=True): _(a)
-solve(a, b, lower=False, overwrite_a=False, overwrite_b=False, *, check_finite=True):
-    solve(with_rank(a, 2), b)
-""",
-)
-
-table(
-    "scipy.linalg",
-    "norm(a, ord=None, axis=None, keepdims=False, check_finite=True): _(a, ord, axis, keepdims)",
-)

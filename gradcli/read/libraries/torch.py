@@ -170,19 +170,6 @@ nll_loss(input, target, weight=None, *, ignore_index=-100, reduction='mean'):
 )
 
 table(
-    "torch.linalg",
-    """
-inv det(A): _(A)
-solve(A, B, *, left=True): torch_solve(A, B)
-matmul(input, other): input @ other
-norm(input, ord=None, dim=None, keepdim=False, *, dtype=None): norm(input, ord, dim, keepdim)
-vector_norm(x, ord=2, dim=None, keepdim=False, *, dtype=None): vector_norm(x, ord, dim, keepdim)
-matrix_norm(input, ord='fro', dim=None, keepdim=False):
-    norm(input, None, (-2, -1) if dim is None else dim, keepdim)
-""",
-)
-
-table(
     "torch.special",
     """
 erf expit exp2 expm1 log1p(input): _(input)

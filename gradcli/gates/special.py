@@ -1,0 +1,3 @@
+from gradcli.gates.record import Gate
+
+GATES: list[Gate] = []
