@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from gradcli.core.errors import GradError
 from gradcli.read import libraries
 from gradcli.read.formulas.syntax import place_of
-from gradcli.read.python import subscripts
+from gradcli.read.python import iteration, subscripts
 from gradcli.read.python.library_results import through_library
 from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statements import Assign, Expression, FunctionDef, Update
@@ -41,6 +41,8 @@ def call(walker: "ExpressionWalker", tree: ast.Call) -> Any:
 
 
 def _call_function(walker: "ExpressionWalker", tree: ast.Call, function: Function) -> Any:
+    if isinstance(function, Builtin) and function.name in iteration.MAKERS:
+        return iteration.make(walker, tree, function.name)
     parameters = list(function.helper.parameters) if isinstance(function, Closure) else []
     arguments, keywords = _arguments(walker, tree, parameters)
     ops = walker.at(tree.func)

@@ -13,7 +13,7 @@ from gradcli.read.formulas import notation
 from gradcli.read.formulas.long_chains import CHAIN, SO_FAR
 from gradcli.read.formulas.syntax import place_of
 from gradcli.read.operations import Operations
-from gradcli.read.python import calls, operators, subscripts
+from gradcli.read.python import calls, iteration, operators, subscripts
 from gradcli.read.python.memory import Cell, Heap, new_cell
 from gradcli.read.python.namespace import Namespace
 from gradcli.read.python.statements import Block, FunctionDef
@@ -44,6 +44,11 @@ class ExpressionWalker(ABC):
 
     def evaluate(self, tree: ast.expr) -> Any:
         """The object that Python would give, which may share memory with others."""
+        value = self.iterable(tree)
+        return iteration.as_value(self, value) if isinstance(value, iteration.Rounds) else value
+
+    def iterable(self, tree: ast.expr) -> Any:
+        """As `evaluate`, but `range`, `zip`, `enumerate` and `reversed` keep their parts."""
         rule = _EXPRESSIONS.get(type(tree))
         if rule is None:
             raise GradError("this is not part of the language", place_of(tree))
@@ -61,10 +66,8 @@ class ExpressionWalker(ABC):
         for tree in trees:
             if not isinstance(tree, ast.Starred):
                 values.append(self.evaluate(tree))
-            elif isinstance(parts := self.evaluate(tree.value), tuple | Items):
-                values += parts
             else:
-                raise GradError("* unpacks only a list or a shape", place_of(tree))
+                values += iteration.iterate(self, self.iterable(tree.value))
         return values
 
     def _name(self, tree: ast.Name) -> Any:

@@ -10,6 +10,7 @@ from gradcli.read.formulas import signatures
 from gradcli.read.operations import Operations
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.imports import STAR, conventional, dialect_of, root_of
+from gradcli.read.python.iteration import MAKERS
 from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statements import Source
 from gradcli.read.python.values import Builtin, Closure, Function, Imported, Items, Scope, as_object
@@ -126,7 +127,7 @@ class Namespace:
             return value
         if name in self._starred:
             return Imported(self._starred[name])
-        return Builtin(name) if libraries.is_function(name) else None
+        return Builtin(name) if libraries.is_function(name) or name in MAKERS else None
 
     def unknown_function(self, name: str) -> GradError:
         nearest = signatures.nearest_function(name, self._helper_names())

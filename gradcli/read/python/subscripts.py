@@ -1,5 +1,6 @@
 """Reading and setting `base[key]`, for arrays and for lists."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import numpy as np
 from gradcli.graph.nodes import Node, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, is_view_step, new_cell
-from gradcli.read.python.values import Items, Listed, all_whole, cells_in, node_of, plain
+from gradcli.read.python.settings import as_setting
+from gradcli.read.python.values import Items, Listed, Table, all_whole, cells_in, node_of, plain
 
 
 def pick(heap: Heap, base: Any, key: Any) -> Any:
+    if isinstance(base, Table):
+        return entry(heap, base, key)
     _refuse_nested_list(heap.ops, base, key)
     ops, key = heap.ops, plain(heap, key)
     if isinstance(base, tuple | Items) and not isinstance(key, tuple):
@@ -26,6 +30,19 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
         return heap.doubtful(copy, [base]) if len(node.shape) > 1 else copy
     copy.is_array |= Ellipsis in node.options["index"]
     return heap.share(base, node, "view") if copy.is_mutable and is_view_step(node) else copy
+
+
+def entry(heap: Heap, table: Table, key: Any) -> Any:
+    name = as_setting(heap, key)
+    if name not in table:
+        keys = textwrap.shorten(", ".join(map(repr, table)), 80) or "none"
+        raise heap.ops.error(f"this dict has no key {name!r}; its keys are {keys}")
+    return table[name]
+
+
+def set_entry(heap: Heap, table: Table, key: Any, value: Any) -> None:
+    table[as_setting(heap, key)] = value
+    heap.writes += 1
 
 
 def _refuse_nested_list(ops: Operations, base: Any, key: Any) -> None:

@@ -19,6 +19,16 @@ class Items(list[Any]):
     is_named = False  # a variable of the file has held it
 
 
+class Table(dict[Any, Any]):
+    """A dict. Its keys are Python's own strings, numbers and tuples; see `settings.as_setting`."""
+
+
+class OneShot(tuple[Any, ...]):
+    """What a generator, `zip` or `map` gives: entries that can be gone through only once."""
+
+    is_spent = False
+
+
 class Listed(tuple[Any, ...]):
     """The nodes of a list: one index, where a bare tuple is an index for each axis."""
 
@@ -71,6 +81,8 @@ def cells_in(*values: Any) -> list[Cell]:
             cells.append(value)
         elif isinstance(value, tuple | Items):
             cells += cells_in(*value)
+        elif isinstance(value, Table):
+            cells += cells_in(*value.values())
     return cells
 
 
@@ -93,6 +105,8 @@ def plain(heap: Heap, value: Any) -> Any:
     if isinstance(value, tuple | Items):
         kind = Listed if isinstance(value, Items) else type(value)
         return kind([plain(heap, part) for part in value])
+    if isinstance(value, Table):
+        raise heap.ops.error("this is a dict: pick one of its entries, as in params['W']")
     if isinstance(value, Closure):
         name = value.helper.name
         raise heap.ops.error(f"{name} is a helper: call it, as in {name}(x)")
