@@ -4,10 +4,11 @@ import tokenize
 from dataclasses import dataclass, field
 from typing import Any
 
-from gradcli.read.formulas.tokens import CONNECTIVES
+from gradcli.read.formulas.tokens import CONNECTIVES, PYTHON_WORDS
 
 CHAIN, SO_FAR = "<chain>", "<so far>"  # names that no user can type
 _LINKS = 40
+_WORDS = CONNECTIVES | PYTHON_WORDS
 _SympyTokens = list[tuple[int, str]]
 
 
@@ -40,7 +41,7 @@ def split_long_chains(tokens: _SympyTokens, *_namespaces: Any) -> _SympyTokens:
         if not text.strip():
             continue
         terms, factors = levels[-1]
-        if text in ("(", "["):
+        if text in ("(", "[", "{"):
             levels.append((_Chain(at + 1), _Chain(at + 1)))
         elif text in ("*", "/", "@", "//", "%"):
             if after_value:
@@ -50,11 +51,11 @@ def split_long_chains(tokens: _SympyTokens, *_namespaces: Any) -> _SympyTokens:
                 close(factors, at)
                 terms.operators.append(at)
                 levels[-1] = terms, _Chain(at + 1)
-        elif text in CONNECTIVES or (kind == tokenize.OP and text not in ("**", ".", "~", "...")):
+        elif text in _WORDS or (kind == tokenize.OP and text not in ("**", ".", "~", "...")):
             close(factors, at)
             close(terms, at)
             levels[-1] = _Chain(at + 1), _Chain(at + 1)
-            if text in (")", "]"):
+            if text in (")", "]", "}"):
                 levels.pop()
-        after_value = text in (")", "]") or (kind != tokenize.OP and text not in CONNECTIVES)
+        after_value = text in (")", "]", "}") or (kind != tokenize.OP and text not in _WORDS)
     return [token for at, own in enumerate(tokens) for token in (*before.get(at, ()), own)]

@@ -15,7 +15,7 @@ from gradcli.read.formulas.tokens import (
 
 
 def _ends_value(token: Token) -> bool:
-    return token.text in (")", "]") or (token.kind != "op" and token.text not in CONNECTIVES)
+    return token.text in (")", "]", "}") or (token.kind != "op" and token.text not in CONNECTIVES)
 
 
 def _starts_value(token: Token) -> bool:
@@ -27,9 +27,9 @@ def with_products(tokens: list[Token]) -> list[Token]:
     result = tokens[:1]
     bound = [False]  # for each open bracket: whether the factor so far follows `/` or a power
     for before, token in pairwise(tokens):
-        if before.text in ("(", "["):
+        if before.text in ("(", "[", "{"):
             bound.append(False)
-        elif before.text in (")", "]"):
+        elif before.text in (")", "]", "}"):
             bound.pop()
         elif before.text in ("/", "//") or (
             before.text in ("**", "^") and not _is_superscript(before, token)
@@ -59,8 +59,6 @@ def _refuse_unclear_product(so_far: list[Token], token: Token, bound: bool) -> N
     ending = "".join(part.text for part in so_far[-6:])
     if raised := re.search(rf"(?<!\w)({BRACKETLESS})(?:\^|\*\*)\(?(-?[0-9]+)\)?$", ending):
         raise raised_function(raised[1], raised[2], token.place)
-    if "for" in (before.text, token.text):
-        raise GradError("there are no loops; use arrays, or write each step out", token.place)
     if before.text in SPELLINGS:
         raise GradError(f"a function needs brackets: write {before.text}(...)", before.place)
     if before.place.line != token.place.line:

@@ -12,6 +12,7 @@ from sympy.parsing.sympy_parser import convert_xor, stringify_expr
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read.formulas.long_chains import CHAIN, SO_FAR, split_long_chains
+from gradcli.read.formulas.python_words import as_python
 from gradcli.read.formulas.side_by_side import with_products
 from gradcli.read.formulas.tokens import (
     CONNECTIVES,
@@ -60,7 +61,7 @@ def parse(tokens: list[Token], end: Place) -> ast.expr:
     """The tree of one expression. Each node's `lineno` and `col_offset` are its place."""
     if not tokens:
         raise GradError("an expression is missing here", end)
-    tokens = with_products(tokens)
+    tokens = with_products(as_python(tokens))
     lines = "\n".join(_python(token, position) for position, token in enumerate(tokens))
     try:
         tree = ast.parse(_transformed(lines), mode="eval").body
@@ -74,13 +75,15 @@ def parse(tokens: list[Token], end: Place) -> ast.expr:
 
 def _syntax_error(tokens: list[Token], position: int) -> GradError:
     last = tokens[-1]
-    if last.kind == "op" and last.text not in (")", "]", "|") and position >= len(tokens) - 1:
+    if last.kind == "op" and last.text not in (")", "]", "}", "|") and position >= len(tokens) - 1:
         return GradError(f"something is missing after {last.text!r}", last.place)
     token = tokens[min(position, len(tokens) - 1)]
     words = [token.text for token in tokens]
-    if words.count("if") > words.count("else"):
+    if words.count("if") > words.count("else") and "for" not in words:
         return GradError("this `if` needs an `else`", tokens[words.index("if")].place)
     advice = "; for an absolute value, write abs(...)" if "|" in words else ""
+    if token.text == "{":
+        advice = ": use round brackets"
     return GradError(f"unexpected {token.text[:20]!r}{advice}", token.place)
 
 

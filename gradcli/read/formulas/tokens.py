@@ -20,6 +20,7 @@ class Token(NamedTuple):
 DOT, SIDE_BY_SIDE, RUN_TOGETHER = "·", "<side by side>", "<run together>"
 PRODUCTS = frozenset((DOT, SIDE_BY_SIDE, RUN_TOGETHER))
 CONNECTIVES = frozenset(("if", "else", "and", "or", "not"))
+PYTHON_WORDS = frozenset(("for", "in", "is", "lambda"))  # names, except where Python's syntax fits
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
 _LOWERED = str.maketrans(_RAISED, "0123456789-+")
@@ -31,7 +32,6 @@ _LOOK_ALIKES = {
     **{"≤": "<=", "≥": ">=", "≠": "!=", "（": "(", "）": ")", "，": ",", "＋": "+", "＝": "="},
 }
 _ADVICE = {
-    "{": "use round brackets",
     "!": "there is no factorial; 'not equal' is !=",
     "'": "a quote must be closed on its line; a transpose is .T",
     "\\": "LaTeX is not read; write sin(x) and a/b",
@@ -45,15 +45,15 @@ _TOKEN = re.compile(
     |(?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?[0-9]+)?)
     |(?P<raised>[{_RAISED}]+)
     |(?P<transposed>ᵀ)
+    |(?P<string>[fF]?(?:\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*')|[“‘][^”’\n]*[”’])
     |(?P<name>[^\W\d{_RAISED}](?:[^\W{_RAISED}ᵀ]|[\u0300-\u036f])*)
-    |(?P<string>\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*'|[“‘][^”’\n]*[”’])
-    |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!%&|])=|\*\*|//|[-+*/@^%<>=()\[\],:.&|~])
+    |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!%&|])=|\*\*|//|[-+*/@^%<>=()\[\]{{}},:.&|~])
     |(?P<other>.)""",
     re.VERBOSE | re.MULTILINE,
 )
 BRACKETLESS = "(?:sin|cos|tan|sec|csc|cot)h?|log|ln|exp"  # functions as in `sin x` and `sin² x`
 _RAISED_FUNCTION = re.compile(rf"(?<![^\W\d])(?:{BRACKETLESS})$")
-_CLOSERS = {"(": ")", "[": "]"}
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@", DOT))
 _NO_STAGE = frozenset(("wrt", "backward", "array", "randn", "rand", "randint", "return"))
 
@@ -136,12 +136,14 @@ def _is_operation(before: Token, token: Token) -> bool:
 
 
 def _match_bracket(token: Token, opened: list[Token]) -> None:
-    if token.text in _CLOSERS:
+    if token.text in CLOSERS:
         opened.append(token)
         if len(opened) > limits.BRACKETS:
             message = f"brackets nest past the limit of {limits.BRACKETS} levels"
             raise GradError(f"{message}; name some of the inner parts", token.place)
-    elif token.text in (")", "]") and not (opened and _CLOSERS[opened.pop().text] == token.text):
+    elif token.text in CLOSERS.values() and (
+        not opened or CLOSERS[opened.pop().text] != token.text
+    ):
         raise GradError(f"this {token.text!r} closes no bracket of its kind", token.place)
 
 
@@ -149,7 +151,7 @@ def top_level(tokens: list[Token]) -> Iterator[tuple[int, Token]]:
     """The tokens outside all brackets, with their positions."""
     depth = 0
     for position, token in enumerate(tokens):
-        depth -= token.text in (")", "]")
+        depth -= token.text in CLOSERS.values()
         if depth == 0:
             yield position, token
-        depth += token.text in _CLOSERS
+        depth += token.text in CLOSERS
