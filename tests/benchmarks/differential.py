@@ -12,7 +12,12 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from support.differential.compare import dialect_of, try_seed
+from support.differential.compare import (
+    dialect_of,
+    try_seed,
+    write_program,
+    write_program_with_blocks,
+)
 from support.differential.dialects import DIALECTS
 from support.differential.spellings import paths_of
 
@@ -23,13 +28,15 @@ def main():
     parser.add_argument("end", type=int)
     parser.add_argument("--dialect", choices=DIALECTS, help="write every program for this one")
     parser.add_argument("--refusals", type=int, default=10, help="how many reasons to list")
+    parser.add_argument("--blocks", action="store_true", help="write loops and branches")
     options = parser.parse_args()
 
+    write = write_program_with_blocks if options.blocks else write_program
     totals = {name: Counter() for name in DIALECTS}
     reasons, agreed = Counter(), set()
     for seed in range(options.first, options.end):
         dialect = options.dialect or dialect_of(seed)
-        outcome = try_seed(seed, dialect)
+        outcome = try_seed(seed, dialect, write)
         totals[dialect][outcome.kind] += 1
         if outcome.kind == "fault":
             print(f"--- seed {seed}, {dialect}\n{outcome.text}\n=> {outcome.detail}", flush=True)

@@ -12,14 +12,22 @@ from gradcli.core.point import Point
 from gradcli.emit.run import arguments, upstream
 from gradcli.read.inputs import load
 from gradcli.workflows.analysis import Analysis, Compiled
+from support.differential.blocks import write_block
 from support.differential.dialects import DIALECTS
+from support.differential.emitted import emitted_fault
 from support.differential.spellings import write_call
 from support.differential.statements import write_statement
-from support.differential.writer import Writer, as_numbers, draw_inputs, run
+from support.differential.writer import Writer, draw_inputs, real_value, run
 
 _SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
 # Programs that may round to float32, as JAX does with any function of a mask.
 _SINGLE = re.compile(r"jax|float32|single|\.float\b|import float\b")
+_LAYOUTS = [
+    *[[write_block]] * 3,
+    [write_block, write_block],
+    [write_statement, write_block],
+    [write_block, write_statement],
+]
 
 
 @dataclass
@@ -46,10 +54,20 @@ def write_program(seed, dialect):
             return writer
 
 
-def try_seed(seed, dialect_name):
+def write_program_with_blocks(seed, dialect):
+    rng = Random(seed)
+    while True:
+        writer = Writer(rng, dialect, draw_inputs(seed))
+        for write in rng.choice(_LAYOUTS):
+            any(write(writer) for _ in range(5))
+        if writer.results and writer.finish():
+            return writer
+
+
+def try_seed(seed, dialect_name, write=write_program):
     dialect = DIALECTS[dialect_name]
     with dialect.running():
-        writer = write_program(seed, dialect)
+        writer = write(seed, dialect)
         outcome = compare(writer.text, dialect, seed)
     outcome.paths = writer.paths
     return outcome
@@ -65,6 +83,9 @@ def compare(text, dialect, seed):
         moved = draw_inputs([seed, 1]) | {"labels": inputs["labels"]}
         moved = {name: moved[name] for name in given}
         fault = fault or _fault(text, dialect, compiled, moved, is_moved=True)
+        has_block = re.search(r"\bfor |(?m:^ *(if|while) )", text)
+        if has_block and not fault and (detail := emitted_fault(text, dialect, compiled, seed)):
+            fault = Outcome("fault", text, detail)
     except GradError as error:
         if error.place:
             return Outcome("refused", text, error.message)
@@ -74,21 +95,13 @@ def compare(text, dialect, seed):
     return fault or Outcome("same", text)
 
 
-def _real_value(text, dialect, inputs):
-    try:
-        value = as_numbers(run(text, dialect, inputs)["f"])
-    except Exception:
-        return None
-    return value if value is not None and np.isfinite(value).all() else None
-
-
 def _is_close(ours, real, text):
     tolerance = 1e-4 if _SINGLE.search(text) else 1e-8
     return ours.shape == real.shape and np.allclose(ours, real, tolerance, tolerance)
 
 
 def _fault(text, dialect, compiled, inputs, is_moved):
-    real, plan = _real_value(text, dialect, inputs), compiled.plan
+    real, plan = real_value(text, dialect, inputs), compiled.plan
     if real is None:  # the second point may be outside the domain
         return None
     for node in plan.program.inputs:
@@ -128,7 +141,7 @@ def _is_steady(text, dialect, inputs, real):
             for name, value in inputs.items()
             if name != "labels"
         }
-        value = _real_value(text, dialect, inputs | moved)
+        value = real_value(text, dialect, inputs | moved)
         if value is None or not _is_close(value, real, text):
             return False
     return True

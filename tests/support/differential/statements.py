@@ -164,6 +164,10 @@ def _fill(template, field):
 
 
 def write_statement(writer):
+    return write_template(writer, writer.rng.choice(TEMPLATES))
+
+
+def write_template(writer, template):
     """Try one template; whether the library took it."""
     chosen = {}
 
@@ -172,6 +176,6 @@ def write_statement(writer):
             chosen[name] = FIELDS[re.sub(r"\d", "", name)](writer, field)
         return chosen[name]
 
-    text = _fill(writer.rng.choice(TEMPLATES), field)
+    text = _fill(template, field)
     changed = ("new", "array", "any", "like")
     return writer.add(text, [value for name, value in chosen.items() if name.startswith(changed)])

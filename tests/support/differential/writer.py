@@ -9,7 +9,7 @@ _USUAL_ALIASES = {"numpy": "np", "jax.numpy": "jnp", "torch.nn.functional": "F",
 _LARGEST, _MOST_ENTRIES = 1e5, 300
 
 
-def draw_inputs(seed):
+def draw_inputs(seed, steps=6):
     generator = np.random.default_rng(seed)
     inputs = {name: generator.standard_normal(shape) for name, shape in _SHAPES.items()}
     inputs["M"] += 3 * np.eye(3)
@@ -17,6 +17,7 @@ def draw_inputs(seed):
     inputs["p"] = generator.uniform(0.1, 0.9, (2, 3))
     inputs["labels"] = generator.integers(0, 3, 2)
     inputs["a"], inputs["b"] = generator.uniform(0.2, 0.9), generator.uniform(1.1, 2)
+    inputs["seq"], inputs["u"] = generator.standard_normal((steps, 3)), generator.normal(size=steps)
     return inputs
 
 
@@ -53,6 +54,15 @@ def run(text, dialect, inputs):
     variables = Variables(dialect, inputs)
     exec(text, variables)
     return variables
+
+
+def real_value(text, dialect, inputs):
+    """The program's `f`; None if it has none that is finite."""
+    try:
+        value = as_numbers(run(text, dialect, inputs)["f"])
+    except Exception:
+        return None
+    return value if value is not None and np.isfinite(value).all() else None
 
 
 class Writer:
@@ -116,7 +126,7 @@ class Writer:
 
     def pick(self, fits=lambda shape: True):
         """The name of a number or an array whose shape fits, most often a recent one."""
-        inputs = [name for name in self.inputs if name != "labels"]
+        inputs = [name for name in self.inputs if name not in ("labels", "seq", "u")]
         for names in (self.results[-3:], self.results, inputs):
             fitting = [name for name in names if fits(self.shape(name))]
             if fitting and (names is inputs or self.rng.random() < 0.55):
