@@ -10,6 +10,7 @@ from gradcli.core import limits
 from gradcli.core.errors import GradError, Place
 from gradcli.core.point import check_size, name_seed
 from gradcli.gates import CONSTANT, GATES, INPUT
+from gradcli.gates.ordering import POSITIONS
 from gradcli.gates.record import ShapeError, Slot, map_option
 from gradcli.graph.nodes import Graph, Node, ancestors, as_whole, evaluate, sketch
 
@@ -124,6 +125,8 @@ class Operations:
             return [self.condition(operand) for operand in operands]
         if name == "where":
             return [self.condition(operands[0]), *map(self.number, operands[1:])]
+        if name in ("equal", "not_equal") and any(map(self.is_position, operands)):
+            return self._compared_with_position(operands)
         labels = name == "equal" and any(o.kind == "integer" and o.shape for o in operands)
         if labels or name in ("floor_divide", "remainder"):
             return [self.whole(operand) for operand in operands]
@@ -133,13 +136,33 @@ class Operations:
             return operands
         return [self.number(operand) for operand in operands]
 
+    def is_position(self, node: Node) -> bool:
+        """Whether a node holds what argmax or its like found, which moves with the inputs."""
+        return _moved_from(node).gate in POSITIONS
+
+    def _compared_with_position(self, operands: list[Node]) -> list[Node]:
+        """An input that a position is compared with holds labels."""
+        sources = list(map(_moved_from, operands))
+        found = next(source for source in sources if source.gate in POSITIONS)
+        classes = found.operands[0].shape[found.options.get("axis", -1)]
+        return [
+            self.whole(operand, below=classes) if source.gate is INPUT else self.number(operand)
+            for operand, source in zip(operands, sources, strict=True)
+        ]
+
     def number(self, node: Node) -> Node:
         """NumPy adds and negates true and false as logic; the language counts them as 1 and 0."""
         return self.apply("to_float", node) if node.kind == "mask" else node
 
     def whole(self, root: Node, below: int | None = None) -> Node:
         """Mark a node as a size or an index. An index with no value is drawn `below` a bound."""
-        for node in ancestors([root], lambda node: node.kind == "integer"):
+        parts = ancestors([root], lambda node: node.kind == "integer" or node.gate in POSITIONS)
+        if found := next((node for node in parts if node.gate in POSITIONS), None):
+            raise self.error(
+                f"{sketch(found)} moves with the inputs, so it cannot be a size or a subscript; "
+                "pick with np.take or np.take_along_axis"
+            )
+        for node in parts:
             if node.gate is CONSTANT:
                 as_whole(node, self.graph.place)
             elif node.kind != "integer":
@@ -226,6 +249,12 @@ class Operations:
                         advice = f"; with a transpose, {text(trial)} would fit"
         stage = f"stage {self.target}, {text(operands)}" if self.target else text(operands)
         return self.error(f"in {stage}: {error}{advice}")
+
+
+def _moved_from(node: Node) -> Node:
+    while node.gate.moves:
+        node = node.operands[0]
+    return node
 
 
 def _all_booleans(parts: Any) -> bool:

@@ -13,6 +13,7 @@ from gradcli.read.libraries import (  # noqa: F401  (each fills the tables)
     jax,
     linalg,
     numpy,
+    numpy_arrays,
     python,
     scipy,
     steps,

@@ -20,12 +20,14 @@ _SPELLINGS: dict[Kind, str] = {
     "mask": "bool",
 }
 # Functions whose `dtype` casts what they would give without it. Others compute in that type.
-_MAKERS = re.compile("array|asarray|eye|identity|arange|randint|integers|(zeros|ones)(_like)?")
+_MAKERS = re.compile(
+    "array|asarray|eye|identity|arange|randint|integers|tri|(zeros|ones|full|empty)(_like)?"
+)
 
 # Functions that give true or false when they are given nothing else, so that a sum is an `or`.
 _KEEP_MASKS = re.compile(
     "add|mul(tiply)?|abs(olute)?|where|select|[af]?(max|min)(imum)?|v?dot|vecdot|matmul|inner|outer"
-    "|sign|sgn|einsum|diag|cat|concat(enate)?|(v|h|column_)?stack"
+    "|tri[lu]|pad|sort|kron|tensordot|sign|sgn|einsum|diag|cat|concat(enate)?|(v|h|column_)?stack"
 )
 
 
@@ -69,6 +71,8 @@ def _truncated(ops: Operations, node: Node) -> Node:
         ops.count_work(node.size)
         entries = np.trunc(evaluate(node))
         return ops.whole(ops.node(_as_tuples(entries.tolist())))
+    if ops.is_position(node):
+        return node
     if node.gate.name in ("zeros", "ones"):  # these gates give floats, which cannot index
         counted = ops.apply("arange", bounds=(ops.apply("size", node, axis=None),))
         filled = ops.expand("0*a + b", a=counted, b=int(node.gate.name == "ones"))
@@ -77,8 +81,20 @@ def _truncated(ops: Operations, node: Node) -> Node:
     reals = [part for part in parts if part.kind != "integer" and not part.fixed]
     # Labels that arrive as reals, perhaps reshaped, can be cast: that changes no number.
     if any(part.gate is not INPUT and part.gate.elementwise for part in reals):
+        if _is_of_sizes(parts):
+            for setting in (part for part in reals if part.gate is INPUT):
+                ops.whole(setting)
+            return ops.whole(ops.apply("whole_part", node))
+        if node.gate.name in ("floor", "ceil", "rint"):
+            return node
         raise ops.error(f"a cast would round {sketch(node)} to whole numbers, which is not read")
     return ops.whole(node, below=2)
+
+
+def _is_of_sizes(parts: list[Node]) -> bool:
+    """Whether these stages are arithmetic on sizes, as in int(1 + (height - 3) / stride)."""
+    has_size = any(part.kind == "integer" for part in parts)
+    return has_size and not any(part.shape for part in parts)
 
 
 def _as_tuples(entries: Any) -> Any:

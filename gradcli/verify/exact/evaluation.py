@@ -107,7 +107,9 @@ class Evaluation:
         changed, values = dict(inputs), self.values
         for node in self.downstream(changed):
             name = node.gate.name
-            if frozen and name in COMPARISONS:
+            definition = node.gate.definition
+            is_step = isinstance(definition, Direct) and definition.tangent is None
+            if frozen and (name in COMPARISONS or is_step):
                 continue
             before = [values[operand] for operand in node.operands]
             operands = [changed.get(o, old) for o, old in zip(node.operands, before, strict=True)]

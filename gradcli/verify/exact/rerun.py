@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array
+from gradcli.gates import ordering
 from gradcli.graph.nodes import Node, ancestors
 from gradcli.verify.exact.arithmetic import Double, Precise
 from gradcli.verify.exact.evaluation import Evaluation, Values
@@ -25,7 +26,8 @@ class _Jittered(Evaluation):
     def compute(self, node: Node, operands: Sequence[Any]) -> Any:
         value = super().compute(node, operands)
         is_whole = node.fixed and not np.any(value % 1)  # it may be a negative number's exponent
-        if is_whole or "mask" in (node.kind, (node.origin or node).kind):
+        typed = node.origin or node
+        if is_whole or "mask" in (node.kind, typed.kind) or typed.gate in ordering.GATES:
             return value
         return value * (1 + _JITTER * self._generator.standard_normal(node.shape))
 
