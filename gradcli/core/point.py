@@ -16,7 +16,7 @@ from gradcli.core.files import read_text
 if TYPE_CHECKING:
     from gradcli.core.report import Shape
 
-_NEXT_PAIR = re.compile(r"[,;]\s*(?=[^\W\d]\w*\s*=(?!=))")
+_NEXT_PAIR = re.compile(r"[,;]\s*(?=[^\W\d](?:[\w.]|\[[^\[\]]*\])*\s*=(?!=))")
 
 
 @dataclass(frozen=True)

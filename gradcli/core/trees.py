@@ -1,6 +1,7 @@
 """Values nested in dicts, lists and tuples, addressed by path."""
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from gradcli.core.report import Array
 
 Path = tuple[Any, ...]
+
+_KEY = re.compile(r"""\.([^.\[\]]+)|\[(-?\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]""")
 
 
 def children(tree: Any) -> list[tuple[Any, Any]] | None:
@@ -96,6 +99,23 @@ def path_name(path: Path) -> str:
     """Such as `x`, `params.W1` or `layers[0].b`."""
     parts = (f".{key}" if isinstance(key, str) else f"[{key}]" for key in path[1:])
     return str(path[0]) + "".join(parts)
+
+
+def path_of(name: str) -> Path:
+    """The reverse of `path_name`. A key may also be written as in `params["fc.weight"]`."""
+    parts = re.fullmatch(rf"([^.\[]+)((?:{_KEY.pattern})*)", name)
+    if not parts:
+        return (name,)
+    keys = _KEY.findall(parts[2])
+    return (parts[1], *(int(key[1]) if key[1] else "".join(key) for key in keys))
+
+
+def exact_name(path: Path) -> str:
+    """As `path_name`, but a key such as "fc.weight" cannot be taken for two."""
+    name = str(path[0])
+    for key in path[1:]:
+        name += f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{key!r}]"
+    return name
 
 
 def kind(leaf: Any) -> str:

@@ -1,16 +1,19 @@
 """Lays a plan out as a standalone Python module, in one of the three styles."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gradcli.core.seals import sealed
+from gradcli.core.trees import Path
 from gradcli.emit.checks import spelt
+from gradcli.emit.containers import literal, subscripted
 from gradcli.emit.plan import Line, Plan
 from gradcli.gates.templates import preamble
 from gradcli.graph.nodes import Node
 
 _WIDTH = 88
+_ENTRIES_IN_A_LINE = 4
 _COMMENT_COLUMN = 56  # comments line up, short of the rare line that is longer than this
 
 
@@ -35,6 +38,9 @@ def _docstring(plan: Plan) -> str:
     def shape(node: Node) -> str:
         return f"{node.shape or 'scalar'}{' integers' if node.kind == 'integer' else ''}"
 
+    def name(node: Node) -> str:
+        return node.name if node in plan.containers.paths else plan.names.of[node]
+
     program = plan.program
     source = textwrap.dedent(program.source.expandtabs(4)).strip("\n")
     lines = [
@@ -43,7 +49,7 @@ def _docstring(plan: Plan) -> str:
         *(f"    {line}".rstrip() for line in source.split("\n")),
         "",
         "Inputs:",
-        *(f"    {plan.names.of[node]}: {shape(node)}" for node in program.inputs),
+        *(f"    {name(node)}: {shape(node)}" for node in program.inputs),
         "",
         f"Output: {shape(program.output)}",
     ]
@@ -56,12 +62,24 @@ def _listed(
     before: str, names: Iterable[str], after: str = "", brackets: bool = False
 ) -> list[str]:
     """A line that lists names, wrapped in brackets if it is long."""
+    names = list(names)
     joined = ", ".join(names)
     line = f"{before}({joined}){after}" if brackets else f"{before}{joined}{after}"
     if len(line) <= _WIDTH - 8:
         return [line]
-    rows = textwrap.wrap(joined, _WIDTH - 12, break_long_words=False)
-    return [f"{before}(", *_indented(rows), f"){after}"]
+    return [f"{before}(", *_indented(_rows(names, ",")), f"){after}"]
+
+
+def _rows(pieces: list[str], joint: str) -> list[str]:
+    """Lines that break only between the pieces."""
+    rows = pieces[:1]
+    for at, piece in enumerate(pieces[1:], 2):
+        rows[-1] += joint
+        if len(f"{rows[-1]} {piece}{joint if at < len(pieces) else ''}") > _WIDTH - 12:
+            rows.append(piece)
+        else:
+            rows[-1] += f" {piece}"
+    return rows
 
 
 def _checking(function: str, names: list[str], shapes: str, assigns: bool) -> list[str]:
@@ -82,8 +100,10 @@ def _indented(lines: Iterable[str]) -> list[str]:
 class _Layout:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.names = plan, plan.names.of
-        self.inputs = self._named(plan.program.inputs)
-        self.gradients = self._named(plan.derivation.gradients.values())
+        containers = plan.containers
+        self.inputs = [self.names[p] if isinstance(p, Node) else p for p in containers.parameters]
+        self.settings = [f"{name}={literal(value)}" for name, value in containers.defaults.items()]
+        self.gradients = list(self._gradients())
         self.output = self.names[plan.output]
         widths = (len(line.code) for line in (*plan.forward, *plan.backward))
         self.column = max((width for width in widths if width <= _COMMENT_COLUMN), default=0)
@@ -100,6 +120,33 @@ class _Layout:
     def _named(self, nodes: Iterable[Node]) -> list[str]:
         return [self.names[node] for node in nodes]
 
+    def _gradients(self) -> Iterator[str]:
+        names = {node: self.names[total] for node, total in self.plan.derivation.gradients.items()}
+        for each in self.plan.containers.grouped(list(names)):
+            if isinstance(each, Node):
+                yield names[each]
+            else:
+                yield from self.plan.containers.gradients(each, names)
+
+    def _unpacking(self) -> list[str]:
+        containers = self.plan.containers
+        objections = _rows(containers.objections(), " or")
+        if not objections:
+            return []
+        lines = (
+            ["if (", *_indented(objections), "):"] if objections[1:] else [f"if {objections[0]}:"]
+        )
+        lines.append('    raise ValueError("this code was written for other entries or settings")')
+        owners: dict[Path, list[Node]] = {}
+        for node, path in containers.paths.items():
+            owners.setdefault(path[:-1], []).append(node)
+        for nodes in owners.values():
+            for start in range(0, len(nodes), _ENTRIES_IN_A_LINE):
+                some = nodes[start : start + _ENTRIES_IN_A_LINE]
+                entries = (subscripted(containers.paths[node]) for node in some)
+                lines += _listed(f"{', '.join(self._named(some))} = ", entries)
+        return lines
+
     def _function(self) -> list[str]:
         parameters = [*self.inputs, "dout"] if self.plan.upstream else self.inputs
         body = [
@@ -111,7 +158,10 @@ class _Layout:
             *self._commented(self.plan.backward),
             *_listed("return ", [self.output, *self.gradients]),
         ]
-        return [*_listed("def value_and_grad", parameters, ":", True), *_indented(body)]
+        return [
+            *_listed("def value_and_grad", parameters + self.settings, ":", True),
+            *_indented(body),
+        ]
 
     def _passes(self, owner: list[str], cache: str) -> tuple[list[str], list[str]]:
         plan = self.plan
@@ -128,18 +178,26 @@ class _Layout:
         backward += _listed("return ", self.gradients)
         parameters = "self, dout" if owner else "dout, cache"
         return (
-            [*_listed("def forward", owner + self.inputs, ":", True), *_indented(forward)],
+            [
+                *_listed("def forward", owner + self.inputs + self.settings, ":", True),
+                *_indented(forward),
+            ],
             [f"def backward({parameters}):", *_indented(backward)],
         )
 
     def _conversion(self) -> list[str]:
         """Lists and whole numbers become float arrays, and other shapes are refused."""
         if self.plan.library == "math":
-            return []
+            return self._unpacking()
         given = self.plan.checks.given
         lines = _checking("arrays", self._named(node for node, _ in given), spelt(given), True)
         indices = self._named(n for n in self.plan.program.inputs if n.kind != "real" and n.shape)
-        return [*lines, *(f"{name} = np.asarray({name})" for name in indices), ""]
+        return [
+            *self._unpacking(),
+            *lines,
+            *(f"{name} = np.asarray({name})" for name in indices),
+            "",
+        ]
 
     def _upstream_conversion(self) -> list[str]:
         if self.plan.library == "math":

@@ -19,9 +19,14 @@ def _identifier(name: str) -> str:
 
 class Names:
     def __init__(
-        self, schedule: Schedule, previous: Mapping[Node, Node], reserved: Collection[str]
+        self,
+        schedule: Schedule,
+        previous: Mapping[Node, Node],
+        reserved: Collection[str],
+        entries: Mapping[Node, str],
     ) -> None:
-        """`previous` gives the value that a node takes its variable over from."""
+        """`previous` gives the value that a node takes its variable over from, and `entries`
+        the names of the inputs that arrive in dicts and lists."""
         self.of: dict[Node, str] = {}
         self._schedule, self._previous = schedule, previous
         self._gradients: dict[Node, str] = {}
@@ -37,7 +42,7 @@ class Names:
         stages = [node for node in schedule.forward if node not in replaced]
         # The output has first claim among stages, and a name as typed before any altered one.
         ordered = dict.fromkeys([*derivation.program.inputs, derivation.output, *stages])
-        self._name_as_typed([node for node in ordered if node.name])
+        self._name_as_typed([node for node in ordered if node.name], entries)
         for node in stages:
             if node not in self.of:
                 self._claim(node, "f" if node is derivation.output else self._made_up(node))
@@ -56,13 +61,14 @@ class Names:
             self._taken.add(found)
         return self._gradients[node]
 
-    def _name_as_typed(self, named: list[Node]) -> None:
-        for node in named:
-            if node.name not in self._taken and _identifier(node.name) == node.name:
-                self._claim(node, node.name)
+    def _name_as_typed(self, named: list[Node], entries: Mapping[Node, str]) -> None:
+        typed = {node: entries.get(node, node.name) for node in named}
+        for node, name in typed.items():
+            if name not in self._taken and _identifier(name) == name:
+                self._claim(node, name)
         for node in named:
             if node not in self.of:
-                name = _identifier(node.name)
+                name = _identifier(typed[node])
                 self._claim(node, f"{name}_" if name in self._reserved else name)
         for node in named:
             self.gradient(node)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from gradcli.emit.checks import ShapeChecks
+from gradcli.emit.containers import Containers
 from gradcli.emit.memory import Memory
 from gradcli.emit.naming import Names
 from gradcli.emit.printer import Printer
@@ -47,8 +48,9 @@ class Plan:
         self.schedule = schedule = Schedule(derivation, [*held, *returned], self.library)
         self.memory = Memory(schedule, set(returned), held)
         self.needs = self._needs()
-        reserved = {self.library, *self.needs, *_FRAMES[style]}
-        self.names = Names(schedule, self.memory.previous, reserved)
+        reserved = {self.library, *self.needs, *_FRAMES[style], *program.forms}
+        self.containers = Containers(program)
+        self.names = Names(schedule, self.memory.previous, reserved, self.containers.variables())
         self.printer = Printer(schedule, self.memory, self.names.of)
         self.stages = schedule.stages
         self.numbers = {stage: number for number, stage in enumerate(self.stages, 1)}

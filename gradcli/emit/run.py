@@ -108,7 +108,7 @@ class Runner:
         return kept, raised
 
     def _call(self, values: Sequence[Any], upstream: Any) -> None:
-        module = SimpleNamespace(**self._namespace)
+        module, values = SimpleNamespace(**self._namespace), self.plan.containers.packed(values)
         if self.plan.style == "function":
             module.value_and_grad(*values, *([upstream] if self.plan.upstream else []))
         elif self.plan.style == "layer":

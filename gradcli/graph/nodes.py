@@ -247,4 +247,7 @@ class Program:
     upstream: Node | None = None  # the input `dout` of an array output
     backward: list[Assignment] = field(default_factory=list)
     wrt_is_chosen: bool = False  # by the user, and not by default
+    # The dicts and lists of inputs, with nodes for entries, and the settings, by their names.
+    forms: dict[str, Any] = field(default_factory=dict)
+    booleans: set[Node] = field(default_factory=set)  # inputs that are true or false
     has_backward_lines: bool = False  # in the source, whether or not they were read

@@ -4,8 +4,9 @@ import ast
 import difflib
 import gc
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -14,11 +15,14 @@ import numpy as np
 from gradcli.core import limits
 from gradcli.core.errors import GradError, Place, located
 from gradcli.core.point import Point, check_size, name_seed
+from gradcli.core.trees import path_name, path_of
 from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
 from gradcli.read.backward_lines import read_backward
+from gradcli.read.containers import DeclaringPass, given_value, supply_constants
 from gradcli.read.formulas.tokens import split_statements
+from gradcli.read.given import Given, Setting
 from gradcli.read.operations import Operations
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import Namespace
@@ -87,18 +91,21 @@ def _as_array(name: str, value: Any) -> Any:
 class _Inputs:
     """Makes the input nodes as the walker meets them."""
 
-    def __init__(self, ops: Operations, point: Point) -> None:
-        self.ops, self.point, self.values = ops, point, point.loaded_values()
+    def __init__(self, ops: Operations, given: Given, seed: int) -> None:
+        self.ops, self.given, self.seed = ops, given, seed
+        self.forms: dict[str, Any] = {}
         self.nodes: dict[str, Node] = {}
         self.drawn: list[Node] = []
 
     def make(self, name: str, default: Node | None, node: Node | None = None) -> Node:
         node = node or Node(INPUT, (), {}, (), self.ops.graph.place)
         node.gate, node.options, node.name = INPUT, {}, name
-        shape, given = self.point.shapes.get(name), self.values.get(name)
+        shape, given = self.given.shapes.get(name), self.given.values.get(name)
+        if isinstance(given, Setting):
+            raise self.ops.error(f"{name} is a number or an array here, not {given.value!r}")
         if isinstance(given, str):
-            default = _constant_node(name, given, self.point.seed)
-        elif name in self.values:
+            default = _constant_node(name, given, self.seed)
+        elif name in self.given.values:
             default, node.value = None, _as_array(name, given)
         elif shape:
             default = _resized(default, shape, self.ops)
@@ -117,12 +124,34 @@ class _Inputs:
         self.nodes[name] = node
         return node
 
-    def make_unread(self, names: set[str], text: str) -> None:
+    def supply(self, names: Namespace) -> None:
+        """Offer the walker the dicts, lists and settings of the point."""
+        for name, path in self.given.paths.items():
+            if path[1:] or isinstance(self.given.values.get(name), Setting):
+                root = path[0]
+                names.supplied[root] = partial(given_value, names, self.given, self.forms, root)
+
+    def make_unread(self, unread: set[str], text: str, names: Namespace) -> None:
         """A name that stands only in a branch that is never taken is an input all the same."""
-        for token in chain(*split_statements(text)) if names - self.nodes.keys() else ():
-            if token.kind == "name" and token.text in names and token.text not in self.nodes:
+        for token in chain(*split_statements(text)) if unread - self.nodes.keys() else ():
+            if token.kind == "name" and token.text in unread and token.text not in self.nodes:
                 self.ops.graph.place = token.place
-                self.make(token.text, None)
+                if token.text in names.supplied:
+                    names.lookup(token.text)
+                else:
+                    self.make(token.text, None)
+
+    def within(self, name: str, variables: Collection[str], place: Place | None) -> list[Node]:
+        """The input of this name, or the real entries of the container."""
+        starts = (f"{name}.", f"{name}[")
+        entries = [node for each, node in self.nodes.items() if each.startswith(starts)]
+        real = [n for n in entries if n.kind == "real" and n not in self.ops.booleans]
+        return real or entries or [self.known(name, variables, place)]
+
+    def check_given(self, variables: Collection[str]) -> None:
+        for name, path in self.given.paths.items():
+            if not isinstance(self.given.values.get(name), Setting) or path[0] not in self.forms:
+                self.known(name, variables)
 
     def known(self, name: str, variables: Collection[str], place: Place | None = None) -> Node:
         if name in self.nodes:
@@ -154,31 +183,49 @@ def _resized(default: Node | None, shape: tuple[int, ...], ops: Operations) -> N
     return ops.graph.add(default.gate.name, **{**default.options, "shape": shape})
 
 
-def load(text: str, point: Point, origin: str = "", with_backward: bool = False) -> Program:
-    """The program of a source. Inputs in its `drawn` list may still lack their values."""
+def load(
+    text: str,
+    point: Point,
+    origin: str = "",
+    with_backward: bool = False,
+    constants: Mapping[str, Any] | None = None,
+) -> Program:
+    """The program of a source. Inputs in its `drawn` list may still lack their values.
+
+    `constants` marks the text as Python, and holds the values of the globals that it reads.
+    """
     ops = Operations([point.seed])
-    inputs = _Inputs(ops, point)
+    given = Given(point, text)
+    inputs = _Inputs(ops, given, point.seed)
+    roots = {*given.roots, *(path_of(name)[0] for name in point.wrt or ())}
     with _reading(text, origin, ops):
-        source = read(text, {*inputs.values, *point.shapes, *(point.wrt or ())})
-        sections = sections_of(source.block)
-        in_file = sections.wanted
-        wanted = dict.fromkeys(point.wrt) if point.wrt else in_file
-        given = [*inputs.values, *point.shapes]
+        source = read(text, {*roots, *(constants or ())})
+        sections = sections_of(source.block, roots)
+        in_file = {path_name(path_of(name)): place for name, place in sections.wanted.items()}
+        roots |= {path_of(name)[0] for name in in_file}
+        wanted = (
+            dict.fromkeys(path_name(path_of(name)) for name in point.wrt) if point.wrt else in_file
+        )
         updates = [each for each in sections.forward if isinstance(each, Update)]
         updated = {ast.unparse(update.target) for update in updates}
-        declarations = Declarations(inputs.make, {*given, *in_file, *wanted}, updated)
+        declarations = Declarations(inputs.make, {*roots, *given.paths, *in_file, *wanted}, updated)
         names = Namespace(ops, source, declarations)
+        inputs.supply(names)
+        if constants is not None:
+            supply_constants(names, constants)
         walker = StatementWalker(names)
+        walker.forward = walker.current = DeclaringPass(names, walker.heap, inputs.forms, roots)
         output = walker.finish(walker.run(sections.forward))
-        inputs.make_unread({*given, *wanted} - {*names.variables}, text)
-        for name in given:
-            inputs.known(name, names.variables)
+        inputs.make_unread({*given.roots, *wanted} - {*names.variables}, text, names)
+        inputs.check_given(names.variables)
         program = Program(text, [], [], output, [], inputs.drawn)
         program.variables = list(dict.fromkeys([*inputs.nodes.items(), *declarations.history]))
+        program.forms, program.booleans = inputs.forms, ops.booleans
         program.wrt_is_chosen = bool(wanted)
         program.has_backward_lines = bool(sections.backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])
-        asked = [inputs.known(name, names.variables, place) for name, place in wanted.items()]
+        groups = (inputs.within(name, names.variables, place) for name, place in wanted.items())
+        asked = list(dict.fromkeys(chain(*groups)))
         if output.shape:
             default = ops.graph.add("randn", shape=output.shape, seed=name_seed(point.seed, "dout"))
             program.upstream = Node(INPUT, (), {}, output.shape, name="dout", default=default)

@@ -7,6 +7,7 @@ import time
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,8 +18,11 @@ from gradcli.core.errors import GradError, located
 from gradcli.core.files import refuse_foreign_file, write_whole
 from gradcli.core.point import Point
 from gradcli.core.report import TrainingReport, overall
+from gradcli.core.trees import exact_name
+from gradcli.emit.containers import Containers
 from gradcli.emit.run import arguments, load_module
 from gradcli.graph.nodes import Program
+from gradcli.read.given import Given
 from gradcli.read.inputs import load
 from gradcli.workflows.analysis import Analysis, Compiled
 
@@ -49,7 +53,8 @@ class Training:
         self.status = overall(check.status for check in self._checks.values())
         self.interrupted = False
         self._losses: list[float] = []
-        self._function = load_module(compiled.module.code)["value_and_grad"]
+        self._containers = containers = compiled.plan.containers
+        self._function = containers.flattened(load_module(compiled.module.code)["value_and_grad"])
         self._values = [np.array(v) if np.ndim(v) else v for v in arguments(compiled.plan)]
 
     @contextmanager
@@ -100,8 +105,9 @@ class Training:
                     is_data = node.kind == "real" and node not in trained
                     if is_data and not program.wrt_is_chosen and np.isin(value, (0, 1)).all():
                         value = np.asarray(value, bool)
-                    with archive.open(zipfile.ZipInfo(f"{node.name}.npy"), "w") as member:
-                        np.save(member, value)
+                    _add(archive, self._containers.paths.get(node, (node.name,)), value)
+                for place, setting in self._containers.settings.items():
+                    _add(archive, place, repr(setting))
             write_whole(path, buffer.getvalue())
 
     def report(self) -> TrainingReport:
@@ -110,12 +116,21 @@ class Training:
         return TrainingReport(self.status, self._checks, self._losses, trained, self.interrupted)
 
 
+def _member(place: tuple[Any, ...]) -> str:
+    return f"{exact_name(place)}.npy"
+
+
+def _add(archive: zipfile.ZipFile, place: tuple[Any, ...], value: Any) -> None:
+    with archive.open(zipfile.ZipInfo(_member(place)), "w") as member:
+        np.save(member, value)
+
+
 def _refuse_training_data(program: Program, point: Point) -> None:
     """Nothing in a file tells weights from data. A source with one real input leaves no choice."""
     if not point.data or program.wrt_is_chosen or len(program.wrt) == 1:
         return
     names = [node.name for node in program.wrt]
-    from_files = point.loaded_values().keys() - point.values.keys()
+    from_files = Given(point, "").values.keys() - Given(replace(point, data=()), "").values.keys()
     loaded = [name for name in names if name in from_files]
     if loaded:
         others = [name for name in names if name not in from_files]
@@ -128,8 +143,10 @@ def _refuse_training_data(program: Program, point: Point) -> None:
 
 def _is_earlier_save(program: Program, path: Path) -> bool:
     """An earlier save holds every input and nothing else, which a data set does not."""
+    containers = Containers(program)
+    places = [containers.paths.get(node, (node.name,)) for node in program.inputs]
     try:
         with zipfile.ZipFile(path) as archive:
-            return set(archive.namelist()) == {f"{node.name}.npy" for node in program.inputs}
+            return set(archive.namelist()) == set(map(_member, [*places, *containers.settings]))
     except (OSError, zipfile.BadZipFile):
         return False

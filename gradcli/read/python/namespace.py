@@ -1,7 +1,7 @@
 """What each name means at a point in the source: a variable, a module, a constant or an input."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from gradcli.core.errors import GradError
@@ -31,6 +31,8 @@ class Namespace:
         self.called = source.called
         self.mentioned: set[str] = set()  # the file's variables that the statement at hand reads
         self.makes_inputs = True  # of names that nothing has set
+        # Names that are not plain inputs, each with what makes its value when it is first read.
+        self.supplied: dict[str, Callable[[], Any]] = {}
         self._modules = conventional(source.dotted, declarations.named)
         self._starred: dict[str, str] = {}
         paths = [*source.imported, *self._modules.values()]
@@ -38,7 +40,8 @@ class Namespace:
         self.dialect = dialect_of(paths)
 
     def is_defined(self, name: str) -> bool:
-        return bool(self.scope.holder(name)) or name in self.declarations.named
+        is_given = name in self.declarations.named or name in self.supplied
+        return is_given or bool(self.scope.holder(name))
 
     def _bound(self, name: str) -> Any:
         scope = self.scope.holder(name)
@@ -100,6 +103,10 @@ class Namespace:
         return as_object(libraries.constant(self.ops, path))
 
     def _unset(self, name: str) -> Any:
+        if name in self.supplied:
+            self.declarations.read.add(name)
+            self.file.names[name] = self.supplied[name]()
+            return self.lookup(name)
         if name not in self.declarations.named:
             if name in self._modules:
                 return Imported(self._modules[name])

@@ -1,6 +1,7 @@
 """The sections of a source: the forward pass, `wrt(...)`, `backward(f)` and the lines after it."""
 
 import ast
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +18,7 @@ class Sections:
     backward: Block
 
 
-def sections_of(block: Block) -> Sections:
+def sections_of(block: Block, given: Collection[str] = ()) -> Sections:
     forward: Block = []
     backward: Block = []
     wanted: list[ast.expr] = []
@@ -36,20 +37,23 @@ def sections_of(block: Block) -> Sections:
     if not forward:
         raise GradError("there is nothing to differentiate: the source is empty")
     if isinstance(forward[-1], FunctionDef):
-        forward.append(_call_of(forward[-1]))
+        forward.append(_call_of(forward[-1], given))
     return Sections(forward, _wanted_names(wanted), output_name, backward)
 
 
-def _call_of(helper: FunctionDef) -> Expression:
+def _call_of(helper: FunctionDef, given: Collection[str]) -> Expression:
     """A source that ends with a helper means that helper, of inputs named as its parameters."""
     at: dict[str, Any] = {"lineno": helper.place.line, "col_offset": helper.place.column}
     required = [name for name, default in helper.parameters.items() if default is None]
     arguments: list[ast.expr] = [ast.Name(name, **at) for name in required]
-    return Expression(helper.place, ast.Call(ast.Name(helper.name, **at), arguments, [], **at))
+    chosen = [name for name in helper.parameters if name in given and name not in required]
+    keywords = [ast.keyword(name, ast.Name(name, **at), **at) for name in chosen]
+    call = ast.Call(ast.Name(helper.name, **at), arguments, keywords, **at)
+    return Expression(helper.place, call)
 
 
 def _wanted_names(trees: list[ast.expr]) -> dict[str, Place | None]:
     for tree in trees:
-        if not isinstance(tree, ast.Name):
+        if not isinstance(tree, ast.Name | ast.Attribute | ast.Subscript):
             raise GradError("wrt takes the names of inputs, as in wrt(W, b)", place_of(tree))
     return {ast.unparse(tree): place_of(tree) for tree in trees}

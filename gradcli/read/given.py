@@ -1,0 +1,101 @@
+"""What a point gives: dicts and lists are taken apart, and settings told from numbers."""
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gradcli.core.errors import GradError
+from gradcli.core.point import Point
+from gradcli.core.trees import Path, children, path_name, path_of, plain
+
+_WORD = re.compile(r"(?!(?:pi|π|e|True|False|inf|nan)\b)[^\W\d][\w-]*")
+
+
+@dataclass(frozen=True)
+class Setting:
+    value: str | None
+
+
+class Given:
+    """`values` and `shapes` are by names such as `x`, `params.W1` and `layers[0][1]`."""
+
+    def __init__(self, point: Point, text: str) -> None:
+        self._takes_words = "'" in text or '"' in text  # otherwise `x=y` is a slip, and no setting
+        loaded = point.loaded_values()
+        named = map(path_of, (*loaded, *point.shapes, *(point.wrt or ())))
+        self._opened = {path[:end] for path in named for end in range(1, len(path))}
+        self.paths: dict[str, Path] = {}
+        self.values: dict[str, Any] = {}
+        self._kinds: dict[Path, type] = {}
+        for name, whole in loaded.items():
+            for path, value in self._leaves(path_of(name), whole):
+                self.values[self._enter(path)] = value
+        self.shapes = {self._enter(path_of(name)): shape for name, shape in point.shapes.items()}
+        self.roots = dict.fromkeys(path[0] for path in self.paths.values())
+
+    def _enter(self, path: Path) -> str:
+        self.paths.setdefault(name := path_name(path), path)
+        return name
+
+    def _leaves(self, path: Path, value: Any) -> Iterator[tuple[Path, Any]]:
+        if isinstance(value, np.ndarray) and value.dtype.kind == "U" and not value.ndim:
+            value = value.item()  # a setting that `train` saved
+        if isinstance(value, str):
+            value = self._from_text(value)
+        elif value is None:
+            value = Setting(None)
+        items = children(value)
+        is_list = isinstance(value, list | tuple)
+        if not items or (is_list and path not in self._opened and _is_array(value)):
+            yield path, plain(value)
+            return
+        self._kinds[path] = tuple if isinstance(value, tuple) else list if is_list else dict
+        for key, item in items:
+            yield from self._leaves((*path, key), item)
+
+    def _from_text(self, text: str) -> Any:
+        """Text stays text if it is a constant expression, such as `randn(3)`."""
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if re.match(r"""\s*(?:None|["'{\[(])""", text):
+                literal = ast.literal_eval(text.strip())
+                if literal is None or isinstance(literal, str):
+                    return Setting(literal)
+                if children(literal) and not _is_array(literal):
+                    return literal
+        return Setting(text) if self._takes_words and _WORD.fullmatch(text) else text
+
+    def form(self, root: str) -> Any:
+        """A name's dict or list, with the name of each leaf in its place."""
+        own = {name: path for name, path in self.paths.items() if path[0] == root}
+        return self._form((root,), own)
+
+    def _form(self, at: Path, own: dict[str, Path]) -> Any:
+        groups: dict[Any, dict[str, Path]] = {}
+        for name, path in own.items():
+            if path == at and len(own) > 1:
+                raise GradError(f"{name} is given both as one value and by its entries")
+            if path == at:
+                return name
+            groups.setdefault(path[len(at)], {})[name] = path
+        items = {key: self._form((*at, key), group) for key, group in groups.items()}
+        kind = self._kinds.get(at, list)
+        if kind is dict or items.keys() != set(range(len(items))):
+            return items
+        return kind(items[position] for position in range(len(items)))
+
+
+def _is_array(value: Any) -> bool:
+    """Whether a list is one array. Rows of numbers that differ in length are several."""
+    if isinstance(value, dict):
+        return False
+    with suppress(ValueError, TypeError, OverflowError):
+        array = np.asarray(value)
+        if array.dtype.kind == "O":  # SymPy numbers and fractions
+            return all(hasattr(entry, "__float__") for entry in array.flat)
+        return array.dtype.kind != "U"
+    return False
