@@ -158,7 +158,7 @@ def test_limits(source, words):
         ({"x": "y"}, None, "must be a constant"),
         ({"x": "3,5"}, None, "decimal with a point"),
         ({"x": math.nan}, None, "not a finite number"),
-        ({"x": [[1, 2], [3]]}, None, "equal rows"),
+        ({"x": [[1, 2], [3]]}, None, "differ"),
         ({"x": 1j}, None, "real number"),
     ],
 )
