@@ -69,9 +69,10 @@ def differentiate(
 ) -> Report:
     """Write the backward pass of `source`, run it at a point, and check it.
 
-    `source` is text in the language or a SymPy expression. `at` maps names or symbols to numbers,
-    arrays, or text such as "randn(3)"; other inputs are drawn from `seed`. The report has `status`,
-    `value`, `gradients` and `code`, and is true only if it passes. Bad input raises `GradError`.
+    `source` is text in the language, a SymPy expression or a Python function. `at` maps names or
+    symbols to numbers, arrays, text such as "randn(3)", or dicts and lists of those; other inputs
+    are drawn from `seed`. The report has `status`, `value`, `gradients` and `code`, and is true
+    only if it passes. Bad input raises `GradError`.
     """
     from gradcli.read.from_sympy import as_source
     from gradcli.workflows.grad import grad_report
@@ -87,9 +88,11 @@ def differentiate(
         tuple(map(str, wanted)) if wanted else None,
         seed,
     )
-    text = source if isinstance(source, str) else as_source(source, point)
+    is_sympy = type(source).__module__.startswith("sympy") or hasattr(source, "free_symbols")
+    if not isinstance(source, str) and (is_sympy or not callable(source)):
+        source = as_source(source, point)
     with _ONE_AT_A_TIME:
-        report = grad_report(text, point, style=style, fuse=fuse, lines=lines, jacobian=jacobian)
+        report = grad_report(source, point, style=style, fuse=fuse, lines=lines, jacobian=jacobian)
     return Report(**vars(report))
 
 

@@ -42,6 +42,12 @@ def load_target(
     return replace(target, name=spec)
 
 
+def load_function(spec: str) -> Any:
+    """What `file.py:name` names, whatever its convention."""
+    where, _, name = spec.rpartition(":")
+    return _look_up(_import(where), name, where)
+
+
 def _import(where: str) -> types.ModuleType:
     if not where.endswith(".py"):
         _search_in(Path.cwd())

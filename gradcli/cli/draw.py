@@ -42,7 +42,7 @@ MOST_WIRES, MOST_DOT_WIRES = 150, 2000
 def draw(source: str, point: Point, no_fuse: bool, lines: Any, output: str | None) -> None:
     """Draw the circuit of SOURCE, with its values and gradients.
 
-    SOURCE is an expression, a .grad file, or - for standard input.
+    SOURCE is an expression, a .grad file, FILE.py:FUNCTION, or - for standard input.
     """
     suffix = os.path.splitext(output or "")[1].lower()
     if output is not None and suffix not in (".svg", ".dot"):
@@ -58,7 +58,8 @@ def draw(source: str, point: Point, no_fuse: bool, lines: Any, output: str | Non
     from gradcli.views.grad.shown import closing_line
     from gradcli.workflows.grad import grad_report
 
-    _refuse_long(text, path)
+    if isinstance(text, str):
+        _refuse_long(text, path)
     report = grad_report(
         text,
         point,

@@ -23,6 +23,7 @@ EXAMPLES = """\b
 Examples:
   gradcli grad "(x + sigmoid(y))/(sigmoid(x) + (x + y)^2)" --at x=3,y=-4
   gradcli grad "sum((W @ x)**2)" --shape W=4x3 --shape x=3 --wrt W
+  gradcli grad model.py:loss --shape x=2,params.W=4x2,params.b=4 --wrt params
   gradcli grad samples/neuron.grad --explain --format markdown
   gradcli grad samples/two_layer.grad --emit two_layer.py --style layer
 
@@ -59,7 +60,7 @@ def grad(
 ) -> None:
     """Write the backward pass of SOURCE, run it and check it.
 
-    SOURCE is an expression, a .grad file, or - for standard input.
+    SOURCE is an expression, a .grad file, FILE.py:FUNCTION, or - for standard input.
     """
     if explain and output_format == "json":
         raise GradError("--explain is for reading: use it with --format table or markdown")

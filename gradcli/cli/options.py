@@ -4,7 +4,8 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -35,8 +36,23 @@ class SourceCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
-def read_source(source: str) -> tuple[str, str]:
-    """The text, and its path if it came from a file."""
+@contextmanager
+def _staying_here() -> Iterator[None]:
+    """A file may change directory as it is imported, and the paths in options are from here."""
+    here = os.getcwd()
+    try:
+        yield
+    finally:
+        os.chdir(here)
+
+
+def read_source(source: str) -> tuple[str | Command, str]:
+    """The text or the Python function, and its path if it came from a file."""
+    if named := re.fullmatch(r"([^\n#]*\.py):[\w.]+", source):
+        from gradcli.adapters.loading import load_function
+
+        with _staying_here():
+            return load_function(source), named[1]
     if source == "-":
         data = sys.stdin.buffer.read(limits.SOURCE_BYTES + 1)
         if len(data) > limits.SOURCE_BYTES:

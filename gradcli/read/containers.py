@@ -69,6 +69,8 @@ def supply_constants(names: Namespace, constants: Mapping[str, Any]) -> None:
         if numbers.dtype.kind not in "biuf" or not numbers.size:
             raise ops.error(f"{name} is a {type(value).__name__}, which gradcli cannot read")
         node = ops.node(_as_tuples(numbers.tolist(), ops))
+        if numbers.ndim:
+            node.name = node.name or name
         library = names.dialect if numbers.ndim else "numpy"
         return new_cell(node, library, is_whole=numbers.dtype.kind != "f")
 

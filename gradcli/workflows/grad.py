@@ -5,21 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from gradcli.core import limits
-from gradcli.core.errors import GradError, located
+from gradcli.core.errors import GradError
 from gradcli.core.point import Point
 from gradcli.core.report import Array, GradReport, InputReport
 from gradcli.emit.plan import Style
 from gradcli.emit.run import arguments
 from gradcli.graph.nodes import Program
-from gradcli.read.inputs import load
 from gradcli.transform.derivation import Lines
 from gradcli.verify.exact.closed_forms import closed_forms
 from gradcli.workflows.analysis import Analysis, Compiled
+from gradcli.workflows.reading import Readable, Reading
 from gradcli.workflows.stages import Stages
 
 
 def grad_report(
-    text: str,
+    source: Readable,
     point: Point,
     origin: str = "",
     *,
@@ -30,13 +30,15 @@ def grad_report(
     admit: Callable[[Program], None] = lambda program: None,
 ) -> GradReport:
     """`admit` may refuse the program, before any time is spent on it."""
-    program = load(text, point, origin)
-    with located(text, origin):
+    reading = Reading(source, point, origin)
+    program = reading.program
+    with reading.located():
         admit(program)
         if jacobian:
             _refuse_huge_jacobian(program)
         compiled = Compiled(program, point.seed, style, fuse, lines)
         analysis = Analysis(compiled)
+        reading.confirm(analysis)
         checks = {node.name: check for node, check in analysis.checks.items()}
     plan, run, value = compiled.plan, analysis.run, analysis.value
     drawn = set(program.drawn)
@@ -45,7 +47,7 @@ def grad_report(
         for node in program.inputs
     ]
     return GradReport(
-        text,
+        program.source,
         inputs,
         Stages(run).reports(),
         value if value.ndim else float(value),

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.core.errors import GradError, located
+from gradcli.core.errors import GradError
 from gradcli.core.files import refuse_foreign_file, write_whole
 from gradcli.core.point import Point
 from gradcli.core.report import TrainingReport, overall
@@ -23,17 +23,18 @@ from gradcli.emit.containers import Containers
 from gradcli.emit.run import arguments, load_module
 from gradcli.graph.nodes import Program
 from gradcli.read.given import Given
-from gradcli.read.inputs import load
 from gradcli.workflows.analysis import Analysis, Compiled
+from gradcli.workflows.reading import Readable, Reading
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 
 
 class Training:
     def __init__(
-        self, text: str, point: Point, origin: str = "", save_to: str | None = None
+        self, source: Readable, point: Point, origin: str = "", save_to: str | None = None
     ) -> None:
-        self._program = program = load(text, point, origin)
+        reading = Reading(source, point, origin)
+        self._program = program = reading.program
         _refuse_training_data(program, point)
         if save_to:
             refuse_foreign_file(
@@ -41,7 +42,7 @@ class Training:
                 partial(_is_earlier_save, program),
                 "is not a save of this source's inputs, so --save will not replace it",
             )
-        with located(text, origin):
+        with reading.located():
             if program.output.shape:
                 raise GradError(
                     f"training needs one number to minimise, not shape {program.output.shape}; "
@@ -49,7 +50,8 @@ class Training:
                     program.output.place,
                 )
             compiled = Compiled(program, point.seed)
-            self._checks = {node.name: check for node, check in Analysis(compiled).checks.items()}
+            reading.confirm(analysis := Analysis(compiled))
+            self._checks = {node.name: check for node, check in analysis.checks.items()}
         self.status = overall(check.status for check in self._checks.values())
         self.interrupted = False
         self._losses: list[float] = []
