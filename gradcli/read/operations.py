@@ -29,6 +29,7 @@ class Operations:
         self.undrawn: dict[Node, None] = {}  # inputs that still have no value
         # Numbers that emitted code holds as they are now, such as an axis, each with its use.
         self.frozen: list[tuple[Node, Place | None]] = []
+        self.holds: dict[Node, None] = {}  # numbers that decided which stages there are
         self._count = self._stages = self._draws = 0
 
     def error(self, message: str) -> GradError:
@@ -201,6 +202,17 @@ class Operations:
             return self.whole(leaf).value
 
         return map_option(option, settle)
+
+    def held(self, node: Node) -> Any:
+        """The value of a count, a key or a test. Emitted code asserts that it is still the same."""
+        if not node.fixed:
+            self.holds[node] = None
+        return np.asarray(evaluate(node)).item()
+
+    def held_whole(self, node: Node) -> int:
+        if node.shape:
+            raise self.error("a whole number is needed here, not an array")
+        return int(self.held(self.whole(node)))
 
     def refuse_frozen(self, live: Collection[Node]) -> None:
         """Refuse an option that would have to follow the arguments of emitted code."""

@@ -4,7 +4,47 @@ from itertools import chain
 from string import Formatter
 
 from gradcli.core.errors import GradError
+from gradcli.gates import SPELLINGS
 from gradcli.read.formulas.tokens import CLOSERS, CONNECTIVES, PYTHON_WORDS, Token, split_statements
+
+CALL = "<call>"  # `fs[0](x)` is parsed as a method of this name, which no user can type
+
+
+def with_calls(lines: list[list[Token]]) -> list[list[Token]]:
+    """Where a source passes functions around, `f(a)(b)` and `fs[0](x)` are calls, not products."""
+    helpers = {tokens[1].text for tokens in lines if tokens[0].text == "def" and tokens[1:]}
+    helpers |= {t[0].text for t in lines if [each.text for each in t[1:3]] == ["=", "lambda"]}
+    if not any(_has_function_value(tokens, helpers) for tokens in lines):
+        return lines
+    return [_marked_calls(tokens) for tokens in lines]
+
+
+def _has_function_value(tokens: list[Token], helpers: set[str]) -> bool:
+    for at, token in enumerate(tokens[1:], 1):
+        before, after = tokens[at - 1].text, tokens[at + 1 : at + 2]
+        if token.text == "lambda" and _is_keyword([], token, after) and (at, before) != (2, "="):
+            return True
+        is_function = token.text in helpers or (before == "." and token.text in SPELLINGS)
+        if is_function and (not after or after[0].text in (",", ")", "]", "}")):
+            return True
+    return False
+
+
+def _marked_calls(tokens: list[Token]) -> list[Token]:
+    result: list[Token] = []
+    may_give_function: list[bool] = []  # for each open bracket
+    after_function = False
+    for at, token in enumerate(tokens):
+        if token.text == "(" and after_function:
+            result += [Token("op", ".", token.place), Token("name", CALL, token.place)]
+        if token.text in CLOSERS:
+            before = tokens[at - 1]
+            is_named = at > 0 and before.kind == "name" and before.text not in SPELLINGS
+            is_inline = token.text != "(" or tokens[at + 1].text == "lambda"
+            may_give_function.append(after_function or is_named or is_inline)
+        after_function = token.text in CLOSERS.values() and may_give_function.pop()
+        result.append(token)
+    return result
 
 
 def as_python(tokens: list[Token]) -> list[Token]:

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
 from gradcli.read import libraries
+from gradcli.read.formulas.python_words import CALL
 from gradcli.read.formulas.syntax import place_of
-from gradcli.read.python import iteration, subscripts
+from gradcli.read.python import containers, iteration, subscripts
+from gradcli.read.python.builtin_functions import BUILTINS, is_instance
 from gradcli.read.python.library_results import through_library
 from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statements import Assign, Expression, FunctionDef, Update
@@ -15,12 +17,15 @@ from gradcli.read.python.values import (
     Closure,
     Function,
     Imported,
+    OneShot,
     Scope,
+    Table,
 )
 
 if TYPE_CHECKING:
     from gradcli.read.python.expression_walker import ExpressionWalker
 
+_TAKE_RANGES = (Builtin("list"), Builtin("tuple"), Builtin("sorted"))  # even empty ones
 _REENTRIES = 20  # a helper may come round again, as in twice(twice), but not for ever
 
 
@@ -32,20 +37,50 @@ def call(walker: "ExpressionWalker", tree: ast.Call) -> Any:
         function = walker.names.function(callee.id)
         if function is None:
             walker.at(callee)
-            raise walker.names.unknown_function(callee.id)
+            inside = (part for each in tree.args for part in ast.walk(each))
+            is_variable = any(isinstance(n, ast.Name) and n.id == callee.id for n in inside)
+            raise walker.names.unknown_function(callee.id, is_variable)
     else:
         function = walker.evaluate(callee)
-    if not isinstance(function, Function):
-        raise GradError("only a function can be called", place_of(tree))
     return _call_function(walker, tree, function)
 
 
-def _call_function(walker: "ExpressionWalker", tree: ast.Call, function: Function) -> Any:
+def _call_function(walker: "ExpressionWalker", tree: ast.Call, function: Any) -> Any:
+    if not isinstance(function, Function):
+        raise GradError("only a function can be called; for a product, write *", place_of(tree))
+    if function == Builtin("isinstance"):
+        return is_instance(walker, tree)
+    if function == Builtin("map"):
+        return _map(walker, tree)
     if isinstance(function, Builtin) and function.name in iteration.MAKERS:
         return iteration.make(walker, tree, function.name)
     parameters = list(function.helper.parameters) if isinstance(function, Closure) else []
-    arguments, keywords = _arguments(walker, tree, parameters)
-    ops = walker.at(tree.func)
+    arguments, keywords = _arguments(walker, tree, parameters, function)
+    walker.at(tree.func)
+    return _apply(walker, function, arguments, keywords)
+
+
+def _map(walker: "ExpressionWalker", tree: ast.Call) -> OneShot:
+    if len(tree.args) < 2 or tree.keywords:
+        raise walker.at(tree).error("write map(function, entries)")
+    first, *rest = tree.args
+    function = walker.names.function(first.id) if isinstance(first, ast.Name) else None
+    function = function or walker.evaluate(first)
+    if not isinstance(function, Function):
+        raise walker.at(first).error("map starts with a function")
+    rounds = iteration.Zipped(tuple(map(walker.iterable, rest)), False)
+    rows = iteration.iterate(walker, rounds)
+    return OneShot([_apply(walker, function, list(row), {}) for row in rows])
+
+
+def _apply(
+    walker: "ExpressionWalker", function: Function, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    ops = walker.ops
+    if isinstance(function, Builtin) and function.name in BUILTINS:
+        result = BUILTINS[function.name](walker, arguments, keywords)
+        if result is not NotImplemented:
+            return result
     if isinstance(function, Closure):
         return _call_helper(walker, function, arguments, keywords)
     path = function.name if isinstance(function, Builtin) else function.path
@@ -60,11 +95,17 @@ def _call_member(walker: "ExpressionWalker", tree: ast.Call, callee: ast.Attribu
     match callee:
         case ast.Attribute(ast.Subscript(ast.Attribute(base, "at"), key), "set" | "add"):
             return _changed_copy(walker, tree, base, key, add=callee.attr == "add")
+    if callee.attr == CALL:
+        return _call_function(walker, tree, walker.evaluate(callee.value))
     owner = walker.owner(callee.value)
+    if isinstance(owner, Table) and isinstance(owner.get(callee.attr), Function):
+        return _call_function(walker, tree, owner[callee.attr])
     if isinstance(owner, Imported):
         return _call_function(walker, tree, Imported(f"{owner.path}.{callee.attr}"))
     arguments, keywords = _arguments(walker, tree, [])
     ops, dialect, name = walker.at(callee), walker.names.dialect, callee.attr
+    if containers.has_method(owner, name):
+        return containers.call_method(walker, owner, name, arguments, keywords)
     given = [*arguments, *keywords.values()]
     if name == "type_as" and len(given) == 1 and (dtype := _whole_dtype(given[0])):
         name, arguments, keywords = "to", [dtype], {}
@@ -87,6 +128,8 @@ def _call_member(walker: "ExpressionWalker", tree: ast.Call, callee: ast.Attribu
 
 def attribute(walker: "ExpressionWalker", tree: ast.Attribute, owner: Any) -> Any:
     ops, dialect = walker.at(tree), walker.names.dialect
+    if isinstance(owner, Table):
+        return subscripts.entry(walker.heap, owner, tree.attr)
     if tree.attr == "dtype" and (dtype := _whole_dtype(owner)):
         return dtype
 
@@ -114,19 +157,25 @@ def argument(walker: "ExpressionWalker", tree: ast.expr, name: str) -> Any:
 
 
 def _arguments(
-    walker: "ExpressionWalker", tree: ast.Call, parameters: list[str]
+    walker: "ExpressionWalker", tree: ast.Call, parameters: list[str], function: Any = None
 ) -> tuple[list[Any], dict[str, Any]]:
     arguments: list[Any] = []
     for each in tree.args:
         if len(arguments) < len(parameters) and not isinstance(each, ast.Starred):
             arguments.append(argument(walker, each, parameters[len(arguments)]))
+        elif function in _TAKE_RANGES and not isinstance(each, ast.Starred):
+            arguments.append(walker.iterable(each))
         else:
             arguments += walker.evaluate_all([each])
-    keywords = {}
+    keywords: dict[str, Any] = {}
     for word in tree.keywords:
-        if word.arg is None or word.arg in keywords:
+        if word.arg is None:
+            more: dict[str, Any] = walker.unpacked(word.value)
+        else:
+            more = {word.arg: argument(walker, word.value, word.arg if parameters else "")}
+        if any(key in keywords or not isinstance(key, str) for key in more):
             raise GradError("give each keyword once, by name", place_of(word))
-        keywords[word.arg] = argument(walker, word.value, word.arg if parameters else "")
+        keywords |= more
     return arguments, keywords
 
 

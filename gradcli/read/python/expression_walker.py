@@ -13,11 +13,11 @@ from gradcli.read.formulas import notation
 from gradcli.read.formulas.long_chains import CHAIN, SO_FAR
 from gradcli.read.formulas.syntax import place_of
 from gradcli.read.operations import Operations
-from gradcli.read.python import calls, iteration, operators, subscripts
+from gradcli.read.python import calls, comprehensions, iteration, operators, settings, subscripts
 from gradcli.read.python.memory import Cell, Heap, new_cell
 from gradcli.read.python.namespace import Namespace
-from gradcli.read.python.statements import Block, FunctionDef
-from gradcli.read.python.values import Imported, Items, plain
+from gradcli.read.python.statements import Block, Expression, FunctionDef
+from gradcli.read.python.values import Imported, Items, Table, plain
 
 
 class ExpressionWalker(ABC):
@@ -134,6 +134,18 @@ class ExpressionWalker(ABC):
         truth = operators.known_truth(self.heap, test)
         if truth is not None:
             return self.evaluate(tree.body if truth else tree.orelse)
+        writes, scope, depth = self.heap.writes, self.names.scope, len(self.calling)
+        try:
+            return self._both_branches(tree, test)
+        except GradError:
+            # Where a size decides, the branch not taken need not make sense.
+            if self.heap.writes != writes or not settings.is_settled(self.heap, test.node):
+                raise
+        self.names.scope = scope
+        del self.calling[depth:]
+        return self.evaluate(tree.body if self.ops.held(test.node) else tree.orelse)
+
+    def _both_branches(self, tree: ast.IfExp, test: Cell) -> Any:
         writes = self.heap.writes
         branches = self.evaluate(tree.body), self.evaluate(tree.orelse)
         self.at(tree)
@@ -172,6 +184,36 @@ class ExpressionWalker(ABC):
         self.at(tree)
         return subscripts.pick(self.heap, base, key)
 
+    def _dict(self, tree: ast.Dict) -> Table:
+        table = Table()
+        for key, value in zip(tree.keys, tree.values, strict=True):
+            if key is None:
+                table.update(self.unpacked(value))
+            else:
+                name = settings.as_setting(self.heap, self.evaluate(key))
+                table[name] = self.evaluate(value)
+        return table
+
+    def unpacked(self, tree: ast.expr) -> Table:
+        """What follows `**`."""
+        table = self.evaluate(tree)
+        if not isinstance(table, Table):
+            raise GradError("** unpacks only a dict", place_of(tree))
+        self.ops.count_work(len(table))
+        return table
+
+    def _set(self, tree: ast.Set) -> Any:
+        raise GradError("braces make a dict; to group, use round brackets", place_of(tree))
+
+    def _lambda(self, tree: ast.Lambda) -> Any:
+        given, place = tree.args, place_of(tree)
+        if given.vararg or given.kwarg or given.kwonlyargs or given.posonlyargs:
+            raise GradError("a helper's parameters must be distinct, plain names", place)
+        defaults = [None] * (len(given.args) - len(given.defaults)) + given.defaults
+        parameters = {each.arg: value for each, value in zip(given.args, defaults, strict=True)}
+        body = Expression(place, tree.body, True)
+        return calls.define(self, FunctionDef(place, "lambda", parameters, [body]))
+
     def _slice(self, tree: ast.Slice) -> slice:
         bounds = (tree.lower, tree.upper, tree.step)
         return slice(*(bound and self.value(bound) for bound in bounds))
@@ -188,6 +230,12 @@ _EXPRESSIONS: dict[type, Callable[[ExpressionWalker, Any], Any]] = {
     ast.Call: ExpressionWalker._call,
     ast.Attribute: ExpressionWalker._attribute,
     ast.Subscript: ExpressionWalker._subscript,
+    ast.Dict: ExpressionWalker._dict,
+    ast.Set: ExpressionWalker._set,
+    ast.Lambda: ExpressionWalker._lambda,
+    ast.ListComp: comprehensions.as_list,
+    ast.DictComp: comprehensions.as_dict,
+    ast.GeneratorExp: comprehensions.as_generator,
     ast.Slice: ExpressionWalker._slice,
     ast.Tuple: lambda walker, tree: tuple(walker.evaluate_all(tree.elts)),
     ast.List: lambda walker, tree: Items(walker.evaluate_all(tree.elts)),

@@ -52,7 +52,7 @@ def iterate(walker: "ExpressionWalker", value: Any) -> list[Any]:
     heap, ops = walker.heap, walker.ops
     match value:
         case Range(start, stop, step):
-            bounds = ops.settled((start, stop, step))
+            bounds = [ops.held_whole(bound) for bound in (start, stop, step)]
             if not bounds[2]:
                 raise ops.error("the step of a range cannot be 0")
             numbers = range(*bounds)
@@ -72,10 +72,8 @@ def iterate(walker: "ExpressionWalker", value: Any) -> list[Any]:
             return iterate(walker, part)[::-1]
         case Cell():
             return _rows(heap, value)
-        case OneShot() if value.is_spent:
-            raise ops.error("Python goes through this only once; keep it with list(...)")
         case OneShot():
-            value.is_spent = True
+            value.spend(heap)
     if not isinstance(value, tuple | Items | Table | str):
         raise ops.error("only a list, a dict, a range or an array has entries to go through")
     ops.count_work(len(value))
@@ -94,8 +92,7 @@ def _rows(heap: Heap, array: Cell) -> list[Any]:
     if not node.shape:
         advice = f"; give it a shape, as in --shape {node.name}=3" if node in ops.undrawn else ""
         raise ops.error(f"a scalar has no entries to go through{advice}")
-    if not node.fixed:
-        ops.settled(ops.apply("size", node, axis=0))
+    ops.held(ops.apply("size", node, axis=0))
     ops.count_work(0, ahead=node.shape[0])
     return [subscripts.pick(heap, array, ops.node(row)) for row in range(node.shape[0])]
 

@@ -8,14 +8,17 @@ from gradcli.core.errors import GradError
 from gradcli.read import libraries
 from gradcli.read.formulas import signatures
 from gradcli.read.operations import Operations
+from gradcli.read.python.builtin_functions import BUILTINS, READ_AS_WRITTEN
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.imports import STAR, conventional, dialect_of, root_of
 from gradcli.read.python.iteration import MAKERS
 from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statements import Source
-from gradcli.read.python.values import Builtin, Closure, Function, Imported, Items, Scope, as_object
+from gradcli.read.python.values import Builtin, Closure, Function, Imported, Scope, as_object
 
 CONSTANTS = {"pi": math.pi, "π": math.pi, "e": math.e}
+_PYTHONS = {*MAKERS, *BUILTINS, *READ_AS_WRITTEN}
+_RESIZING = ("append", "extend", "insert", "pop")
 _TYPES = ("float", "int", "bool")
 
 
@@ -29,6 +32,7 @@ class Namespace:
         self.ops, self.declarations = ops, declarations
         self.file = self.scope = Scope()
         self.called = source.called
+        self.grown = {name for name, member in source.dotted if member in _RESIZING}  # lists
         self.mentioned: set[str] = set()  # the file's variables that the statement at hand reads
         self.makes_inputs = True  # of names that nothing has set
         # Names that are not plain inputs, each with what makes its value when it is first read.
@@ -83,17 +87,7 @@ class Namespace:
         if scope is self.file:
             self.mentioned.add(name)
             self.declarations.read.add(name)
-        if isinstance(value, tuple | Items):
-            self._count_entries(value)
         return value
-
-    def _count_entries(self, value: Any) -> None:
-        """Lists of lists can double in size with each line, so their entries count as work."""
-        pending = [value]
-        while pending:
-            if isinstance(parts := pending.pop(), tuple | Items):
-                self.ops.count_work(len(parts))
-                pending += parts
 
     def resolve(self, imported: Imported) -> Any:
         """A library's constant as its value. Its functions and modules stand for themselves."""
@@ -134,17 +128,18 @@ class Namespace:
             return value
         if name in self._starred:
             return Imported(self._starred[name])
-        return Builtin(name) if libraries.is_function(name) or name in MAKERS else None
+        is_known = libraries.is_function(name) or name in _PYTHONS
+        return Builtin(name) if is_known else None
 
-    def unknown_function(self, name: str) -> GradError:
-        nearest = signatures.nearest_function(name, self._helper_names())
-        if nearest and not self.is_defined(name) and len(name) >= 3:
-            advice = f"did you mean {nearest}?"
-        else:
+    def unknown_function(self, name: str, is_variable: bool) -> GradError:
+        advice = ""
+        if is_variable or self.is_defined(name):
             advice = (
-                f"if it is a variable, write {name}*(...), or {name} @ (...) for a matrix product"
+                f"; if it is a variable, write {name}*(...), or {name} @ (...) for a matrix product"
             )
-        return self.ops.error(f"there is no function {name}; {advice}")
+        elif len(name) >= 3 and (near := signatures.nearest_function(name, self._helper_names())):
+            advice = f"; did you mean {near}?"
+        return self.ops.error(f"there is no function {name}{advice}")
 
     def _helper_names(self) -> list[str]:
         names = self.file.names | self.scope.names

@@ -2,6 +2,7 @@
 
 import ast
 import math
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,20 @@ from gradcli.gates import CONSTANT
 from gradcli.graph.formulas import OPERATORS
 from gradcli.graph.nodes import Node, evaluate
 from gradcli.read.operations import Operations
+from gradcli.read.python import strings
 from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, new_cell
-from gradcli.read.python.values import Items, all_whole, cells_in, library_of, node_of
+from gradcli.read.python.settings import as_setting, refuse_unset, required_truth
+from gradcli.read.python.values import (
+    Builtin,
+    Imported,
+    Items,
+    Table,
+    all_whole,
+    built,
+    cells_in,
+    library_of,
+    node_of,
+)
 
 
 def on_nodes(ops: Operations, op: ast.AST, left: Node, right: Node) -> Node:
@@ -27,11 +40,24 @@ def _result(node: Node, operands: tuple[Any, ...], keeps_whole: bool = True) -> 
 
 
 def binary(heap: Heap, op: ast.AST, left: Any, right: Any) -> Any:
+    if isinstance(op, ast.Is | ast.IsNot):
+        same = _is_same(heap, left, right)
+        return same if isinstance(op, ast.Is) else unary(heap, ast.Not(), same)
+    if isinstance(op, ast.In | ast.NotIn):
+        return _contains(heap, right, left) is isinstance(op, ast.In)
+    is_equality = isinstance(op, ast.Eq | ast.NotEq)
+    if is_equality and _is_shape(left) and _is_shape(right):
+        same = _same_shape(heap, left, right)
+        return same if isinstance(op, ast.Eq) else unary(heap, ast.Not(), same)
+    if isinstance(left, str) and isinstance(op, ast.Add | ast.Mod):
+        return strings.combined(heap, op, left, right)
+    if isinstance(left, Table) and isinstance(right, Table) and isinstance(op, ast.BitOr):
+        return Table({**left, **right})
     has_list = _is_list(left) or _is_list(right)
     if has_list and (joined := _on_lists(heap.ops, op, left, right)) is not None:
         return joined
-    if isinstance(op, ast.Eq | ast.NotEq) and (_is_setting(left) or _is_setting(right)):
-        return (left == right) is isinstance(op, ast.Eq)
+    if is_equality and (_is_setting(left) or _is_setting(right)):
+        return _same_setting(heap, left, right) is isinstance(op, ast.Eq)
     a, b = node_of(heap, left), node_of(heap, right)
     if heap.ops.is_python and isinstance(op, ast.Add | ast.Mult):
         a, b = _truth_beside_mask(heap.ops, left, a, b), _truth_beside_mask(heap.ops, right, b, a)
@@ -65,6 +91,49 @@ def _is_setting(value: Any) -> bool:
     return value is None or isinstance(value, str)
 
 
+def _same_setting(heap: Heap, left: Any, right: Any) -> bool:
+    for word, other in ((left, right), (right, left)):
+        if isinstance(word, str):
+            refuse_unset(heap, other, word)
+    return bool(left == right)
+
+
+def _is_same(heap: Heap, left: Any, right: Any) -> Any:
+    """`left is right`"""
+    for truth, other in ((left, right), (right, left)):
+        if isinstance(truth, bool) and isinstance(other, Cell) and other.node in heap.ops.booleans:
+            return not other.node.shape and binary(heap, ast.Eq(), left, right)
+    if left is None or right is None or not (isinstance(left, Cell) or isinstance(right, Cell)):
+        return left == right if isinstance(left, str | Imported | Builtin) else left is right
+    raise heap.ops.error("`is` is for None, True and False; to compare numbers, write ==")
+
+
+def _contains(heap: Heap, whole: Any, part: Any) -> bool:
+    if isinstance(whole, str) and isinstance(part, str):
+        return part in whole
+    if isinstance(whole, Table):
+        return as_setting(heap, part) in whole
+    if isinstance(whole, Cell) and len(whole.node.shape) == 1:
+        tests = heap.ops.apply("equal", heap.read(whole), node_of(heap, part))
+        count = heap.ops.apply("sum", tests, axis=None, keepdims=False)
+        return required_truth(heap, new_cell(count), "`in`")
+    if not isinstance(whole, tuple | Items):
+        raise heap.ops.error("`in` looks into a list, a tuple, a dict or a string")
+    heap.ops.count_work(len(whole))
+    return any(required_truth(heap, binary(heap, ast.Eq(), part, each), "`in`") for each in whole)
+
+
+def _is_shape(value: Any) -> bool:
+    return type(value) is tuple and all(map(_is_count, value))
+
+
+def _same_shape(heap: Heap, left: tuple[Cell, ...], right: tuple[Cell, ...]) -> Any:
+    if len(left) != len(right) or not left:
+        return len(left) == len(right)
+    tests = [binary(heap, ast.Eq(), *pair) for pair in zip(left, right, strict=True)]
+    return reduce(lambda a, b: logical(heap, ast.And(), a, b), tests)
+
+
 def _is_list(value: Any) -> bool:
     if isinstance(value, Cell):
         return value.memory.library == TYPED_AS_LIST and bool(value.node.shape)
@@ -93,12 +162,14 @@ def _on_lists(ops: Operations, op: ast.AST, left: Any, right: Any) -> Any:
         )
     kind = Items if isinstance(left, Items) else tuple
     if repeats:
-        times = max(int(ops.settled(right.node)), 0)
+        times = max(ops.held_whole(right.node), 0)
         ops.count_work(len(left) * times)
         return kind([*left] * times)
     if not isinstance(right, kind):
         raise ops.error("Python does not join a list and a tuple")
-    return kind([*left, *right])
+    ops.count_work(len(right))
+    joined = [*left, *right]
+    return built(joined) if kind is Items and (left.is_built or right.is_built) else kind(joined)
 
 
 def _refuse_bits(ops: Operations, operand: Any) -> None:

@@ -5,11 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.gates.record import map_option
 from gradcli.graph.nodes import Node, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python.memory import TYPED_AS_LIST, Cell, Heap, is_view_step, new_cell
-from gradcli.read.python.settings import as_setting
-from gradcli.read.python.values import Items, Listed, Table, all_whole, cells_in, node_of, plain
+from gradcli.read.python.settings import as_setting, refuse_unset
+from gradcli.read.python.values import (
+    Items,
+    Listed,
+    Table,
+    all_whole,
+    built,
+    cells_in,
+    node_of,
+    plain,
+)
 
 
 def pick(heap: Heap, base: Any, key: Any) -> Any:
@@ -17,9 +27,11 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
         return entry(heap, base, key)
     _refuse_nested_list(heap.ops, base, key)
     ops, key = heap.ops, plain(heap, key)
-    if isinstance(base, tuple | Items) and not isinstance(key, tuple):
+    if isinstance(base, tuple | Items | str) and not isinstance(key, tuple):
         found = base[position(ops, base, key)]
-        return Items(found) if isinstance(base, Items) and isinstance(key, slice) else found
+        if not (isinstance(base, Items) and isinstance(key, slice)):
+            return found
+        return built(found) if base.is_built else Items(found)
     array = node_of(heap, base)
     node = ops.apply("index", array, index=indices(ops, array, key))
     if not isinstance(base, Cell):
@@ -33,6 +45,7 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
 
 
 def entry(heap: Heap, table: Table, key: Any) -> Any:
+    refuse_unset(heap, key, str(next(iter(table), "word")))
     name = as_setting(heap, key)
     if name not in table:
         keys = textwrap.shorten(", ".join(map(repr, table)), 80) or "none"
@@ -60,7 +73,7 @@ def _refuse_nested_list(ops: Operations, base: Any, key: Any) -> None:
 
 def position(ops: Operations, entries: Any, key: Any) -> Any:
     """A list's index or slice, in plain numbers."""
-    settled = ops.settled(key)
+    settled = map_option(key, lambda part: ops.held_whole(part) if isinstance(part, Node) else part)
     try:
         range(len(entries))[settled]
     except (IndexError, TypeError, ValueError):

@@ -17,6 +17,14 @@ class Items(list[Any]):
     """A value in square brackets."""
 
     is_named = False  # a variable of the file has held it
+    is_built = False  # by a comprehension or a call, and not typed entry by entry
+
+
+def built(entries: Iterable[Any]) -> Items:
+    """A list that stays a list, where a typed one may become an input."""
+    items = Items(entries)
+    items.is_named = items.is_built = True
+    return items
 
 
 class Table(dict[Any, Any]):
@@ -27,6 +35,14 @@ class OneShot(tuple[Any, ...]):
     """What a generator, `zip` or `map` gives: entries that can be gone through only once."""
 
     is_spent = False
+    is_outdated: Callable[[], bool] | None = None  # whether Python would now compute other entries
+
+    def spend(self, heap: Heap) -> None:
+        if self.is_spent:
+            raise heap.ops.error("Python goes through this only once; keep it with list(...)")
+        if self.is_outdated and self.is_outdated():
+            raise heap.ops.error("a change since this generator was made may reach it; use a list")
+        self.is_spent = True
 
 
 class Listed(tuple[Any, ...]):
@@ -75,14 +91,13 @@ Function = Closure | Builtin | Imported
 
 
 def cells_in(*values: Any) -> list[Cell]:
-    cells = []
-    for value in values:
-        if isinstance(value, Cell):
+    cells, seen, pending = [], set(), [*reversed(values)]
+    while pending:
+        if isinstance(value := pending.pop(), Cell):
             cells.append(value)
-        elif isinstance(value, tuple | Items):
-            cells += cells_in(*value)
-        elif isinstance(value, Table):
-            cells += cells_in(*value.values())
+        elif isinstance(value, tuple | Items | Table) and id(value) not in seen:
+            seen.add(id(value))
+            pending += reversed(value.values() if isinstance(value, Table) else value)
     return cells
 
 
@@ -98,13 +113,20 @@ def all_whole(cells: Iterable[Cell]) -> bool:
     return all(cell.is_whole for cell in cells)
 
 
-def plain(heap: Heap, value: Any) -> Any:
+def plain(heap: Heap, value: Any, seen: set[int] | None = None) -> Any:
     """A value as functions take it: the nodes that its cells hold now."""
     if isinstance(value, Cell):
         return heap.read(value)
     if isinstance(value, tuple | Items):
+        if isinstance(value, OneShot):
+            value.spend(heap)
+            value = tuple(value)
+        seen = seen or set()
+        if id(value) in seen:  # lists of lists can double in size with each line
+            heap.ops.count_work(len(value))
+        seen.add(id(value))
         kind = Listed if isinstance(value, Items) else type(value)
-        return kind([plain(heap, part) for part in value])
+        return kind([plain(heap, part, seen) for part in value])
     if isinstance(value, Table):
         raise heap.ops.error("this is a dict: pick one of its entries, as in params['W']")
     if isinstance(value, Closure):

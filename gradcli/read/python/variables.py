@@ -51,7 +51,7 @@ class ForwardPass(Pass):
 
     def bind(self, name: str, value: Any) -> Any:
         if isinstance(value, Items):
-            if value.is_named or not _is_literal(value, set()):
+            if value.is_named or name in self.names.grown or not _is_literal(value, set()):
                 value.is_named = True
                 return value
             library = TYPED_AS_LIST if self.heap.ops.is_python else "numpy"
