@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read.formulas import run_together
+from gradcli.read.formulas.python_words import with_calls
 from gradcli.read.formulas.syntax import parse
 from gradcli.read.formulas.tokens import Token, split_statements, top_level
 from gradcli.read.python.imports import is_import, read_import
@@ -38,7 +39,7 @@ _BLOCKS = ("if", "elif", "else", "for", "while", "class", "with", "try")
 
 def read(text: str, named: Collection[str] | None = None) -> Source:
     """`named` holds the names that the point gives, if the text may have inputs."""
-    lines = split_statements(text)
+    lines = with_calls(split_statements(text))
     if named is not None:
         lines = run_together.separate(lines, named)
     for previous, tokens in pairwise(lines):
