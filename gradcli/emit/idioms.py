@@ -7,7 +7,7 @@ from gradcli.emit.speller import LARGE, speller, spelt
 from gradcli.gates import CONSTANT
 from gradcli.gates.shapes import axes_of
 from gradcli.graph.nodes import Node, ancestors
-from gradcli.graph.patterns import Match, Pattern, Table
+from gradcli.graph.patterns import Match, Pattern, PatternTable
 
 Result = Callable[[Match], Node | None]
 
@@ -118,7 +118,7 @@ def _adds_squares(m: Match) -> bool:
 
 
 # fmt: off
-IDIOMS = Table(
+IDIOMS = PatternTable(
     # What a gate computes inside is kept for the backward pass.
     Pattern("gelu(a)", "a * normal_cdf(a)"),
     Pattern("silu(a)", "a * sigmoid(a)"),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gradcli.graph.nodes import Node, ancestors
-from gradcli.graph.patterns import Match, Rewriter, Table
+from gradcli.graph.patterns import Match, PatternTable, Rewriter
 from gradcli.transform.derivation import Derivation
 
 LARGE = 2000  # entries, from which a pass over an array costs more than a call to NumPy
@@ -14,8 +14,8 @@ LARGE = 2000  # entries, from which a pass over an array costs more than a call 
 class Speller(Rewriter):
     """An idiom's result is only printed. The references and the views never see it."""
 
-    def __init__(self, derivation: Derivation, live: Sequence[Node], idioms: Table) -> None:
-        super().__init__(derivation.graph, Table())
+    def __init__(self, derivation: Derivation, live: Sequence[Node], idioms: PatternTable) -> None:
+        super().__init__(derivation.graph, PatternTable())
         self.derivation, self.sizes, self.live = derivation, derivation.sizes, set(live)
         self.users = defaultdict[Node, list[Node]](list)
         for node in live:

@@ -128,7 +128,7 @@ def _all(
         yield from _all(parts[1:], values[1:], first, rewriter)
 
 
-class Table:
+class PatternTable:
     """Patterns in order of preference."""
 
     def __init__(self, *patterns: Pattern) -> None:
@@ -145,7 +145,7 @@ class Table:
 class Rewriter:
     """Adds nodes to a graph, each as the first pattern that applies would have it."""
 
-    def __init__(self, graph: Graph, table: Table) -> None:
+    def __init__(self, graph: Graph, table: PatternTable) -> None:
         self.graph, self.table = graph, table
         self.rewritten: dict[Node, Node] = {}
         self._maker = Maker(self.add, graph.constant, self.size)
@@ -168,7 +168,7 @@ class Rewriter:
             self.rewritten[node] = self.replacement(node, self.table) or node
         return self.rewritten[node]
 
-    def replacement(self, node: Node, table: Table) -> Node | None:
+    def replacement(self, node: Node, table: PatternTable) -> Node | None:
         for pattern in table.candidates(node):
             for bindings in pattern.matcher(node, {"out": node}, self):
                 match = Match(self, bindings)

@@ -29,7 +29,7 @@ class Operations:
         self.undrawn: dict[Node, None] = {}  # inputs that still have no value
         # Numbers that emitted code holds as they are now, such as an axis, each with its use.
         self.frozen: list[tuple[Node, Place | None]] = []
-        self.holds: dict[Node, None] = {}  # numbers that decided which stages there are
+        self.fixed_sizes: dict[Node, Any] = {}  # those of them that emitted code insists on
         self._count = self._stages = self._draws = 0
 
     def error(self, message: str) -> GradError:
@@ -205,9 +205,11 @@ class Operations:
 
     def held(self, node: Node) -> Any:
         """The value of a count, a key or a test. Emitted code asserts that it is still the same."""
+        value = np.asarray(evaluate(node)).item()
         if not node.fixed:
-            self.holds[node] = None
-        return np.asarray(evaluate(node)).item()
+            self.frozen.append((node, self.graph.place))
+            self.fixed_sizes[node] = value
+        return value
 
     def held_whole(self, node: Node) -> int:
         if node.shape:
@@ -217,6 +219,8 @@ class Operations:
     def refuse_frozen(self, live: Collection[Node]) -> None:
         """Refuse an option that would have to follow the arguments of emitted code."""
         for option, place in self.frozen:
+            if option in self.fixed_sizes:
+                continue
             for node in ancestors([option], lambda node: node.gate.name == "size"):
                 if node.gate.name == "size" or (node.gate is INPUT and node in live):
                     raise GradError(

@@ -1,11 +1,11 @@
 """Makes one gate of each sigmoid, softmax and logarithm of those, however it is spelt."""
 
 from gradcli.graph.nodes import Node
-from gradcli.graph.patterns import Rewriter, Table
+from gradcli.graph.patterns import PatternTable, Rewriter
 from gradcli.transform.patterns import FUSING, SIGNS
 from gradcli.transform.rewrite import Rewrite
 
-_IN_RESULTS = Table(*FUSING.patterns, *SIGNS.patterns)
+_IN_RESULTS = PatternTable(*FUSING.patterns, *SIGNS.patterns)
 TRIGGERS = frozenset(("exp", "log", "log1p", "softmax", "log_softmax", "logsumexp", "log_sigmoid"))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from gradcli.gates import CONSTANT
 from gradcli.gates.shapes import axes_of, broadcast
 from gradcli.graph.nodes import Node
-from gradcli.graph.patterns import Match, Pattern, Table
+from gradcli.graph.patterns import Match, Pattern, PatternTable
 from gradcli.transform import exponentials
 
 
@@ -62,7 +62,7 @@ _LOGS = "log_softmax(z, axis=along)"
 _SUMMED = "axis=axis, keepdims=keepdims"
 
 # fmt: off
-FUSING = Table(
+FUSING = PatternTable(
     Pattern(f"exp(z) / sum(exp(z), {_SUMMED})", "softmax(z, axis=axis)", _lines_up),
     Pattern(f"z - logsumexp(z, {_SUMMED})", "log_softmax(z, axis=axis)", _lines_up),
     _unshifting("softmax"),
@@ -96,7 +96,7 @@ FUSING = Table(
 )
 
 # A minus moves outward, where it may meet another.
-SIGNS = Table(
+SIGNS = PatternTable(
     Pattern("-(-a)", "a"),
     Pattern("-a", lambda m: m.rewriter.graph.constant(-m.a.value), lambda m: _is_number(m.a),
             example="-(2)"),
@@ -207,7 +207,7 @@ def _fills(rank: int) -> Callable[[Match], bool]:
 _LINEAR = ("index", "transpose", "reshape", "squeeze", "expand_dims", "unbroadcast", "diag")
 
 # fmt: off
-SIMPLIFYING = Table(
+SIMPLIFYING = PatternTable(
     Pattern("a * 1", lambda m: m.build("to_float(a)" if m.a.kind == "mask" else "a")),
     Pattern("a / 1", "a", lambda m: m.a.kind != "mask"),
     Pattern("a**1", "a"),

@@ -7,7 +7,7 @@ import pytest
 
 from gradcli.gates import INPUT
 from gradcli.graph.nodes import Graph, Node, evaluate
-from gradcli.graph.patterns import Table
+from gradcli.graph.patterns import PatternTable
 from gradcli.graph.sizes import Sizes
 from gradcli.transform.patterns import FUSING, SIMPLIFYING
 from gradcli.transform.simplify import Simplifier
@@ -74,7 +74,7 @@ def test_a_pattern_applies_to_its_own_text_and_keeps_its_value(pattern):
                 expected = evaluate(node)
             except ValueError:  # these shapes do not fit the text
                 continue
-            if result := build.replacement(node, Table(pattern)):
+            if result := build.replacement(node, PatternTable(pattern)):
                 assert result.shape == node.shape
                 assert np.allclose(evaluate(result), expected, rtol=1e-9, equal_nan=True)
                 applied += bool(np.isfinite(expected).all())
