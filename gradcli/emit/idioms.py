@@ -6,6 +6,7 @@ from gradcli.emit import products
 from gradcli.emit.speller import LARGE, speller, spelt
 from gradcli.gates import CONSTANT
 from gradcli.gates.shapes import axes_of
+from gradcli.gates.spectra import SVD_PARTS, eigh_call
 from gradcli.graph.nodes import Node, ancestors
 from gradcli.graph.patterns import Match, Pattern, PatternTable
 
@@ -14,7 +15,7 @@ Result = Callable[[Match], Node | None]
 _SHORT = 32  # NumPy starts a loop for each row, which for shorter rows costs more than the row
 _REDUCED = "axis=axis, keepdims=keepdims"
 _LOGS_OF_SOFTMAX = ("log_softmax", "logsumexp", "target_loss")
-_FACTORISING = ("solve", "inv", "logdet")
+_FACTORISING = ("solve", "inv", "logdet", "logabsdet")
 
 
 def _in_backward(m: Match) -> bool:
@@ -96,6 +97,33 @@ def _from_factors(code: str, *others: str) -> Result:
     return result
 
 
+def _is_computed(m: Match, gate: str) -> bool:
+    return any(user.gate.name == gate for user in speller(m).users[m.a])
+
+
+def _part_of(m: Match, call: str, stem: str, part: int) -> Node:
+    shared = m.rewriter.add("spelt", m.a, code=call, like=m.a.shape, stem=stem)
+    return spelt(m, f"a[{part}].copy()", shared)
+
+
+def _from_eigh(part: int) -> Result:
+    """Values and vectors from one call, where the code needs both."""
+
+    def result(m: Match) -> Node | None:
+        if not (_is_computed(m, "eigvalsh") and _is_computed(m, "eigenvectors")):
+            return None
+        return _part_of(m, eigh_call("eigh", m.lower, m.in_scipy), "eigen", part)
+
+    return result
+
+
+def _from_svd(m: Match) -> Node | None:
+    if not _is_computed(m, "singular_vectors"):
+        return None
+    part = SVD_PARTS.get(m.out.options.get("side", ""), 1)
+    return _part_of(m, "np.linalg.svd(a, full_matrices=False)", "svd", part)
+
+
 def _as(code: str, *names: str) -> Result:
     return lambda m: spelt(m, code, *(m.bindings[name] for name in names))
 
@@ -131,6 +159,11 @@ IDIOMS = PatternTable(
     Pattern("solve(a, b)", _from_factors("a.solve(b)", "b")),
     Pattern("inv(a)", _from_factors("a.inverse()")),
     Pattern("logdet(a)", _from_factors("a.logdet()")),
+    Pattern("logabsdet(a)", _from_factors("np.log(np.abs(a.lu.diagonal())).sum()")),
+    Pattern("eigvalsh(a, lower=lower, in_scipy=in_scipy)", _from_eigh(0)),
+    Pattern("eigenvectors(a, lower=lower, in_scipy=in_scipy)", _from_eigh(1)),
+    Pattern("svdvals(a)", _from_svd),
+    Pattern("singular_vectors(a, side=side)", _from_svd),
     # Products and their sums.
     Pattern("a * b", products.small_factors_first, _in_backward),
     Pattern("a / b", products.small_factors_first, _in_backward),

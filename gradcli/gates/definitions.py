@@ -22,6 +22,9 @@ class Arithmetic(Protocol):
     def formula(self, text: str, *operands: Any) -> Any:
         """An elementwise formula in `a` and `b`, in SymPy's notation."""
 
+    def tied(self, a: Any, b: Any) -> Any:
+        """Where two numbers are equal, as far as this arithmetic can tell."""
+
     def invert(self, matrices: Array) -> tuple[Any, Array]:
         """Determinants and inverses."""
 

@@ -13,11 +13,11 @@ from gradcli.gates.record import Axis, Domain, Gate, Helper, ShapeError, Use
 from gradcli.gates.shapes import describe, need_array
 
 
-def _square_axes(use: Use) -> list[tuple[Axis, Axis]]:
+def square_axes(use: Use) -> list[tuple[Axis, Axis]]:
     return [((0, -2), (0, -1)), *(inner_axes(use) if use.shapes[1:] else ())]
 
 
-def _square(shapes: Sequence[Shape]) -> Shape:
+def square(shapes: Sequence[Shape], **_: Any) -> Shape:
     shape = shapes[0]
     need_array(shape, 2)
     if shape[-1] != shape[-2]:
@@ -25,8 +25,8 @@ def _square(shapes: Sequence[Shape]) -> Shape:
     return shape
 
 
-def _solve_shape(shapes: Sequence[Shape]) -> Shape:
-    _square(shapes)
+def solve_shape(shapes: Sequence[Shape], **_: Any) -> Shape:
+    square(shapes)
     return matmul_shape(shapes)
 
 
@@ -46,16 +46,28 @@ def _inv_tangent(numbers: Arithmetic, out: Array, a: Array, da: Array) -> Any:
     return -numbers.product(lambda x, dx, y: x @ dx @ y, [out, da, out])
 
 
-def _logdet(numbers: Arithmetic, a: Array) -> Any:
-    def in_float64(matrix: Array) -> Any:  # where the determinant itself may not fit
-        sign, size = np.linalg.slogdet(matrix)
-        return size if sign > 0 else np.nan
+def _slogdet(numbers: Arithmetic, a: Array) -> Any:
+    """Pairs of a sign and a logarithm, which fit where the determinant itself may not."""
 
     def in_mpmath(mp: Any, matrix: Any) -> Any:
         det = _det(numbers, np.array(matrix.tolist()))
-        return mp.log(det) if det > 0 else mp.nan
+        return [mp.sign(det), mp.log(abs(det))]
 
-    return numbers.per_matrix(a, (), in_float64, in_mpmath)
+    return numbers.per_matrix(a, (2,), lambda matrix: tuple(np.linalg.slogdet(matrix)), in_mpmath)
+
+
+def _logdet(numbers: Arithmetic, a: Array) -> Any:
+    pairs = _slogdet(numbers, a)
+    return np.where(pairs[..., 0] > 0, pairs[..., 1], numbers.lift(np.nan))
+
+
+def _logabsdet(numbers: Arithmetic, a: Array) -> Any:
+    pairs = _slogdet(numbers, a)
+    return np.where(pairs[..., 0] != 0, pairs[..., 1], numbers.lift(np.nan))
+
+
+def _logdet_backward(use: Use, _: int) -> str:
+    return f"{flipped('inv(a)', use.shapes[0])} * {_per_matrix(use)}"
 
 
 def _logdet_tangent(numbers: Arithmetic, out: Any, a: Array, da: Array) -> Any:
@@ -94,6 +106,34 @@ def _per_matrix(use: Use) -> str:
     return "d" if len(use.shapes[0]) == 2 else "d[..., None, None]"
 
 
+def _expm(numbers: Arithmetic, a: Array) -> Any:
+    from scipy.linalg import expm
+
+    def in_mpmath(mp: Any, matrix: Any) -> Any:  # which squares once for each bit of the norm
+        return mp.expm(matrix) if mp.mag(mp.mnorm(matrix, 1)) < 64 else matrix * mp.nan
+
+    return numbers.per_matrix(a, a.shape[-2:], expm, in_mpmath)
+
+
+def _expm_tangent(numbers: Arithmetic, out: Array, a: Array, da: Array) -> Any:
+    size, scale = a.shape[-1], abs(da).max() or 1
+    return _expm(numbers, np.block([[a, da / scale], [0 * a, a]]))[..., :size, size:] * scale
+
+
+def _blocks(diagonal: str, corner: str) -> str:
+    top = f"concatenate({diagonal}, {corner}, axis=-1)"
+    return f"concatenate({top}, concatenate(0 * a, {diagonal}, axis=-1), axis=-2)"
+
+
+_CORNER = "[..., : a.shape[-1], a.shape[-1] :]"
+
+
+def _expm_backward(use: Use, _: int) -> str:
+    if len(use.shapes[0]) == 2:
+        return "expm_frechet(a.T, d)"
+    return f"expm({_blocks(flipped('a', use.shapes[0]), 'd')}){_CORNER}"
+
+
 INVERTIBLE = Domain("a matrix that is not singular", lambda a: True)
 
 
@@ -122,22 +162,35 @@ def cofactors(matrix):
 GATES = [
     Gate("inv", Direct(_inv, _inv_tangent), "np.linalg.inv(a)",
          lambda use, _: "-{0} @ d @ {0}".format(flipped("out", use.shapes[0])), "inv",
-         shape=_square, domain=INVERTIBLE, same_axes=_square_axes, effect="scales",
+         shape=square, domain=INVERTIBLE, same_axes=square_axes, effect="scales",
          examples=["inv(M)", "inv(S)"]),
     Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
-         "a, b", _solve_shape, stem="solution", core=batched, domain=INVERTIBLE,
-         same_axes=_square_axes, effect="scales",
+         "a, b", solve_shape, stem="solution", core=batched, domain=INVERTIBLE,
+         same_axes=square_axes, effect="scales",
          examples=["solve(M, v)", "solve(M, A.T)", "solve(M, S)"]),
     Gate("det", Direct(_det, _det_tangent), "np.linalg.det(a)", _det_backward,
-         "det", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
+         "det", shape=lambda shapes: square(shapes)[:-2], same_axes=square_axes,
          examples=["det(M)", "det(S)"]),
     Gate("cofactors", Composite("einsum(det(a), inv(a), subscripts=spread)"), "cofactors(a)",
          _cofactors_backward, shape=lambda shapes, spread: shapes[0], helpers=[_COFACTORS],
          examples=["det(M)", "det(S)"]),
-    Gate("logdet", Direct(_logdet, _logdet_tangent), "logdet(a)",
-         lambda use, _: f"{flipped('inv(a)', use.shapes[0])} * {_per_matrix(use)}",
-         "logdet", shape=lambda shapes: _square(shapes)[:-2], same_axes=_square_axes,
+    Gate("logdet", Direct(_logdet, _logdet_tangent), "logdet(a)", _logdet_backward,
+         "logdet", shape=lambda shapes: square(shapes)[:-2], same_axes=square_axes,
          domain=Domain("a matrix with a positive determinant", lambda a: True), helpers=[_LOGDET],
          examples=["logdet(M @ M.T + eye(3))", "log(det(S @ S.transpose(0, 2, 1)))"]),
+    Gate("logabsdet", Direct(_logabsdet, _logdet_tangent), "np.linalg.slogdet(a)[1]",
+         _logdet_backward, shape=lambda shapes: square(shapes)[:-2], same_axes=square_axes,
+         domain=INVERTIBLE, examples=["slogdet(M)[1]", "slogdet(S)[0] * slogdet(S)[1]"]),
+    Gate("det_sign", Direct(lambda numbers, a: _slogdet(numbers, a)[..., 0], None),
+         "np.linalg.slogdet(a)[0]", shape=lambda shapes: square(shapes)[:-2], stem="sign",
+         same_axes=square_axes, flat=True),
+    Gate("expm", Direct(_expm, _expm_tangent, cost=lambda shape: 500 * shape[-1]), "linalg.expm(a)",
+         _expm_backward, "expm", shape=square, same_axes=square_axes, floats=True,
+         examples=["expm(M)", "expm(S)"]),
+    # How expm(a) changes along b.
+    Gate("expm_frechet", Composite(f"expm({_blocks('a', 'b')}){_CORNER}"),
+         "linalg.expm_frechet(a, b, compute_expm=False)",
+         [f"expm_frechet({_blocks('a.T', 'b.T')}, {_blocks('d', '0 * a')}){_CORNER}",
+          "expm_frechet(a.T, d)"], shape=square, stem="change", floats=True, examples=["expm(M)"]),
 ]
 # fmt: on

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from gradcli.gates.linalg import explicit_subscripts
 from gradcli.gates.record import ShapeError
 from gradcli.gates.shapes import one_axis
-from gradcli.graph.nodes import Node, evaluate
+from gradcli.graph.nodes import Node
 from gradcli.read.operations import Operations
 
 Form = Callable[..., Any]
@@ -134,27 +134,6 @@ def _solve(ops: Operations, a: Any, b: Any) -> Node:
     # NumPy's versions disagree on a stack of matrices whose right-hand side has fewer axes.
     is_unclear = len(ops.node(a).shape) > max(2, len(ops.node(b).shape))
     return ops.expand("inv(a) @ b", a=a, b=b) if is_unclear else ops.apply("solve", a, b)
-
-
-def norm_order(ops: Operations, order: Any) -> Any:
-    """A norm's order. A constant need not be whole, so that `inf` is refused as an order."""
-    is_constant = isinstance(order, Node) and order.fixed and not order.shape
-    return evaluate(order) if is_constant else ops.settled(order)
-
-
-@form("norm")
-def _norm(
-    ops: Operations, a: Any, ord: Any = None, axis: Any = None, keepdims: Any = False
-) -> Node:
-    order, axis, rank = norm_order(ops, ord), ops.settled(axis), len(ops.node(a).shape)
-    is_vector = isinstance(axis, int) or (axis is None and rank == 1)
-    if order == 1 and is_vector:
-        return apply_settled(ops, "sum", ops.apply("abs", a), axis=axis, keepdims=keepdims)
-    if order not in (None, "fro") and not (order == 2 and is_vector):
-        raise ops.error("norm is the root of the sum of squares, or with ord=1 a vector's 1-norm")
-    if rank == 0 and axis is None:
-        return ops.apply("abs", a)
-    return apply_settled(ops, "norm", a, axis=axis, keepdims=keepdims)
 
 
 @form("cross_entropy")

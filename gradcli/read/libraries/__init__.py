@@ -9,6 +9,7 @@ from gradcli.gates import SPELLINGS
 from gradcli.graph.nodes import Node
 from gradcli.read.formulas import signatures
 from gradcli.read.formulas.forms import FORMS
+from gradcli.read.formulas.linalg_forms import Results
 from gradcli.read.libraries import (  # noqa: F401  (each fills the tables)
     jax,
     linalg,
@@ -95,6 +96,8 @@ def method(
 
 
 def attribute(ops: Operations, dialect: str, owner: Any, name: str) -> Any:
+    if isinstance(owner, Results) and name in owner.fields:
+        return owner[owner.fields.index(name)]
     path = f"{_ARRAYS[dialect][0]}.{name}"
     if path in FUNCTIONS:
         raise ops.error(f"{path} is a method: call it, as in x.{name}()")

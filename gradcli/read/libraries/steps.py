@@ -7,8 +7,7 @@ import numpy as np
 
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, evaluate
-from gradcli.read.formulas import signatures
-from gradcli.read.formulas.forms import axis_number, norm_order, spread
+from gradcli.read.formulas.forms import axis_number, spread
 from gradcli.read.libraries.rows import step
 from gradcli.read.operations import Operations
 
@@ -68,17 +67,6 @@ def chosen(ops: Operations, word: Any, *known: str) -> bool:
 @step
 def length(ops: Operations, a: Any, axis: Any) -> Node:
     return ops.apply("size", a, axis=axis_number(ops, a, axis))
-
-
-@step
-def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -> Any:
-    """The norm of entries taken as one vector, however many axes they lie along."""
-    order = norm_order(ops, order)
-    if order == 1:
-        return signatures.call(ops, "sum", [ops.apply("abs", a), axis, keepdims], {})
-    return signatures.call(
-        ops, "norm", [a, None if order in (2, "fro") else order, axis, keepdims], {}
-    )
 
 
 @step

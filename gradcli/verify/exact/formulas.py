@@ -23,11 +23,13 @@ Function = Callable[..., Any]
 def _function(name: str, count: int, is_precise: bool) -> Function:
     """What SymPy calls `name`, of `count` arguments."""
     if is_precise:
-        return precise.FUNCTIONS.get(name) or precise.special(MPMATH_TRANSLATIONS.get(name, name))
+        known = precise.FUNCTIONS.get(name)
+        return known or precise.special(getattr(mp, MPMATH_TRANSLATIONS.get(name, name)))
     if name in precise.FUNCTIONS and hasattr(np, numpy_name(name)):
         function: Function = getattr(np, numpy_name(name))
         return function
     arguments = sympy.symbols(f"x:{count}")
+    # This prints loggamma as gammaln, the logarithm of the absolute value.
     in_scipy = sympy.lambdify(arguments, getattr(sympy, name)(*arguments), "scipy")
 
     def real(*operands: Any) -> Any:

@@ -80,9 +80,8 @@ def _real(function: Callable[..., Any]) -> Callable[..., Any]:
     return real
 
 
-def special(name: str) -> Callable[..., Any]:
-    """Any other function of mpmath's, with NaN at its poles and for what no float can hold."""
-    function = getattr(mp, name)
+def special(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of mpmath's, with NaN at its poles and for what no float can hold."""
 
     def guarded(*arguments: Any) -> Any:
         if all(mp.isfinite(a) and mp.mag(a) <= _HUGE for a in arguments):
@@ -129,6 +128,14 @@ def _erfc(a: Any) -> Any:
     return FUNCTIONS["exp"](-a * a) / (a * mp.sqrt(mp.pi)) if far else mp.erfc(a)
 
 
+def _polygamma(order: Any, a: Any) -> Any:
+    if a >= 0 or not order:
+        return mp.psi(int(order), a)
+    # mpmath would count up from `a` in ones. This combination of two values has period 1.
+    part, sign = a % 1, (-1) ** int(order)
+    return _polygamma(order, part) + sign * (_polygamma(order, 1 - a) - _polygamma(order, 1 - part))
+
+
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: _real(getattr(mp, name)) for name in ("log", "log1p", "sqrt", "atan", "atan2")},
     **{name: _real(_bounded(getattr(mp, name), NAN, NAN)) for name in ("asin", "acos", "atanh")},
@@ -143,6 +150,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "tanh": _bounded(mp.tanh, -ONE, ONE),
     "erf": _bounded(mp.erf, -ONE, ONE),
     "erfc": _bounded(_erfc, 2 * ONE, ZERO),
+    "loggamma": special(lambda a: mp.re(mp.loggamma(a))),  # of the absolute value, as in C
+    "polygamma": special(_polygamma),
 }
 
 
