@@ -77,7 +77,7 @@ GATES = [
     Gate("triangle", Linear(_triangle, adds_zeros=True), _triangle_forward,
          ["triangle(d, lower=lower, halved=halved)"], shape=square, same_axes=square_axes,
          helpers=[_HALVE_DIAGONAL], insists=False,
-         examples=["solve_triangular(S, M, lower=True)", "cholesky(M @ M.T + eye(3))"]),
+         examples=["solve_triangular(S + 3 * eye(3), M, lower=True)", "cholesky(M @ M.T + eye(3))"]),
     Gate("cholesky", Direct(_cholesky, _cholesky_tangent), "np.linalg.cholesky(a)",
          _cholesky_backward, "cholesky", shape=square, stem="chol", same_axes=square_axes,
          domain=Domain("a positive definite matrix", lambda a: True), floats=True,

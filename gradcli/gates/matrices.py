@@ -115,9 +115,20 @@ def _expm(numbers: Arithmetic, a: Array) -> Any:
     return numbers.per_matrix(a, a.shape[-2:], expm, in_mpmath)
 
 
-def _expm_tangent(numbers: Arithmetic, out: Array, a: Array, da: Array) -> Any:
-    size, scale = a.shape[-1], abs(da).max() or 1
-    return _expm(numbers, np.block([[a, da / scale], [0 * a, a]]))[..., :size, size:] * scale
+def _frechet(numbers: Arithmetic, a: Array, along: Array) -> Any:
+    """How expm(a) changes along a direction."""
+    size, scale = a.shape[-1], abs(along).max() or 1
+    return _expm(numbers, np.block([[a, along / scale], [0 * a, a]]))[..., :size, size:] * scale
+
+
+def _frechet_tangent(numbers: Arithmetic, out: Array, *operands_and_changes: Array) -> Any:
+    a, b, da, db = operands_and_changes
+    change = _frechet(numbers, np.block([[a, b], [0 * a, a]]), np.block([[da, db], [0 * a, da]]))
+    return change[: len(a), len(a) :]
+
+
+def _expm_cost(shape: Shape) -> float:
+    return 500 * shape[-1]
 
 
 def _blocks(diagonal: str, corner: str) -> str:
@@ -184,11 +195,10 @@ GATES = [
     Gate("det_sign", Direct(lambda numbers, a: _slogdet(numbers, a)[..., 0], None),
          "np.linalg.slogdet(a)[0]", shape=lambda shapes: square(shapes)[:-2], stem="sign",
          same_axes=square_axes, flat=True),
-    Gate("expm", Direct(_expm, _expm_tangent, cost=lambda shape: 500 * shape[-1]), "linalg.expm(a)",
-         _expm_backward, "expm", shape=square, same_axes=square_axes, floats=True,
-         examples=["expm(M)", "expm(S)"]),
-    # How expm(a) changes along b.
-    Gate("expm_frechet", Composite(f"expm({_blocks('a', 'b')}){_CORNER}"),
+    Gate("expm", Direct(_expm, lambda numbers, out, a, da: _frechet(numbers, a, da), _expm_cost),
+         "linalg.expm(a)", _expm_backward, "expm", shape=square, same_axes=square_axes,
+         floats=True, examples=["expm(M)", "expm(S)"]),
+    Gate("expm_frechet", Direct(_frechet, _frechet_tangent, _expm_cost),
          "linalg.expm_frechet(a, b, compute_expm=False)",
          [f"expm_frechet({_blocks('a.T', 'b.T')}, {_blocks('d', '0 * a')}){_CORNER}",
           "expm_frechet(a.T, d)"], shape=square, stem="change", floats=True, examples=["expm(M)"]),

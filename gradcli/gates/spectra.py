@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
-from gradcli.gates.definitions import Arithmetic, Composite, Direct
+from gradcli.gates.definitions import Arithmetic, Direct
 from gradcli.gates.factors import folded, mirrored
 from gradcli.gates.linalg import flipped
 from gradcli.gates.matrices import square, square_axes
@@ -43,6 +43,15 @@ def _per_gap(numbers: Arithmetic, top: Array, values: Array) -> Any:
     rows, columns = raised[..., :, None], raised[..., None, :]
     gaps = np.where(numbers.tied(rows, columns), numbers.lift(np.nan), columns - rows)
     return np.where(np.eye(values.shape[-1], dtype=bool), numbers.lift(0), top / gaps)
+
+
+def _over_gaps(numbers: Arithmetic, a: Array, b: Array) -> Any:
+    return np.where(a == 0, a, _per_gap(numbers, a, b))
+
+
+def _over_gaps_tangent(numbers: Arithmetic, out: Array, *operands_and_changes: Array) -> Any:
+    _, b, da, db = operands_and_changes
+    return _over_gaps(numbers, da - out * (db[..., None, :] - db[..., :, None]), b)
 
 
 def _eigh(numbers: Arithmetic, a: Array, lower: bool, in_scipy: bool) -> tuple[Array, Array]:
@@ -199,8 +208,6 @@ def over_gaps(matrix, values):
     is_needed = (matrix != 0) & ~np.eye(gaps.shape[-1], dtype=bool)
     return np.divide(matrix, gaps, out=np.zeros(gaps.shape), where=is_needed)''',
 )
-_GAPS = "(b[..., None, :] - b[..., :, None])"
-_DIAGONAL = "(eye(shape=(b.shape[-1], b.shape[-1])) == 1)"
 _BY_GAP = "out * over_gaps(d, b)"
 
 # fmt: off
@@ -216,9 +223,7 @@ GATES = [
          lambda use: f"{eigh_call('eigh', **use.options)}[1]", _eigenvectors_backward,
          shape=square, same_axes=square_axes, floats=True,
          examples=["eigh(M)[1]", "eigh(S, 'U')[1]"]),
-    Gate("over_gaps",
-         Composite(f"where({_DIAGONAL} | ((a == 0) & ({_GAPS} == 0)), 0 * a, a / {_GAPS})"),
-         "over_gaps(a, b)",
+    Gate("over_gaps", Direct(_over_gaps, _over_gaps_tangent), "over_gaps(a, b)",
          ["over_gaps(d, b)", f"sum({_BY_GAP}, axis=-1) - sum({_BY_GAP}, axis=-2)"],
          shape=lambda shapes: shapes[0], stem="turns", helpers=[_OVER_GAPS], floats=True,
          examples=["eigh(M)[1]"]),

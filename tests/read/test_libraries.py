@@ -102,6 +102,13 @@ def computed(ours):
 def assert_same(ours, real, case, drawn=False):
     if hasattr(real, "indices") and isinstance(real, tuple):
         ours, real = libraries.attribute(Operations([0]), "torch", ours, "values"), real.values
+    if isinstance(ours, tuple) and isinstance(real, tuple | list):
+        for part, real_part in zip(ours, real, strict=True):
+            assert_same(part, real_part, case)
+        return
+    if isinstance(ours, bool):
+        assert ours == real, case
+        return
     if isinstance(real, np.ndarray) and real.dtype == bool:
         assert ours.kind == "mask", case
     ours, real = np.asarray(computed(ours), float), np.asarray(real, float)
@@ -147,7 +154,11 @@ def test_a_function_means_what_it_means_in_its_library(path):
             with pytest.raises(GradError):
                 our_call(path, case[1:])
             continue
-        assert_same(our_call(path, case), real, case, drawn=path.rpartition(".")[2] in DRAWS)
+        ours = our_call(path, case)
+        if path in ("torch.linalg.eigh", "torch.linalg.svd"):  # its LAPACK picks other signs
+            ours = tuple(Operations([0]).apply("abs", part) for part in ours)
+            real = [part.abs() for part in real]
+        assert_same(ours, real, case, drawn=path.rpartition(".")[2] in DRAWS)
         assert_sharing(path, arguments, real, case)
         compared += 1
     assert compared
@@ -190,6 +201,7 @@ def test_a_bare_name_has_the_value_of_its_namesake(name):
         case, meaning = line.split(" => ")
         names = {"np": np, "math": math, "mpmath": mpmath, **real_names("numpy", meaning)}
         names["special"] = pytest.importorskip("scipy.special")
+        names["linalg"] = pytest.importorskip("scipy.linalg")
         if "tensor" in meaning:
             torch = pytest.importorskip("torch")
             names |= {"F": torch.nn.functional, "tensor": torch.tensor}
@@ -224,7 +236,7 @@ def test_a_call_in_a_source_has_its_value_and_a_right_gradient(source, value):
         ("np.frobnicate(x)", "unknown function numpy.frobnicate"),
         ("np.sum(x, where=x > 0)", "numpy.sum cannot be read with where="),
         ("np.reshape(x, 6, 'F')", "numpy.reshape can be read only with order='C'"),
-        ("np.linalg.norm(x, np.inf)", "norm is the root of the sum of squares"),
+        ("np.linalg.norm(x, 3)", "a matrix has no norm of order 3"),
         ("sum(x, axis=0, dim=1)", "one argument under both its names"),
         ("(2*x).astype(int)", "a cast would round"),
         ("x.mul_(2)", "unknown method"),

@@ -16,6 +16,11 @@ ARRAYS |= {
     "P": _random.uniform(0.1, 0.9, (2, 3)),
     "Q": _random.uniform(0.1, 0.9, (2, 3)),
     "D": ARRAYS["S"] @ ARRAYS["S"].T + np.eye(3),
+    "lopsided": ARRAYS["S"] + 12 * np.eye(3),
+    "stacked": ARRAYS["B"] + 12 * np.eye(3),
+    "flat": np.outer([1.0, 2.0], [1.0, 0.0, 4.0]),
+    "upper": np.triu(ARRAYS["S"] + 12 * np.eye(3)),
+    "nought": np.zeros(2),
     "s": np.array(0.4),
     "big": np.array([1.5, 19.0, 20.5]),
     "y": np.array([2, 0]),
@@ -94,8 +99,9 @@ requires_grad_: M, False
 one_hot: y, 4 | Y, num_classes=3
 norm vector_norm: v | M | T | v, ord=1 | M, axis=0 | M, 1, 1, True | M, 2, 0 | M, p=1 | T, p=2
     | T, dim=(0, 1) | M, p='fro', dim=1
-vector_norm: M, ord=1 | !v, ord=1.5
-matrix_norm: M | T | T, keepdims=True | T, dim=(0, 1) | !M, ord=2
+vector_norm: M, ord=1 | v, ord=1.5 | T, ord=0 | T, ord=-1
+matrix_norm: M | T | T, keepdims=True | T, dim=(0, 1) | M, ord=2 | T, ord='nuc' | T, ord=-1
+    | T, ord=1, keepdims=True | T, ord=-2, dim=(2, 0), keepdim=True
 matmul dot mm: M, S
 matmul dot vdot outer: v, w
 matmul mv dot: M, v
@@ -107,7 +113,28 @@ trace: S | M | T | !S, offset=1
 diag: v | M | !v, 1
 inv inverse det: S | B
 logdet: D
-solve: S, v | S, D | !S, v, left=False | !D, v, assume_a='pos'
+solve: S, v | S, D | !S, v, left=False | D, v, assume_a='pos'
+cholesky: D | lopsided | lopsided, lower=True | lopsided, upper=True | stacked
+    | lopsided, symmetrize_input=False
+cho_factor: upper
+cho_solve: (S, True), v | (S, False), D
+cholesky_solve: D, S | D, S, upper=True | B, B
+cholesky_inverse: S | S, upper=True
+solve_triangular: S, v | S, D, lower=True | S, v, trans='T' | S, D, 1, True, True | S, D, upper=True
+    | S, M, upper=False, left=False | B, B, upper=False, unitriangular=True | B, B, lower=True
+slogdet expm matrix_exp eigvalsh eigh: S | B
+eigvalsh eigh: S, UPLO='U' | S, lower=False | S, eigvals_only=True | S, symmetrize_input=False
+svd: S | M, full_matrices=False | U, False | M, compute_uv=False
+svdvals pinv pinverse: M | S | U | flat
+matrix_power: S, 0 | S, 1 | B, 6 | S, -3
+multi_dot: [M, S, D]
+norm: v, 3 | v, 0 | v, 1e999 | v, -1e999 | M, 1e999 | M, 'nuc' | M, -2 | T, 1, (2, 0), True
+gamma gammaln lgamma digamma psi erfc ndtr log_ndtr: 0.4 | -2.5 | s | M | big
+erfc ndtr log_ndtr: -30.0
+polygamma: 0, P | 2, P
+betaln xlogy xlog1py: P, Q | 0.4, 1.5
+xlogy: nought, nought
+pdf logpdf cdf logcdf sf logsf: M | 0.4 | M, v | M, N, P | M, scale=2.5
 transpose: M | T | T, (1, 0, 2) | T, 2, 0, 1 | M, 0, 1 | T, -1, 1 | M, 1, 1
 permute permute_dims: T, (1, 2, 0) | T, 1, 2, 0
 swapaxes swapdims: T, 0, -1
@@ -151,8 +178,10 @@ cross_entropy: M, P | T, T | T, T, reduction='none' | !M, y, label_smoothing=0.1
 # Cases that only some libraries read, or in which they differ.
 CASES_BY_PATH = {
     "numpy.dot": ["T, U"],
-    "numpy.linalg.norm": ["!M, 2", "!M, 1"],
-    "torch.linalg.norm": ["!M, 2"],
+    "numpy.linalg.norm": ["M, 2", "M, 1"],
+    "torch.linalg.norm": ["M, 2"],
+    "scipy.linalg.solve": ["lopsided, v, assume_a='sym'", "lopsided, v, True, assume_a='pos'"],
+    "jax.scipy.linalg.solve": ["lopsided, v, assume_a='pos'", "lopsided, v, True, assume_a='pos'"],
     "numpy.linalg.solve": ["B, S", "B, v"],
     "torch.linalg.solve": ["B, S", "B, v", "B, B"],
     "torch.Tensor.var": ["T, False"],
@@ -214,6 +243,17 @@ matmul dot: T, U => np._(T, U)
 einsum: 'ij,kj', M, N => M @ N.T
 tr: S => np.trace(S)
 inv det norm: S => np.linalg._(S) | B => np.linalg._(B)
+cholesky eigh eigvalsh slogdet svd pinv: lopsided => np.linalg._(lopsided)
+svdvals expm: S => linalg._(S)
+matrix_power: S, 3 => np.linalg._(S, 3)
+solve_triangular: S, v => linalg._(S, v)
+cho_factor: D => (linalg.cholesky(D), False)
+cho_solve: (S, True), v => linalg._((S, True), v)
+gamma gammaln digamma erfc ndtr log_ndtr: M => special._(M)
+Gamma Γ: M => special.gamma(M)
+lgamma: M => special.gammaln(M)
+polygamma: 1, M => special._(1, M)
+betaln xlogy xlog1py: P, Q => special._(P, Q)
 logdet: D => np.linalg.slogdet(D)[1]
 solve: S, v => np.linalg._(S, v)
 swapaxes: T, 0, 2 => np._(T, 0, 2)

@@ -48,7 +48,7 @@ def _norm_order(ops: Operations, order: Any) -> Any:
     return float(evaluate(order)) if is_constant else ops.settled(order)
 
 
-def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -> Node:
+def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -> Any:
     """The norm of entries taken as one vector, however many axes they lie along."""
 
     def along(name: str, entries: Any) -> Node:
@@ -57,6 +57,9 @@ def vector_norm(ops: Operations, a: Any, order: Any, axis: Any, keepdims: Any) -
     order = _norm_order(ops, order)
     if order in (None, 2, "fro"):
         return along("norm", a) if ops.node(a).shape else ops.apply("abs", a)
+    axes = tuple(range(len(ops.node(a).shape))) if axis is None else axis
+    if order == "nuc" and isinstance(axes, tuple) and len(axes) == 2:  # as torch.norm has it
+        return _matrix_norm(ops, a, order, axes, keepdims)
     if isinstance(order, str | tuple):
         raise ops.error(f"a vector has no norm of order {order!r}")
     if order == 0:

@@ -120,7 +120,7 @@ table(
 solve(a, b, lower=False, overwrite_a=False, overwrite_b=False, check_finite=True, assume_a=None):
     solve(assumed(with_rank(a, 2), assume_a, lower), b)
 eigh(a, b=None, *, lower=True, eigvals_only=False, check_finite=True):
-    eigenvalues_of(eigen_pairs(with_rank(a, 2), lower, True), eigvals_only)
+    eigenvalues_of(eigen_pairs(a, lower, True), eigvals_only)
 eigvalsh(a, b=None, *, lower=True, check_finite=True): eigenvalues_of(eigen_pairs(a, lower))
 svdvals(a, overwrite_a=False, check_finite=True): svdvals(a)
 pinv(a, *, check_finite=True): cut_pinv(a, 1)
