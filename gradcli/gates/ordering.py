@@ -12,11 +12,8 @@ import numpy as np
 from gradcli.core.report import Shape
 from gradcli.gates.definitions import Arithmetic, Composite, Direct
 from gradcli.gates.record import Gate, Helper, Sign
+from gradcli.gates.running import all_axes, like_first
 from gradcli.gates.shapes import axis_arguments, reduced
-
-
-def _like_first(shapes: Sequence[Shape], **_: Any) -> Shape:
-    return shapes[0]
 
 
 def _positions(numbers: Arithmetic, a: Any, axis: int) -> Any:
@@ -88,27 +85,28 @@ POSITIONS = [
     _first_extreme("max"),
     _first_extreme("min"),
     Gate("argsort", Composite(f"sort_by(a, {_PLACE})"), "np.argsort(a, kind='stable')",
-         shape=_like_first, stem="order", flat=True, examples=["A * np.argsort(A)"]),
+         shape=like_first, stem="order", flat=True, examples=["A * np.argsort(A)"]),
 ]
 GATES = [
     *POSITIONS,
     # These three work along the last axis.
-    Gate("sort", Composite("sort_by(a, a)"), "np.sort(a)", ["unsort(a, d)"], shape=_like_first,
+    Gate("sort", Composite("sort_by(a, a)"), "np.sort(a)", ["unsort(a, d)"], shape=like_first,
          stem="ordered", role="sorting routes: each gradient goes back to where its entry was",
          examples=["np.sort(v)", "np.sort(T, axis=1)"]),
     Gate("sort_by", Composite(f"sum(where({_GOES_TO}, b[..., None], 0), axis=-2)"),
-         "sort_by(a, b)", [None, "unsort(a, d)"], shape=_like_first, stem="ordered",
-         helpers=[_SORT_BY], examples=["np.sort(A)"]),
+         "sort_by(a, b)", [None, "unsort(a, d)"], shape=like_first, stem="ordered",
+         same_axes=all_axes, helpers=[_SORT_BY],
+         examples=["np.take_along_axis(A, np.argsort(B), -1)"]),
     Gate("unsort", Composite(f"sum(where({_GOES_TO}, b[..., None, :], 0), axis=-1)"),
-         "unsort(a, b)", [None, "sort_by(a, d)"], shape=_like_first, stem="unsorted",
-         helpers=[_UNSORT], examples=["np.sort(A)"]),
+         "unsort(a, b)", [None, "sort_by(a, d)"], shape=like_first, stem="unsorted",
+         same_axes=all_axes, helpers=[_UNSORT], examples=["np.sort(A)"]),
     _rounding("floor", "nearest(a) - (a < nearest(a))"),
     _rounding("ceil", "nearest(a) + (a > nearest(a))"),
     _rounding("rint", f"where(a > {_HALF} + 0.5, {_HALF} + 1, "
                       f"where(a < {_HALF} + 0.5, {_HALF}, nearest(a)))", helpers=[_RINT]),
     # Only the definitions above use these two.
-    Gate("positions", Direct(_positions, None, cost=lambda shape: 1), "", shape=_like_first),
-    Gate("nearest", Direct(_nearest, None, cost=lambda shape: 1), "", shape=_like_first),
+    Gate("positions", Direct(_positions, None, cost=lambda shape: 1), "", shape=like_first),
+    Gate("nearest", Direct(_nearest, None, cost=lambda shape: 1), "", shape=like_first),
     # int() of arithmetic on sizes.
     Gate("whole_part", None, "int(a)", result="integer", stem="n"),
 ]

@@ -11,11 +11,11 @@ from gradcli.gates.record import Axis, Gate, Helper, Use
 from gradcli.gates.shapes import axis_arguments, reduced, restored
 
 
-def _unchanged(shapes: Sequence[Shape], axis: int) -> Shape:
+def like_first(shapes: Sequence[Shape], **_: Any) -> Shape:
     return shapes[0]
 
 
-def _all_axes(use: Use) -> list[tuple[Axis, Axis]]:
+def all_axes(use: Use) -> list[tuple[Axis, Axis]]:
     return [((0, axis), (1, axis)) for axis in range(len(use.shapes[0]))]
 
 
@@ -46,12 +46,6 @@ def _carry(numbers: Arithmetic, a: Array, b: Array, axis: int) -> Array:
     for at in range(1, len(totals)):
         totals[at] = totals[at] + factors[at] * totals[at - 1]
     return np.stack(totals, axis)
-
-
-def _carry_tangent(
-    numbers: Arithmetic, out: Array, a: Array, b: Array, da: Array, db: Array, axis: int
-) -> Array:
-    return _carry(numbers, a, db + da * _delayed(out, numbers.lift(0), axis), axis)
 
 
 def _carry_back(numbers: Arithmetic, a: Array, b: Array, axis: int) -> Array:
@@ -90,13 +84,9 @@ def _prod_backward(use: Use, _: int) -> str:
     return f"products_before(a, axis=axis) * {after} * {restored('d', use)}"
 
 
-def _carry_backward(use: Use, position: int) -> str:
-    carried = "carry_back(a, d, axis=axis)"
-    return carried if position else f"{carried} * {_shifted('out', use, later=True)}"
-
-
 def _carry_back_backward(use: Use, position: int) -> str:
-    carried = "carry(a, d, axis=axis)"
+    factors = f"roll({_flipped('a', use)}, shift=1, axis=axis)"
+    carried = _flipped(f"carry_back({factors}, {_flipped('d', use)}, axis=axis)", use)
     return carried if position else f"out * {_shifted(carried, use, later=True)}"
 
 
@@ -116,15 +106,6 @@ def products_before(z, axis):
     z = np.moveaxis(z, axis, 0)
     return np.moveaxis(np.concatenate([np.ones_like(z[:1]), z[:-1]]).cumprod(axis=0), 0, axis)''',
 )
-_CARRY = Helper(
-    "carry",
-    np="""\
-def carry(factors, terms, axis):
-    factors, totals = np.moveaxis(factors, axis, 0), 1.0 * np.moveaxis(terms, axis, 0)
-    for i in range(1, len(totals)):
-        totals[i] += factors[i] * totals[i - 1]
-    return np.moveaxis(totals, 0, axis)""",
-)
 _CARRY_BACK = Helper(
     "carry_back",
     np="""\
@@ -140,7 +121,7 @@ def carry_back(factors, terms, axis):
 GATES = [
     Gate("cumsum", Linear(np.cumsum), _call("np.cumsum"),
          lambda use, _: _flipped(f"cumsum({_flipped('d', use)}, axis=axis)", use),
-         shape=_unchanged, stem="running", sign=min, keeps_whole=True,
+         shape=like_first, stem="running", sign=min, keeps_whole=True,
          role="a running sum: each entry gets the gradients of all the totals from its own on",
          examples=["np.cumsum(v)", "T.cumsum(axis=1)"]),
     Gate("prod", _direct(lambda numbers, a, **options: np.prod(a, **options), _prod_tangent),
@@ -150,17 +131,14 @@ GATES = [
          examples=["np.prod(A)", "T.prod(axis=1, keepdims=True)"]),
     Gate("cumprod", _direct(lambda numbers, a, axis: np.cumprod(a, axis), _cumprod_tangent),
          _call("np.cumprod"), ["products_before(a, axis=axis) * carry_back(a, d, axis=axis)"],
-         shape=_unchanged, stem="running", sign=min, keeps_whole=True,
+         shape=like_first, stem="running", sign=min, keeps_whole=True,
          examples=["np.cumprod(v)", "T.cumprod(axis=1)"]),
     Gate("products_before", _direct(_before, _before_tangent), _call("products_before"),
          lambda use, _: f"out * carry_back(a, {_shifted('d', use, later=False)}, axis=axis)",
-         shape=_unchanged, stem="before", helpers=[_PRODUCTS_BEFORE], examples=["np.prod(A, 1)"]),
-    # out[i] = b[i] + a[i] * out[i - 1], and out[i] = b[i] + a[i + 1] * out[i + 1].
-    Gate("carry", _direct(_carry, _carry_tangent), _call("carry", "a, b"), _carry_backward,
-         shape=_unchanged, same_axes=_all_axes, stem="carried", helpers=[_CARRY],
-         examples=["np.cumprod(A, 1)"]),
+         shape=like_first, stem="before", helpers=[_PRODUCTS_BEFORE], examples=["np.prod(A, 1)"]),
+    # out[i] = b[i] + a[i + 1] * out[i + 1].
     Gate("carry_back", _direct(_carry_back, _carry_back_tangent), _call("carry_back", "a, b"),
-         _carry_back_backward, shape=_unchanged, same_axes=_all_axes, stem="carried",
+         _carry_back_backward, shape=like_first, same_axes=all_axes, stem="carried",
          helpers=[_CARRY_BACK], examples=["np.cumprod(A, 1)"]),
 ]
 # fmt: on

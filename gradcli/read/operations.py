@@ -141,14 +141,17 @@ class Operations:
         """Whether a node holds what argmax or its like found, which moves with the inputs."""
         return _moved_from(node).gate in POSITIONS
 
+    def position_count(self, node: Node) -> int:
+        """How many entries such a position was chosen from."""
+        found = _moved_from(node)
+        return int(found.operands[0].shape[found.options.get("axis", -1)])
+
     def _compared_with_position(self, operands: list[Node]) -> list[Node]:
         """An input that a position is compared with holds labels."""
-        sources = list(map(_moved_from, operands))
-        found = next(source for source in sources if source.gate in POSITIONS)
-        classes = found.operands[0].shape[found.options.get("axis", -1)]
+        classes = self.position_count(next(filter(self.is_position, operands)))
         return [
-            self.whole(operand, below=classes) if source.gate is INPUT else self.number(operand)
-            for operand, source in zip(operands, sources, strict=True)
+            self.whole(each, classes) if _moved_from(each).gate is INPUT else self.number(each)
+            for each in operands
         ]
 
     def number(self, node: Node) -> Node:

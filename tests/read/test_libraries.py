@@ -22,6 +22,7 @@ from gradcli.read.operations import Operations
 
 CLASSES = {"numpy.ndarray": "numpy", "torch.Tensor": "torch", "jax.Array": "jax"}
 GENERATOR = "numpy.random.Generator"
+WITHOUT_VALUE = {"numpy.random.default_rng", "numpy.empty", "numpy.empty_like"}
 VALUES_BY_NAME = ARRAYS | {"wide": np.zeros((100, 50)), "mask_entry": np.array(True)}
 
 
@@ -144,7 +145,7 @@ def accepted(path):
     return [(case, calls[case][0], results[case]) for case in calls if case in results]
 
 
-@pytest.mark.parametrize("path", sorted(FUNCTIONS.keys() - {"numpy.random.default_rng"}))
+@pytest.mark.parametrize("path", sorted(FUNCTIONS.keys() - WITHOUT_VALUE))
 def test_a_function_means_what_it_means_in_its_library(path):
     if path in ("math.cbrt", "math.exp2") and sys.version_info < (3, 11):
         pytest.skip("new in Python 3.11")

@@ -8,6 +8,8 @@ import re
 
 import numpy as np
 
+from support.array_cases import ARRAY_CASES
+
 _random = np.random.default_rng(0)
 SHAPES = {"v": (3,), "w": (3,), "M": (2, 3), "N": (2, 3), "S": (3, 3), "T": (2, 3, 4)}
 SHAPES |= {"U": (2, 4, 3), "B": (3, 3, 3), "C": (2, 1, 3, 1), "one": (1, 1)}
@@ -174,6 +176,9 @@ cross_entropy nll_loss: M, y | T, Y | M, y, reduction='sum' | T, Y, reduction='n
 nll_loss: M, skipped
 cross_entropy: M, P | T, T | T, T, reduction='none' | !M, y, label_smoothing=0.1
 """)
+
+for _name, _cases in _by_name(ARRAY_CASES).items():
+    CASES.setdefault(_name, []).extend(_cases)
 
 # Cases that only some libraries read, or in which they differ.
 CASES_BY_PATH = {

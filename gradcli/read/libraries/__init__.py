@@ -50,7 +50,7 @@ def is_module(path: str) -> bool:
 
 
 def is_function(path: str) -> bool:
-    return path in FUNCTIONS or path in SPELLINGS or path in FORMS
+    return path in FUNCTIONS or path in numpy_arrays.BARE or path in SPELLINGS or path in FORMS
 
 
 def exports(module: str) -> list[str]:
@@ -69,6 +69,7 @@ def constant(ops: Operations, path: str) -> Any:
 
 def call(ops: Operations, path: str, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     """Call a function by its full path. A path with no dot is a bare name."""
+    path = numpy_arrays.BARE.get(path, path)
     if path in FUNCTIONS:
         return call_row(ops, FUNCTIONS[path], arguments, keywords)
     if not is_function(path):

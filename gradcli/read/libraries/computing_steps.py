@@ -3,7 +3,6 @@
 from string import ascii_letters
 from typing import Any
 
-from gradcli.core.point import check_size
 from gradcli.graph.nodes import Node
 from gradcli.read.formulas.forms import FORMS, axis_number, shape_of
 from gradcli.read.libraries.dtypes import cast
@@ -23,6 +22,8 @@ from gradcli.read.libraries.moving_steps import (
 from gradcli.read.libraries.rows import step
 from gradcli.read.libraries.steps import chosen, length, with_rank
 from gradcli.read.operations import Operations
+
+_MOST_PAIRS = 10_000_000  # the references compare each entry of a sorted row with every other
 
 
 @step
@@ -64,8 +65,11 @@ def differences(ops: Operations, a: Any, order: Any, axis: Any, first: Any, last
 @step
 def ordered(ops: Operations, gate: str, a: Any, axis: Any) -> Node:
     node, axis = with_one_axis(ops, a, axis)
-    # The references compare each entry with every other.
-    check_size((*node.shape, node.shape[axis]), "the table of pairs that checks a sort", node.place)
+    if node.size * node.shape[axis] > _MOST_PAIRS:
+        raise ops.error(
+            f"checking this sort takes more than the limit of {_MOST_PAIRS:,} pairs of entries; "
+            "use smaller shapes, as the emitted code works at any"
+        )
     result = moved_axes(ops, ops.apply(gate, moved_axes(ops, node, axis, -1)), -1, axis)
     return cast(ops, result, "int") if gate == "argsort" else result
 

@@ -94,7 +94,9 @@ def _truncated(ops: Operations, node: Node) -> Node:
 def _is_of_sizes(parts: list[Node]) -> bool:
     """Whether these stages are arithmetic on sizes, as in int(1 + (height - 3) / stride)."""
     has_size = any(part.kind == "integer" for part in parts)
-    return has_size and not any(part.shape for part in parts)
+    settings = [part.value for part in parts if part.gate is INPUT]
+    are_whole = all(value is not None and np.all(value % 1 == 0) for value in settings)
+    return has_size and are_whole and not any(part.shape for part in parts)
 
 
 def _as_tuples(entries: Any) -> Any:

@@ -162,7 +162,10 @@ def repeated(ops: Operations, a: Any, count: Any, axis: Any) -> Node:
 @step
 def filled(ops: Operations, shape: Any, fill: Any) -> Node:
     """A number or an array, broadcast to a shape."""
-    node, ones = ops.node(fill), ops.apply("ones", shape=listed(ops, shape))
+    node = ops.node(fill)
+    if shape == () and not node.shape:
+        return node
+    ones = ops.apply("ones", shape=listed(ops, shape))
     result = ops.apply("multiply", node, ones)
     if result.shape != ones.shape:
         raise ops.error(f"{describe(node.shape)} does not broadcast to {describe(ones.shape)}")
@@ -189,6 +192,8 @@ def taken_along(ops: Operations, a: Any, indices: Any, axis: Any) -> Node:
     rank = len(node.shape)
     if len(spots.shape) != rank:
         raise ops.error(f"the indices need {rank} axes, as the array has")
+    if spots.gate.name == "argsort" and spots.shape == node.shape and axis == rank - 1:
+        return ops.apply("sort_by", spots.operands[0], node)
     if ops.is_position(spots):
         rows = ops.apply("expand_dims", moved_axes(ops, node, axis, -1), axis=axis)
         return _matching(ops, rows, spots)
@@ -205,6 +210,8 @@ def taken_along(ops: Operations, a: Any, indices: Any, axis: Any) -> Node:
 
 def _matching(ops: Operations, rows: Node, spots: Node) -> Node:
     """The entry of each row at a position that moves with the inputs, found by comparing."""
+    if (count := ops.position_count(spots)) > rows.shape[-1]:
+        raise ops.error(f"these positions run up to {count - 1}, past an axis of {rows.shape[-1]}")
     column = ops.apply("expand_dims", spots, axis=-1) if spots.shape else spots
     places = counted(ops, length(ops, rows, -1))
     return ops.expand("sum(where(a == b, c, 0), axis=-1)", a=column, b=places, c=rows)

@@ -1,7 +1,9 @@
 """NumPy's functions that move, accumulate and order entries, and those of jax.numpy."""
 
 from gradcli.read.libraries import computing_steps, moving_steps  # noqa: F401  (their steps)
-from gradcli.read.libraries.rows import table
+from gradcli.read.libraries.rows import FUNCTIONS, table
+
+_EARLIER = set(FUNCTIONS)
 
 table(
     "numpy numpy.ndarray jax.numpy jax.Array",
@@ -57,9 +59,10 @@ kron(a, b): kronecker(a, b)
 tensordot(a, b, axes=2): contracted(a, b, axes)
 linspace(start, stop, num=50, endpoint=True, *, dtype=None):
     evenly_spaced(start, stop, num, endpoint)
-full(shape, fill_value, dtype=None): filled(shape, fill_value)
+full(shape, fill_value, dtype=None):
+    filled(shape, fill_value if dtype is None else cast(fill_value, dtype))
 full_like(a, fill_value, dtype=None):
-    cast(filled(shape(a), fill_value), dtype_of(a) if dtype is None else dtype)
+    filled(shape(a), cast(fill_value, dtype_of(a) if dtype is None else dtype))
 empty(shape, dtype=None): zeros(shape)
 empty_like(a, dtype=None): numpy.zeros_like(a, dtype)
 convolve(a, v, mode='full'): correlated(a, v, mode, True)
@@ -73,3 +76,10 @@ table(
     "numpy.lib.stride_tricks",
     "sliding_window_view(x, window_shape, axis=None) -> maybe: windows(x, window_shape, axis)",
 )
+
+# Each of these functions goes by its bare name too.
+BARE = {
+    row.name: path
+    for path, row in FUNCTIONS.items()
+    if path not in _EARLIER and path.startswith("numpy.") and ".ndarray." not in path
+}

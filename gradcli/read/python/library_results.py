@@ -16,9 +16,13 @@ if TYPE_CHECKING:
 _KEEP_WHOLE = VIEW_STEPS | {"array", "stack", "concatenate", "sum", "abs", "negative", "sign"}
 _KEEP_WHOLE |= {"add", "subtract", "multiply", "power", "square", "maximum", "minimum", "where"}
 _KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "constant"}
+_KEEP_WHOLE |= {"pad", "windows", "roll", "tile", "repeat", "tril", "triu", "cumsum", "cumprod"}
+_KEEP_WHOLE |= {"prod", "sort", "sort_by", "floor", "ceil", "rint"}
 _CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))
-_GIVES_FLOATS = re.compile(r"float\d*|double|degrees|radians|deg2rad|rad2deg|exp2|exp10|fabs")
-_GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers")
+_GIVES_FLOATS = re.compile(
+    r"float\d*|double|degrees|radians|deg2rad|rad2deg|exp2|exp10|fabs|linspace|tri|rint"
+)
+_GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers|arg(max|min|sort)")
 _GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)?)")
 _GIVES_NUMBER = re.compile(r"(.*\.)?item|float|math\..*|builtins\.(float|int|len)")
 
