@@ -8,3 +8,4 @@ AXES = 32
 JACOBIAN_ENTRIES = 10_000
 # Repeats of a subexpression add no stage, so the work of reading needs a bound of its own.
 OPERATIONS = 2 * STAGES
+UNROLLED_STAGES = 500_000  # in all the rounds of all loops, forward and backward

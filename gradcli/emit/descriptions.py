@@ -55,7 +55,8 @@ class Describer:
             if right.gate is INPUT and user and user.gate.name == "power":
                 return "error"
         is_activation = user and user.gate.elementwise and len(user.operands) == 1
-        if self._is_compact and gate == "matmul" and is_activation:
+        is_affine = gate == "matmul" or (gate == "add" and len(node.shape) > 0)
+        if self._is_compact and is_affine and is_activation:
             return "z"
         return self._sides.get(node, "")
 
@@ -86,6 +87,8 @@ class Describer:
             name = f"{words[0]}_{'sq' if stem == 'sq' else 'T'}"
         elif first and isinstance(first[0], int):
             name = f"{words[0]}_{abs(first[0])}"
+        elif gate == "index" and node.operands[-1].gate.name == "counter":
+            name = f"{words[0]}_{words[-1]}"
         elif gate in _JOINERS:
             words = words[::-1] if node.gate.commutes and words[0][:1].isdigit() else words
             name = _joined(gate, words)

@@ -8,7 +8,8 @@ from gradcli.core.seals import sealed
 from gradcli.core.trees import Path
 from gradcli.emit.checks import spelt
 from gradcli.emit.containers import literal, subscripted
-from gradcli.emit.plan import Line, Plan
+from gradcli.emit.lines import Line
+from gradcli.emit.plan import Plan
 from gradcli.gates.templates import preamble
 from gradcli.graph.nodes import Node
 
@@ -165,11 +166,7 @@ class _Layout:
 
     def _passes(self, owner: list[str], cache: str) -> tuple[list[str], list[str]]:
         plan = self.plan
-        reads = {read for line in plan.schedule.backward for read in plan.schedule.reads_of[line]}
-        reads |= {plan.output} if plan.output.shape else set()
-        kept = self._named(
-            node for node in (*plan.program.inputs, *plan.schedule.forward) if node in reads
-        )
+        kept = list(dict.fromkeys([*plan.cached, *([self.output] if plan.output.shape else [])]))
         forward = [*self._conversion(), *self._forward()]
         forward += _listed(f"{cache} = ", kept) if kept else [f"{cache} = None"]
         forward.append(f"return {self.output}" if owner else f"return {self.output}, cache")
@@ -220,5 +217,6 @@ class _Layout:
         for line in lines:
             notes = [f"({line.number})" if line.number else "no effect on the output"]
             notes += [str(line.node.shape)] if line.node.shape else []
-            commented.append(f"{line.code:<{self.column}}  # {'  '.join(notes)}")
+            noted = f"{line.code:<{self.column}}  # {'  '.join(notes)}"
+            commented.append(line.code if line.is_frame else noted)
         return commented

@@ -6,7 +6,9 @@ import unicodedata
 from collections.abc import Collection, Mapping
 
 from gradcli.emit.descriptions import Describer
+from gradcli.emit.memory import Memory
 from gradcli.emit.schedule import Schedule
+from gradcli.gates.looping import COUNTER
 from gradcli.graph.nodes import Node
 
 
@@ -17,19 +19,27 @@ def _identifier(name: str) -> str:
     return kept if kept.isidentifier() and not kept.startswith("__") else f"v{kept}"
 
 
+def _last(node: Node, successors: Mapping[Node, Node]) -> Node:
+    while node in successors:
+        node = successors[node]
+    return node
+
+
 class Names:
     def __init__(
         self,
         schedule: Schedule,
-        previous: Mapping[Node, Node],
+        memory: Memory,
         reserved: Collection[str],
         entries: Mapping[Node, str],
     ) -> None:
-        """`previous` gives the value that a node takes its variable over from, and `entries`
-        the names of the inputs that arrive in dicts and lists."""
+        """`entries` names the inputs that arrive in dicts and lists."""
+        self._entries = entries
+        previous, self._set_aside = memory.previous, memory.set_aside
+        self._more: dict[str, str] = {}
         self.of: dict[Node, str] = {}
         self._schedule, self._previous = schedule, previous
-        self._gradients: dict[Node, str] = {}
+        self._gradients: dict[str | Node, str] = {}
         self._reserved = {*keyword.kwlist, *reserved}
         self._taken = self._reserved.copy()
         self._counts: dict[str, int] = {}
@@ -41,8 +51,10 @@ class Names:
         replaced = set(previous.values())
         stages = [node for node in schedule.forward if node not in replaced]
         # The output has first claim among stages, and a name as typed before any altered one.
-        ordered = dict.fromkeys([*derivation.program.inputs, derivation.output, *stages])
-        self._name_as_typed([node for node in ordered if node.name], entries)
+        successors = {old: new for new, old in previous.items()}
+        inputs = [_last(node, successors) for node in derivation.program.inputs]
+        ordered = dict.fromkeys([*inputs, derivation.output, *stages])
+        self._name_as_typed({n: name for n in ordered if (name := self._typed_name(n))})
         for node in stages:
             if node not in self.of:
                 self._claim(node, "f" if node is derivation.output else self._made_up(node))
@@ -51,27 +63,60 @@ class Names:
 
     def gradient(self, node: Node) -> str:
         """What the gradient of a forward value is called, or would be."""
-        if node not in self._gradients:
+        key = self.of.get(node, node)
+        if key not in self._gradients:
             if node in self.of:
                 name = self.of[node]
                 found = self._fresh(f"grad_{name}" if f"d{name}" in self._taken else f"d{name}")
             else:
                 found = self._made_up(node, "d")
-            self._gradients[node] = found
+            self._gradients[key] = found
             self._taken.add(found)
-        return self._gradients[node]
+        return self._gradients[key]
 
-    def _name_as_typed(self, named: list[Node], entries: Mapping[Node, str]) -> None:
-        typed = {node: entries.get(node, node.name) for node in named}
-        for node, name in typed.items():
-            if name not in self._taken and _identifier(name) == name:
+    def read(self, node: Node) -> str:
+        """The variable that holds a value. A state's may have moved on to its next."""
+        return self.another(f"{self.of[node]}_prev") if node in self._set_aside else self.of[node]
+
+    def restored(self, node: Node) -> str:
+        """What a later sweep calls a saved value. A state's own name is its final value's."""
+        assert node.sweep
+        if node not in node.sweep.ends:
+            return self.read(node)
+        return self.another(f"{self.of[node]}_{self.of[node.sweep.counter]}")
+
+    def another(self, wish: str) -> str:
+        """A name for a variable that is no node's. The same wish gives the same name."""
+        if wish not in self._more:
+            self._more[wish] = self._fresh(wish)
+            self._taken.add(self._more[wish])
+        return self._more[wish]
+
+    def _typed_name(self, node: Node | None) -> str:
+        """The name of the first of a variable's values that has one: an input's must stay."""
+        name = ""
+        while node:
+            name, node = self._entries.get(node, node.name) or name, self._previous.get(node)
+        return name
+
+    def _name_as_typed(self, named: dict[Node, str]) -> None:
+        counters: dict[str, str] = {}
+        for node, name in named.items():
+            if name not in self._taken and _identifier(name) == name and name != "_":
                 self._claim(node, name)
-        for node in named:
+                counters |= {name: name} if node.gate is COUNTER else {}
+            elif node.gate is COUNTER and name in counters and not self._is_inside(node, name):
+                self.of[node] = name
+        for node, typed in named.items():
             if node not in self.of:
-                name = _identifier(typed[node])
+                name = "t" if typed == "_" else _identifier(typed)
                 self._claim(node, f"{name}_" if name in self._reserved else name)
         for node in named:
             self.gradient(node)
+
+    def _is_inside(self, counter: Node, name: str) -> bool:
+        assert counter.sweep
+        return any(self.of.get(sweep.counter) == name for sweep in counter.sweep.chain)
 
     def _name_backward(self, lines: list[Node]) -> None:
         derivation = self._schedule.derivation
@@ -80,13 +125,14 @@ class Names:
         negated = (total for total in owners if total.gate.name == "negative")
         opposites = {total.operands[0]: owners[total] for total in negated}
         # Where a gradient has several variables, the last holds all of it.
-        last = {owners[node]: node for node in lines if node in owners}
+        last = {self.gradient(owners[node]): node for node in lines if node in owners}
         for node in lines:
             owner = owners.get(node)
-            if owner and last[owner] is node:
+            if owner and last[self.gradient(owner)] is node:
                 self._assign(node, self.gradient(owner))
             elif owner:
-                self._claim(node, f"{self.gradient(owner)}_part")
+                ending = self.of[node.sweep.counter] if node.sweep else "part"
+                self._claim(node, f"{self.gradient(owner)}_{ending}")
             elif node in opposites:
                 self._claim(node, f"minus_{self.gradient(opposites[node])}")
             else:

@@ -3,28 +3,24 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import count
+from typing import Literal
 
 from gradcli.emit.checks import ShapeChecks
 from gradcli.emit.containers import Containers
+from gradcli.emit.lines import LineWriter
 from gradcli.emit.memory import Memory
 from gradcli.emit.naming import Names
 from gradcli.emit.printer import Printer
 from gradcli.emit.schedule import Schedule
 from gradcli.gates import CONSTANT
+from gradcli.gates.looping import ENTER, LEAVE
 from gradcli.gates.templates import Library, with_their_needs
 from gradcli.graph.nodes import Node, Program
 from gradcli.transform.derivation import Derivation, Lines
 
 Style = Literal["function", "layer", "gate"]
 _FRAMES = {"function": (), "layer": ("cache",), "gate": ("self",)}
-
-
-class Line(NamedTuple):
-    node: Node
-    target: str  # the variable that it sets or changes
-    code: str
-    number: int  # of the stage that it belongs to; 0 for none
 
 
 class Plan:
@@ -39,22 +35,31 @@ class Plan:
         nodes = (*program.nodes, *program.inputs)
         has_arrays = any(node.shape or not node.gate.elementwise for node in nodes)
         self.library: Library = "np" if has_arrays else "math"
-        lines = lines or ("compact" if has_arrays and fuse else "gates")
+        has_loops = any(node.sweep for node in nodes)
+        lines = lines or ("compact" if has_loops or (has_arrays and fuse) else "gates")
         self.derivation = derivation = Derivation(program, fuse, lines, style != "function")
         self.output, self.upstream = derivation.output, derivation.upstream
         self.checks = self._shape_checks()
         returned = list(derivation.gradients.values())
         held = [self.output, *(node for node, _ in self.checks.computed)]
-        self.schedule = schedule = Schedule(derivation, [*held, *returned], self.library)
+        roots = [*held, *derivation.size_checks, *returned]
+        self.schedule = schedule = Schedule(derivation, roots, self.library)
         self.memory = Memory(schedule, set(returned), held)
         self.needs = self._needs()
-        reserved = {self.library, *self.needs, *_FRAMES[style], *program.forms}
+        loop_words = ("reversed",) if has_loops else ()
+        reserved = {self.library, *loop_words, *self.needs, *_FRAMES[style], *program.forms}
         self.containers = Containers(program)
-        self.names = Names(schedule, self.memory.previous, reserved, self.containers.variables())
-        self.printer = Printer(schedule, self.memory, self.names.of)
+        self.names = Names(schedule, self.memory, reserved, self.containers.variables())
+        self.printer = Printer(schedule, self.memory, self.names)
         self.stages = schedule.stages
-        self.numbers = {stage: number for number, stage in enumerate(self.stages, 1)}
-        self.forward, self.backward = map(self._lines, (schedule.forward, schedule.backward))
+        self.numbers: dict[Node, int] = {}
+        turns = count(1)
+        for stage in self.stages:  # a state's value after its loop has no line of its own
+            own = self.numbers.get(stage.operands[0]) if stage.gate is LEAVE else None
+            self.numbers[stage] = own or next(turns)
+        writer = LineWriter(schedule, self.memory, self.names, self.printer, self.number_of)
+        self.forward, self.backward = writer.forward, writer.backward
+        self.cached = writer.cached
 
     def _shape_checks(self) -> ShapeChecks:
         inputs = [node for node in self.program.inputs if node.kind == "real"]
@@ -88,7 +93,7 @@ class Plan:
         # A line that an idiom added belongs to the first stage that reads it.
         for line in reversed(self.schedule.forward):
             for read in self.schedule.reads_of[line] if line in enclosing else ():
-                if read.operands and read not in self.numbers:
+                if read.operands and read not in self.numbers and read.gate is not ENTER:
                     enclosing[read] = enclosing[line]
         return enclosing
 
@@ -100,13 +105,6 @@ class Plan:
     def number_of(self, node: Node) -> int:
         stage = self.stage_of(node)
         return self.numbers[stage] if stage else 0
-
-    def _lines(self, nodes: Sequence[Node]) -> list[Line]:
-        return [
-            Line(node, self.names.of[node], code, self.number_of(node))
-            for node in nodes
-            for code in self.printer.statements(node)
-        ]
 
 
 def _witnesses(pair: Sequence[object]) -> list[object]:

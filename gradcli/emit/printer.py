@@ -1,29 +1,65 @@
 """Prints the nodes of a schedule as Python expressions and statements."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from gradcli.emit.memory import Memory
-from gradcli.emit.schedule import Schedule
+from gradcli.emit.naming import Names
+from gradcli.emit.schedule import Schedule, home_of
 from gradcli.gates import CONSTANT
+from gradcli.gates.looping import ENTER, LEAVE
 from gradcli.gates.templates import Binding, Code, code_of
-from gradcli.graph.nodes import Node, evaluate
+from gradcli.graph.loops import sees
+from gradcli.graph.nodes import Node, Sweep, evaluate
 
 Printed = tuple[str, Binding]
 
 
 class Printer:
-    def __init__(self, schedule: Schedule, memory: Memory, names: Mapping[Node, str]) -> None:
-        self._schedule, self._memory, self._names = schedule, memory, names
+    def __init__(self, schedule: Schedule, memory: Memory, names: Names) -> None:
+        self._schedule, self._memory, self._names = schedule, memory, names.of
+        self._variables = names
+        self._home: Sweep | None = None  # of the line at hand
+        self._is_in_line = False
 
     def text(self, node: Node) -> str:
         """A node where it is used: its variable, or its expression."""
         return self._operand(node)[0]
 
+    @contextmanager
+    def within(self, home: Sweep | None) -> Iterator[None]:
+        """Print for code that runs in this sweep, where another sweep's variables are not."""
+        self._home, self._is_in_line = home, True
+        try:
+            yield
+        finally:
+            self._is_in_line = False
+
     def statements(self, line: Node) -> list[str]:
+        if line.sweep is None and line.gate is not LEAVE:
+            return self._statements(line)
+        with self.within(home_of(line)):
+            return self._start(line) if line.gate is ENTER else self._statements(line)
+
+    def spelt_out(self, node: Node) -> str:
+        return self._expression(node)[0]
+
+    def _start(self, state: Node) -> list[str]:
+        initial = state.operands[0]
+        if state in self._memory.previous and self._memory.previous[state] is initial:
+            return []
+        is_copied = state.shape and state in self._memory.owned
+        value = self._own(initial, state) if is_copied else self._as_float(initial)[0]
+        return [f"{self._names[state]} = {value}"]
+
+    def _statements(self, line: Node) -> list[str]:
         name, old = self._names[line], self._memory.previous.get(line)
+        if line.gate is LEAVE and line not in self._memory.copied:
+            return []
         shown, use, code, operands, _ = self._schedule.spelling(line)
         if line in self._memory.in_place or code.is_statement:
-            first, *rest = operands if operands[0] is (old or operands[0]) else operands[::-1]
+            is_swapped = line in self._memory.in_place and operands[0] is not old
+            first, *rest = operands[::-1] if is_swapped else operands
             update = code_of(shown.gate.update_template(use), self._schedule.library)
             change = _filled(update, [(name, Binding.ATOM), *map(self._operand, rest)])
             if line in self._memory.in_place:
@@ -45,9 +81,13 @@ class Printer:
         return f"{_bracketed(self._operand(node), Binding.ATOM)}.copy()"
 
     def _operand(self, node: Node) -> Printed:
-        if node in self._names:
-            return self._names[node], Binding.ATOM
-        return self._expression(node)
+        if node not in self._names:
+            return self._expression(node)
+        if node.sweep and self._is_in_line and not sees(self._home, node):
+            if self._schedule.is_repeated(node, self._home):
+                return self._expression(node)
+            return self._variables.restored(node), Binding.ATOM
+        return self._variables.read(node), Binding.ATOM
 
     def _as_float(self, node: Node, spelt_out: bool = False) -> Printed:
         printed = self._expression(node) if spelt_out else self._operand(node)
@@ -76,7 +116,7 @@ class Printer:
             position: (self._as_float if position in floats else self._operand)(operands[position])
             for position, _ in code.holes
         }
-        if shown.gate.name == "copy":
+        if shown.gate.name in ("copy", "hand_on"):
             return parts[0]
         if shown.gate.name == "negative" and self._takes_a_leading_minus(operands[0], parts[0]):
             return f"-{parts[0][0]}", Binding.PRODUCT

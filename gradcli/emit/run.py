@@ -13,8 +13,10 @@ import numpy as np
 from gradcli.emit.module import Module
 from gradcli.emit.plan import Plan
 from gradcli.gates import CONSTANT
+from gradcli.gates.looping import COUNTER, LEAVE
 from gradcli.gates.templates import numpy_name
-from gradcli.graph.nodes import Node, ancestors, computed
+from gradcli.graph.nodes import Node, ancestors, computed, evaluate
+from gradcli.graph.unrolling import Unrolled
 
 _FILE = "<gradcli module>"
 _FAILURES = (ArithmeticError, ValueError, NameError)
@@ -50,7 +52,9 @@ class Run:
         return share and _shaped(self.value(share), stage.operands[position])
 
     def _worked_out(self, node: Node) -> Any:
-        if node.gate is CONSTANT or not node.operands or node.gate.name == "size":
+        if node.gate is LEAVE:
+            return evaluate(Unrolled([node]).of[node])
+        if node.gate in (CONSTANT, COUNTER) or not node.operands or node.gate.name == "size":
             return node.value if node.value is not None else computed(node, [])
         try:
             return computed(node, [_shaped(self._values[each], each) for each in node.operands])

@@ -2,19 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from gradcli.emit.idioms import IDIOMS
 from gradcli.emit.speller import Speller
 from gradcli.gates import CONSTANT, INPUT
+from gradcli.gates.looping import COUNTER, ENTER, LEAVE, WRITTEN_FOR
 from gradcli.gates.record import ShapeOf, Slot, Use, placeholder
 from gradcli.gates.templates import Code, Library, code_of
-from gradcli.graph.nodes import Node, ancestors, evaluate
+from gradcli.graph.loops import nest, sees
+from gradcli.graph.nodes import Node, Sweep, ancestors, evaluate, with_their_loops
 from gradcli.transform.derivation import Derivation
 
 _WIDEST = 68  # characters in an expression, beyond which a part of it gets a line
 _USUAL_NAME = 5
+_FRAME = (COUNTER, ENTER, WRITTEN_FOR)  # lines that are no stages
 
 
 class Spelling(NamedTuple):
@@ -34,24 +37,39 @@ class Schedule:
         self._roots = set(roots)
         self.kept = derivation.build.kept
         self.is_compact = derivation.lines == "compact"
-        self._speller = Speller(derivation, ancestors(roots), IDIOMS) if self.is_compact else None
+        live = with_their_loops(roots) if self.is_compact else []
+        self._speller = Speller(derivation, live, IDIOMS) if self.is_compact else None
         self._spellings: dict[Node, Spelling] = {}
-        self._position = {node: at for at, node in enumerate(derivation.graph.nodes)}
-        typed = {node for node in derivation.graph.nodes if node.wire is None}
-        self.nodes = self._in_order(roots)
+        self._repeatable: dict[Node, bool] = {}
+        made = set(derivation.graph.nodes)
+        typed = {node for node in made if node.wire is None}
+        self.nodes = self._with_their_loops(list(roots))
         self.variables = self._choose_variables()
         if self.is_compact:
             self._split_long_lines()
         # As the nodes were made, which is as they were typed and then as the gradient flows.
-        made = (node for node in self.variables if node in self._position)
-        ordered = sorted(made, key=self._position.__getitem__)
+        ordered = sorted(self.variables & made, key=lambda node: node.turn)
         if self._speller:  # idioms make lines of their own
             ordered = self._in_order(ordered)
         lines = [node for node in ordered if node in self.variables and node.gate is not INPUT]
-        self.reads_of = {line: self._variables_read(line) for line in lines}
+        self.held = nest([*(n for n in lines if not n.wire), *(n for n in lines if n.wire)])
+        lines = list(self.lines_in(None))
+        self.reads_of = {line: self.variables_read(line, home_of(line)) for line in lines}
         self.forward = [node for node in lines if node.wire is None]
-        self.stages = [node for node in self.forward if node in typed]  # idioms add other lines
+        self.stages = [n for n in self.forward if n in typed and n.gate not in _FRAME]
         self.backward = [node for node in lines if node.wire is not None]
+
+    def lines_in(self, sweep: Sweep | None) -> Iterator[Node]:
+        """In the order in which they run. A state's line sets it before its loop."""
+        for item in self.held[sweep]:
+            if isinstance(item, Sweep):
+                yield from self.states(item)
+                yield from self.lines_in(item)
+            elif item.gate is not ENTER:
+                yield item
+
+    def states(self, sweep: Sweep) -> list[Node]:
+        return [item for item in self.held[sweep] if isinstance(item, Node) and item.gate is ENTER]
 
     def spelling(self, node: Node) -> Spelling:
         found = self._spellings.get(node)
@@ -76,15 +94,50 @@ class Schedule:
     def reads(self, node: Node) -> tuple[Node, ...]:
         return () if self.is_leaf(node) else self.spelling(node).reads
 
-    def _variables_read(self, line: Node) -> list[Node]:
-        found, pending = [], list(self.reads(line))
+    def variables_read(self, line: Node, home: Sweep | None, shapes: bool = True) -> list[Node]:
+        """Without `shapes`, only those whose entries are read."""
+        found, pending = [], [line]
         while pending:
-            node = pending.pop()
-            if node in self.variables:
-                found.append(node)
-            else:
-                pending += self.reads(node)
+            user = pending.pop()
+            for node in self.reads(user) if shapes else self._entries_read(user):
+                is_variable = node in self.variables and not self.is_repeated(node, home)
+                (found if is_variable else pending).append(node)
         return found
+
+    def _entries_read(self, node: Node) -> tuple[Node, ...]:
+        if self.is_leaf(node) or node.gate.name == "size":
+            return ()
+        shown, _, code, operands, _ = self.spelling(node)
+        return tuple(operands[at] for at, _ in code.holes if at < len(shown.operands))
+
+    def is_repeated(self, node: Node, home: Sweep | None) -> bool:
+        """Whether a later sweep works a value out again: a view or an index costs nothing."""
+        return not sees(home, node) and self._is_repeatable(node)
+
+    def _is_repeatable(self, node: Node) -> bool:
+        if node not in self._repeatable:
+            is_index = node.kind == "integer" and not node.shape and node.gate.name != "size"
+            is_view = node.gate.moves and node.gate.is_view(node.use)
+            inner = (each for each in node.operands if each.sweep is node.sweep)
+            if is_index or is_view:
+                found = all(each.gate is COUNTER or self._is_repeatable(each) for each in inner)
+            else:  # a function of one number, which takes longer to keep than to call
+                is_call = node.gate.elementwise and not (node.name or node.shape)
+                found = is_call and [each.gate for each in node.operands] == [ENTER]
+            self._repeatable[node] = found
+        return self._repeatable[node]
+
+    def _with_their_loops(self, roots: list[Node]) -> list[Node]:
+        while True:
+            nodes = self._in_order(roots)
+            needs = [node.operands[1] for node in nodes if node.gate is LEAVE]
+            for node in nodes:
+                if node.sweep:
+                    needs += [*(each.counter for each in node.sweep.chain), node.leave or node]
+            found = set(nodes) if needs else set()
+            if not (missing := [node for node in needs if node not in found]):
+                return nodes
+            roots = roots + missing
 
     def _in_order(self, roots: Iterable[Node]) -> list[Node]:
         return ancestors(roots, operands_of=self.reads)
@@ -95,17 +148,24 @@ class Schedule:
 
     def _choose_variables(self) -> set[Node]:
         variables, uses = set[Node](), Counter[Node]()
+        elsewhere = set[Node]()  # read in another loop than its own
         for node in reversed(self.nodes):
             if node.gate is INPUT:
                 variables.add(node)
             elif not self.is_leaf(node):
                 spelling = self.spelling(node)
-                is_shared = self.is_compact and uses[node] > 1 and not self._is_free(node)
-                is_apart = spelling.code.is_statement
-                if node in self._roots or is_shared or is_apart or self._is_sure_of_a_line(node):
+                is_shared = self.is_compact and uses[node] > 1
+                is_shared |= node in elsewhere and not (node.sweep and self._is_repeatable(node))
+                is_apart = spelling.code.is_statement or _is_of_a_loop(node)
+                is_sure = is_apart or node in self._roots or self._is_sure_of_a_line(node)
+                if is_sure or (is_shared and not self._is_free(node)):
                     variables.add(node)
+                passes_on = node in elsewhere and node not in variables
                 for each in spelling.reads:
-                    uses[each] += 1 if node in variables else uses[node]
+                    is_repeated = node.sweep and self.is_repeated(each, node.sweep)
+                    uses[each] += 0 if is_repeated else 1 if node in variables else uses[node]
+                    if passes_on or each.sweep is not home_of(node):
+                        elsewhere.add(each)
         return variables
 
     def _is_free(self, node: Node) -> bool:
@@ -114,8 +174,9 @@ class Schedule:
         adds_axes = node.gate.name == "index" and None in node.options["index"]
         is_size = node.gate.name == "size" or node in self.derivation.constants
         is_size |= node.kind == "integer" and not any(each.shape for each in node.operands)
-        is_size &= not node.shape
-        return is_flip or adds_axes or is_size or (node.fixed and not node.shape)
+        is_size &= not node.shape and not (node.sweep and node.gate.name == "size")
+        is_blank = node.gate.name == "zeros" and node.wire is not None
+        return is_flip or adds_axes or is_size or is_blank or (node.fixed and not node.shape)
 
     def _split_long_lines(self) -> None:
         widths: dict[Node, int] = {}
@@ -137,6 +198,16 @@ class Schedule:
                 if is_worth_it and own + sum(map(width, reads)) > _WIDEST:
                     self.variables.add(longest)
             widths[node] = own + sum(map(width, reads))
+
+
+def home_of(line: Node) -> Sweep | None:
+    """The sweep in which a line runs."""
+    is_before = line.sweep and (line.gate is ENTER or line.gate is COUNTER)
+    return line.sweep and (line.sweep.parent if is_before else line.sweep)
+
+
+def _is_of_a_loop(node: Node) -> bool:
+    return node.gate in (COUNTER, ENTER, LEAVE) or bool(node.sweep and node in node.sweep.ends)
 
 
 def _spelling(node: Node, library: Library) -> Spelling:

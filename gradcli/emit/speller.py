@@ -26,15 +26,16 @@ class Speller(Rewriter):
     def is_opaque(self, node: Node) -> bool:
         """Looking inside a value that is computed anyway would do its work twice."""
         is_free = node.gate.moves or node.gate.name == "eye"
-        is_shared = len(self.users[node]) > 1 and not is_free
+        is_elsewhere = node.sweep is not self.graph.sweep
+        is_shared = (len(self.users[node]) > 1 or is_elsewhere) and not is_free
         return is_shared or self.derivation.build.is_opaque(node)
 
     def spelling(self, node: Node) -> Node | None:
         if not node.shape and not any(operand.shape for operand in node.operands):
             return None
-        self.graph.wire = node.wire
+        self.graph.wire, self.graph.sweep = node.wire, node.sweep
         found = self.replacement(node, self._idioms)
-        self.graph.wire = None
+        self.graph.wire = self.graph.sweep = None
         if found is None or found is node:
             return None
         if node.wire is None and not self._move_forward(found):
@@ -45,7 +46,8 @@ class Speller(Rewriter):
     def _move_forward(self, found: Node) -> bool:
         """What both passes need is computed in the first, unless it is a gradient."""
         parts = ancestors([found], self._forward.__contains__)
-        if any(part in self.derivation.build.kept for part in parts):
+        kept = self.derivation.build.kept
+        if any(part in kept or (part.sweep and part.sweep.is_reversed) for part in parts):
             return False
         for part in parts:
             part.wire = None

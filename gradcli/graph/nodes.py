@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from math import prod
 from operator import attrgetter
 from typing import Any
@@ -11,10 +12,22 @@ import numpy as np
 from gradcli.core.errors import GradError, Place
 from gradcli.core.report import Shape
 from gradcli.gates import CONSTANT, GATES, INPUT
+from gradcli.gates.looping import COUNTER, LEAVE
 from gradcli.gates.record import Gate, Kind, Options, Slot, Use, leaves, map_option
 from gradcli.gates.shapes import broadcast
 from gradcli.gates.templates import code_of, compute
 from gradcli.graph.formulas import Maker, compiled
+
+_TURNS = count()
+
+
+class Sweep:
+    """One run through the rounds of a loop; see loops.py."""
+
+    def __init__(self, counter: "Node", parent: "Sweep | None", is_reversed: bool = False) -> None:
+        self.counter, self.parent, self.is_reversed = counter, parent, is_reversed
+        self.chain: tuple[Sweep, ...] = (*parent.chain, self) if parent else (self,)
+        self.ends: set[Node] = set()  # the values that its states take as a round ends
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -31,6 +44,9 @@ class Node:
     fixed: bool = False  # no input affects it
     origin: "Node | None" = None  # the stage as typed that this one stands for
     wire: "tuple[Node, int] | None" = None  # in a backward pass: the stage and operand it serves
+    sweep: Sweep | None = None  # the loop in which it has a value for each round
+    leave: "Node | None" = None  # of a loop's state: its value after the loop
+    turn: int = field(default_factory=_TURNS.__next__)  # in the order of making
 
     @property
     def size(self) -> int:
@@ -70,6 +86,7 @@ class Graph:
         self.place: Place | None = None  # given to each new node, like `origin` and `wire`
         self.origin: Node | None = None
         self.wire: tuple[Node, int] | None = None
+        self.sweep: Sweep | None = None  # the innermost open loop
         self._known: dict[Any, Node] = {}
 
     def constant(self, value: float, name: str = "", as_float: bool = False) -> Node:
@@ -86,7 +103,9 @@ class Graph:
         """A stage. Nodes inside `options` become its further operands."""
         if options:
             operands, options = _slotted(operands, options)
-        key = (name, operands, repr(sorted(options.items())) if options else "")
+        # Zeros cost less to make than to copy, so the two passes share none.
+        is_apart = name == "zeros" and self.wire is not None
+        key = (name, operands, repr(sorted(options.items())) if options else "", is_apart)
         node = self._known.get(key)
         if node is None:
             node = self._known[key] = self._new(GATES[name], operands, options)
@@ -107,6 +126,14 @@ class Graph:
         if gate.name == "size":
             axis = options["axis"]
             node.value = operands[0].size if axis is None else operands[0].shape[axis]
+        if gate is COUNTER:
+            node.fixed, node.sweep = False, Sweep(node, self.sweep)
+        elif gate is LEAVE:
+            node.sweep = operands[1].sweep and operands[1].sweep.parent
+        elif sweeps := [operand.sweep for operand in operands if operand.sweep]:
+            deepest = max(sweeps, key=lambda sweep: len(sweep.chain))
+            here = self.sweep.chain[len(deepest.chain) - 1 :] if self.sweep else ()
+            node.sweep = here[0] if here else deepest
         return node
 
     def keep_only(self, nodes: list[Node]) -> None:
@@ -165,9 +192,21 @@ def ancestors(
     return found
 
 
+def with_their_loops(roots: Iterable[Node]) -> list[Node]:
+    """As `ancestors`, with all that the loops among them need to run, and in no useful order."""
+
+    def needs(node: Node) -> Sequence[Node]:
+        if node.sweep is None:
+            return node.operands
+        counters = (sweep.counter for sweep in node.sweep.chain)
+        return (*node.operands, *counters, *filter(None, [node.leave]))
+
+    return ancestors(roots, operands_of=needs)
+
+
 def needed(nodes: Iterable[Node], roots: Iterable[Node]) -> list[Node]:
     """Those of `nodes` that the roots depend on, in their own order."""
-    live = set(ancestors(roots))
+    live = set(with_their_loops(roots))
     return [node for node in nodes if node in live]
 
 
@@ -251,3 +290,5 @@ class Program:
     forms: dict[str, Any] = field(default_factory=dict)
     booleans: set[Node] = field(default_factory=set)  # inputs that are true or false
     has_backward_lines: bool = False  # in the source, whether or not they were read
+    # Sizes that decided what was read, with their values. Emitted code refuses others.
+    fixed_sizes: dict[Node, int | bool] = field(default_factory=dict)

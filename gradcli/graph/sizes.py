@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from gradcli.gates import INPUT
 from gradcli.gates.definitions import Product
+from gradcli.gates.looping import LEAVE
 from gradcli.gates.record import ONE, Dim, Slot, map_option
 from gradcli.graph.nodes import Node, ancestors
 
@@ -48,7 +49,7 @@ class Sizes:
             for axis, dim in enumerate(self.of(node)):
                 self._offer(dim, Witness(node, axis))
         self._varied = None
-        named = sorted(filter(has_name, arrays), key=self._rank)
+        named = sorted((n for n in arrays if has_name(n) and not n.sweep), key=self._rank)
         self._twins = {self._key(node): node for node in reversed(named)}
 
     def of(self, node: Node) -> Dims:
@@ -79,17 +80,22 @@ class Sizes:
 
     def twin(self, node: Node) -> Node | None:
         """A value of the same shape that has a name, so that asking for its size costs nothing."""
-        return node if self._has_name(node) else self._twins.get(self._key(node))
+        return node if self._has_name(node) and not node.sweep else self._twins.get(self._key(node))
 
     def witness(self, node: Node, axis: int) -> Witness:
         found = self._witnesses.get(id(self.of(node)[axis]))
-        return found if found and self._has_name(found.node) else Witness(node, axis)
+        return found if found and self._rank(found.node) < 2 else Witness(node, axis)
 
     def _key(self, node: Node) -> tuple[int, ...]:
         return tuple(map(id, self.of(node)))
 
     def _rank(self, node: Node) -> int:
-        return (node.gate is not INPUT or node.kind != "real") + (not self._has_name(node))
+        """How little is gained by reading a size from this node."""
+        if node.gate is INPUT:
+            return int(node.kind != "real")
+        # Zeros that code holds on to cannot be filled in place.
+        is_dear = not self._has_name(node) or node.gate.name == "zeros"
+        return 1 + is_dear + 2 * bool(node.sweep)
 
     def _offer(self, dim: Dim, witness: Witness) -> None:
         held = self._witnesses.setdefault(id(dim), witness)
@@ -120,6 +126,8 @@ class Sizes:
     def _follow(self, node: Node) -> None:
         gate, dims = node.gate, [self.of(operand) for operand in node.operands]
         use = node.use
+        if gate is LEAVE and self._varied is not None:  # a state keeps its shape
+            self.assume_same(*node.operands)
         for (first, first_axis), (second, axis) in gate.same_axes(use):
             pair = dims[second][axis].root, dims[first][first_axis].root
             if gate.insists or self._varied is None:

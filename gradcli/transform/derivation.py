@@ -4,7 +4,8 @@ import math
 from typing import Literal
 
 from gradcli.gates import CONSTANT, INPUT
-from gradcli.graph.nodes import Node, Program, evaluate, needed
+from gradcli.gates.looping import LEAVE
+from gradcli.graph.nodes import Node, Program, evaluate, needed, with_their_loops
 from gradcli.graph.sizes import Sizes
 from gradcli.transform.flats import Flatten, beside_flats
 from gradcli.transform.fuse import TRIGGERS, Fuser
@@ -22,6 +23,10 @@ class Derivation:
         self.program, self.lines = program, lines
         self._rewrites: list[Rewrite] = []
         self._carried = self.nodes = program.nodes
+        self._fixed = list(program.fixed_sizes)
+        if self._fixed:
+            carried = {*self.nodes, *with_their_loops(self._fixed)}
+            self._carried = sorted(carried, key=lambda node: node.turn)
         self.output = program.output
         if fuse and any(node.gate.name in TRIGGERS for node in self.nodes):
             self._rewrite(Fuser())
@@ -33,6 +38,12 @@ class Derivation:
         self.graph.keep_only(self._carried)
         self.graph.place = None
         self.constants = _short_constants(self._carried, self.output)
+        self.size_checks = [
+            self.graph.add("written_for", node, wanted=wanted)
+            for node, wanted in zip(self._fixed, program.fixed_sizes.values(), strict=True)
+        ]
+        for check in self.size_checks:  # as early as it can be made
+            check.turn = check.operands[0].turn
 
         varied = varied_by(self.nodes, program.wrt)
         self.sizes = Sizes(self.nodes, varied, self.has_name)
@@ -48,7 +59,8 @@ class Derivation:
 
     def _rewrite(self, rewrite: Rewrite) -> None:
         self._rewrites.append(rewrite)
-        self._carried = rewrite.run(self._carried, self.output)
+        self._carried = rewrite.run(self._carried, [self.output, *self._fixed])
+        self._fixed = [rewrite.new[node] for node in self._fixed]
         self.output = rewrite.new[self.output]
         self.nodes = needed(self._carried, [self.output])
 
@@ -65,7 +77,7 @@ class Derivation:
 
     def has_name(self, node: Node) -> bool:
         """Whether a node of the forward pass is sure to have a variable."""
-        if node.name or node is self.output:
+        if node.name or node is self.output or (node.gate is LEAVE and not node.wire):
             return True
         return self.lines == "gates" and node.wire is None and node not in self.constants
 
@@ -89,7 +101,13 @@ def _short_constants(nodes: list[Node], output: Node) -> set[Node]:
     for node in nodes:
         if node.gate is CONSTANT or (node.gate.name == "size" and not node.name):
             weights[node] = 1
-        elif node.name or node.shape or node.kind == "mask" or not node.gate.elementwise:
+        elif (
+            node.name
+            or node.shape
+            or node.sweep
+            or node.kind == "mask"
+            or not node.gate.elementwise
+        ):
             continue
         elif node is not output and all(operand in weights for operand in node.operands):
             weight = 1 + sum(weights[operand] for operand in node.operands)

@@ -9,8 +9,10 @@ from functools import reduce
 
 from gradcli.gates import CONSTANT
 from gradcli.gates.definitions import Linear, Product
+from gradcli.gates.looping import LEAVE
 from gradcli.gates.record import Dim, Slot
 from gradcli.gates.shapes import axes_of
+from gradcli.graph.loops import sees
 from gradcli.graph.nodes import Graph, Node, ancestors
 from gradcli.transform.rewrite import Rewrite
 
@@ -86,8 +88,9 @@ def _carried(test: Test, stage: Node, position: int, graph: Graph) -> Test | Non
 
 
 def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
-    needs, masks = {nodes[-1]: _ALWAYS}, Graph()
+    needs, masks = dict[Node, Need](), Graph()
     for user in reversed(nodes):
+        needs.setdefault(user, _ALWAYS)
         for position, operand in enumerate(user.operands):
             if needs.get(operand) == _ALWAYS:
                 continue
@@ -99,7 +102,8 @@ def _needs(nodes: Sequence[Node]) -> dict[Node, Need]:
                         (user.operands[0], outcome)
                     }
                 carried = (_carried(test, user, position, masks) for test in case)
-                cases.add(frozenset(filter(None, carried)))
+                known = (test for test in carried if test and sees(operand.sweep, test[0]))
+                cases.add(frozenset(() if user.gate is LEAVE else known))
             needs[operand] = _simplified(cases)
     return needs
 

@@ -4,8 +4,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gradcli.gates import INPUT
+from gradcli.gates.looping import ENTER, LEAVE
 from gradcli.gates.record import placeholder
-from gradcli.graph.nodes import Node
+from gradcli.graph.loops import nest
+from gradcli.graph.nodes import Node, Sweep
+from gradcli.transform.reversed_loops import ReversedLoops
 from gradcli.transform.simplify import Simplifier
 
 
@@ -15,22 +18,28 @@ class Tape:
     shares: dict[tuple[Node, int], Node] = field(default_factory=dict)  # by stage and operand
 
 
-def varied_by(nodes: Iterable[Node], wanted: Iterable[Node]) -> set[Node]:
+def varied_by(nodes: Sequence[Node], wanted: Iterable[Node]) -> set[Node]:
     """The nodes through which a gradient can flow to the wanted ones."""
     varied = set(wanted)
-    for node in nodes:
-        if node.kind == "real" and not varied.isdisjoint(node.operands):
-            use, operands = node.use, enumerate(node.operands)
-            if any(each in varied and node.gate.rules(use, at) for at, each in operands):
-                varied.add(node)
-    return varied
+    while True:
+        for node in nodes:
+            if node.kind == "real" and not varied.isdisjoint(node.operands):
+                use, operands = node.use, enumerate(node.operands)
+                flows = (each in varied and node.gate.rules(use, at) for at, each in operands)
+                if node.gate is ENTER or node.gate is LEAVE or any(flows):
+                    varied.add(node)
+        states = {node for node in nodes if node.leave in varied}
+        if states <= varied:
+            return varied
+        varied |= states
 
 
 def reverse(
     build: Simplifier, nodes: Sequence[Node], seeds: Mapping[Node, Node], varied: Collection[Node]
 ) -> Tape:
     """Carry `seeds`, the gradients of some of the nodes, back to all that are varied."""
-    tape, postponed = Tape(dict(seeds)), []
+    tape, held, postponed = Tape(dict(seeds)), nest(nodes), list[Node]()
+    loops = ReversedLoops(build, tape.totals, held, varied)
 
     def pass_back(stage: Node) -> None:
         use = stage.use
@@ -40,14 +49,18 @@ def reverse(
                 share = build.fitted(applied(build, rule, stage, tape.totals[stage]), *wire)
                 before = tape.shares.get(wire)
                 tape.shares[wire] = build.add("add", before, share) if before else share
-                tape.totals[operand] = build.accumulated(operand, tape.totals.get(operand), share)
+                loops.send(operand, share)
 
-    for stage in reversed(nodes):
-        if stage in tape.totals:
-            if build.is_compact and _is_penalty(stage, tape.totals[stage], varied):
-                postponed.append(stage)
-            else:
-                pass_back(stage)
+    def go_back(sweep: Sweep | None) -> None:
+        for item in reversed(held[sweep]):
+            if isinstance(item, Sweep):
+                with loops.reversed(item):
+                    go_back(item)
+            elif item in tape.totals:
+                is_late = build.is_compact and _is_penalty(item, tape.totals[item], varied)
+                (postponed.append if is_late else pass_back)(item)
+
+    go_back(None)
     for stage in reversed(postponed):
         pass_back(stage)
     build.graph.wire = None
@@ -67,4 +80,4 @@ def _is_penalty(stage: Node, arriving: Node, varied: Collection[Node]) -> bool:
     """A term such as sum(W**2), whose share a person adds after the network's."""
     inputs = [operand for operand in stage.operands if operand in varied]
     is_number = not (arriving.operands[0] if arriving.gate.name == "broadcast" else arriving).shape
-    return is_number and all(operand.gate is INPUT and operand.shape for operand in inputs)
+    return is_number and not stage.sweep and all(o.gate is INPUT and o.shape for o in inputs)

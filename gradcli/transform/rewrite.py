@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from gradcli.gates import CONSTANT, INPUT
+from gradcli.gates.looping import COUNTER, LEAVE
+from gradcli.graph.loops import leave
 from gradcli.graph.nodes import Graph, Node, needed
 
 
@@ -24,9 +26,14 @@ class Rewrite:
         elif node.gate is CONSTANT:
             self.new[node] = self.graph.constant(node.value, node.options["symbol"])
         else:
-            self.graph.place = node.place
+            self.graph.place, outer = node.place, self.graph.sweep
+            sweep = node.sweep and (node.sweep.parent if node.gate is COUNTER else node.sweep)
+            self.graph.sweep = sweep and self.new[sweep.counter].sweep
             operands = [self.new[operand] for operand in node.operands]
-            new = self.replacement(node, operands)
+            if node.gate is LEAVE:
+                new: Node | None = leave(self.graph, operands[1], operands[0])
+            else:
+                new = self.replacement(node, operands)
             if new is None:
                 new = self.graph.add(node.gate.name, *operands, **node.options)
                 new.kind = node.kind
@@ -34,12 +41,12 @@ class Rewrite:
                     new.value = node.value
             if new.gate is not CONSTANT:
                 new.name = new.name or node.name
-            self.new[node] = new
+            self.new[node], self.graph.sweep = new, outer
 
-    def run(self, nodes: Sequence[Node], output: Node) -> list[Node]:
+    def run(self, nodes: Sequence[Node], outputs: Sequence[Node]) -> list[Node]:
         """The new nodes, operands first. Named ones stay, since a backward rule may need them."""
         for node in nodes:
             if node not in self.new:
                 self.visit(node)
-        named = [self.new[node] for node in nodes if node.name]
-        return needed(self.graph.nodes, [self.new[output], *named])
+        roots = (*outputs, *(node for node in nodes if node.name))
+        return needed(self.graph.nodes, [self.new[root] for root in roots])

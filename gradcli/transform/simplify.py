@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import reduce
 
 from gradcli.gates import CONSTANT, INPUT
+from gradcli.gates.looping import ENTER
 from gradcli.gates.record import ONE
 from gradcli.graph.nodes import Graph, Node
 from gradcli.graph.patterns import Rewriter
@@ -25,6 +26,8 @@ class Simplifier(Rewriter):
         return node in self.kept or (node.wire is None and self._has_name(node))
 
     def size(self, array: Node, axis: int | None) -> Node:
+        while array.sweep and (array.gate is ENTER or array.gate.name == "put"):
+            array = array.operands[0]  # the same shape, and no need to keep it from each round
         if twin := self.sizes.twin(array):
             return self.graph.size(twin, axis)
         if axis is None:
@@ -32,7 +35,14 @@ class Simplifier(Rewriter):
             return reduce(lambda a, b: self.add("multiply", a, b), sizes)
         if self.sizes.of(array)[axis] is ONE:
             return self.graph.constant(1)
-        return self.graph.size(*self.sizes.witness(array, axis))
+        witness = self.sizes.witness(array, axis)
+        if witness.node.gate.name == "zeros" and not self._has_name(witness.node):
+            size = witness.node.given_options()["shape"][witness.axis]
+            return size if isinstance(size, Node) else self.graph.constant(size)
+        return self.graph.size(*witness)
+
+    def zero(self, like: Node) -> Node:
+        return self.expand("zeros(shape=a.shape)" if like.shape else "0.0", {"a": like})
 
     def fitted(self, share: Node, stage: Node, position: int) -> Node:
         """A rule's result in its operand's shape: summed, where the operand was broadcast."""
@@ -55,11 +65,13 @@ class Simplifier(Rewriter):
                 share = self.add("sum", share, axis=axis, keepdims=keepdims)
         return share
 
-    def accumulated(self, node: Node, before: Node | None, share: Node) -> Node:
+    def accumulated(
+        self, node: Node, before: Node | None, share: Node, is_state: bool = False
+    ) -> Node:
         """The gradient of a node with one more share. It gets a variable if the node has one."""
         add = self.add if self.is_compact or node.shape else self.graph.add
         total = add("add", before, share) if before else share
-        if not self._has_name(node):
+        if not (is_state or self._has_name(node)):
             return total
         if total.gate.name != "broadcast":
             return self._keep(total, node)
@@ -85,8 +97,7 @@ class Simplifier(Rewriter):
     def returned(self, total: Node | None, node: Node) -> Node:
         """The gradient of an input, as a variable that belongs to no other input."""
         if total is None:
-            text = "zeros(shape=a.shape)" if node.shape else "0.0"
-            return self.variable_for(self.expand(text, {"a": node}), node)
+            return self.variable_for(self.zero(node), node)
         owner = self.kept.get(total)
         if owner is node:
             return total

@@ -8,6 +8,7 @@ from gradcli.gates import CONSTANT, GATES, INPUT
 from gradcli.gates.definitions import Composite
 from gradcli.gates.record import Slot, map_option, placeholder
 from gradcli.graph.nodes import Graph, Node, evaluate, needed
+from gradcli.graph.unrolling import Unrolled
 
 
 def is_given(node: Node) -> bool:
@@ -22,7 +23,8 @@ class Lowered:
         self._graph = Graph()
         self._serial = count(1000)
         self.of: dict[Node, Node] = {}
-        for node in nodes:
+        unrolled = Unrolled([*roots, *nodes]) if any(node.sweep for node in nodes) else None
+        for node in unrolled.nodes if unrolled else nodes:
             self._graph.origin = node
             if node.gate is CONSTANT:
                 self.of[node] = self._graph.constant(node.value, node.options["symbol"])
@@ -31,6 +33,8 @@ class Lowered:
                 self._graph.nodes.append(self.of[node])
             else:
                 self.of[node] = self._stage(node)
+        if unrolled:
+            self.of = {typed: self.of[node] for typed, node in unrolled.of.items()}
         self.nodes = needed(self._graph.nodes, [self.of[root] for root in roots])
 
     @staticmethod

@@ -9,6 +9,7 @@ import numpy as np
 from gradcli.core.report import Array
 from gradcli.emit.run import Run, Runner, arguments, upstream
 from gradcli.gates.definitions import Linear, Product
+from gradcli.gates.looping import LEAVE
 from gradcli.graph.nodes import Node, ancestors, computed
 from gradcli.verify.exact import precise
 from gradcli.verify.exact.claims import FEW_DIGITS_LOST, SMALLEST_NORMAL
@@ -26,7 +27,8 @@ class Rounding:
         self._gradients = run.plan.derivation.gradients
         # An idiom's own lines have no definition, and are judged by the lines that read them.
         own = set(ancestors([run.plan.output, *self._gradients.values()]))
-        self._lines = [n for n in (*run.plan.stages, *run.plan.schedule.backward) if n in own]
+        lines = (*run.plan.stages, *run.plan.schedule.backward)
+        self._lines = [node for node in lines if node in own and not node.sweep]
         self._rerun = Rerun(self._lines, bits)
 
     def slack(self, node: Node) -> Array:
@@ -73,7 +75,8 @@ class Rounding:
         with np.errstate(all="ignore"):
             terms = self._without_cancelling()
             # Terms compound along a deep program, so they count only up to the function's own.
-            pairs = ((run.value(stage), run.gradient(stage)) for stage in plan.derivation.nodes)
+            stages = (node for node in plan.derivation.nodes if not node.sweep)
+            pairs = ((run.value(stage), run.gradient(stage)) for stage in stages)
             largest = max([1.0, *(_finite(v * g).max() for v, g in pairs if g is not None)])
             # Near a minimum every term is small, but the gradient a little way off is not.
             nearby = [self._jittered(sign) for sign in (1, -1)]
@@ -88,7 +91,7 @@ class Rounding:
     def _without_cancelling(self) -> dict[Node, Any]:
         """The backward pass with every term counted as positive."""
         sizes: dict[Node, Any] = {}
-        for node in ancestors(self._gradients.values(), lambda node: node.wire is None):
+        for node in ancestors(self._gradients.values(), lambda n: not n.wire or n.gate is LEAVE):
             name, passed = node.gate.name, _TERMS.get(node.gate.name, ())
             if isinstance(node.gate.definition, Linear | Product) and node.kind == "real":
                 passed = tuple(range(len(node.arguments)))
