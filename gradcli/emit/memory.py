@@ -73,7 +73,8 @@ class Memory:
         for node in self._schedule.nodes if self._states else ():
             base = self._bases[node] = node if node.gate is LEAVE else self._base(node)
             is_part_of_state = base.gate is ENTER or (base.sweep and base.gate.name == "put")
-            if node in self.saved.nodes and is_part_of_state and node.size < base.size:
+            is_kept = node in self.saved.nodes or "serial" in node.options
+            if is_kept and is_part_of_state and node.size < base.size:
                 self.copied.add(node)
                 self._bases[node] = node
         shared = {self._bases[node] for node in self.saved.nodes}

@@ -96,7 +96,7 @@ class Schedule:
 
     def variables_read(self, line: Node, home: Sweep | None, shapes: bool = True) -> list[Node]:
         """Without `shapes`, only those whose entries are read."""
-        found, pending = [], [line]
+        found, pending = list[Node](), [line]
         while pending:
             user = pending.pop()
             for node in self.reads(user) if shapes else self._entries_read(user):

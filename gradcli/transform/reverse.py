@@ -42,11 +42,15 @@ def reverse(
     loops = ReversedLoops(build, tape.totals, held, varied)
 
     def pass_back(stage: Node) -> None:
-        use = stage.use
-        for position, operand in enumerate(stage.operands):
+        use, operands = stage.use, list(enumerate(stage.operands))
+        # What a round stores takes its gradient first, so that the rest can be cleared in place.
+        is_store = bool(stage.sweep) and stage.gate.name == "put" and not stage.options["add"]
+        for position, operand in operands[::-1] if is_store else operands:
             for rule in stage.gate.rules(use, position) if operand in varied else ():
                 build.graph.wire = wire = stage, position
                 share = build.fitted(applied(build, rule, stage, tape.totals[stage]), *wire)
+                if is_store and position and share.shape and not loops.only_fills(stage):
+                    share = build.variable_for(share, operand)
                 before = tape.shares.get(wire)
                 tape.shares[wire] = build.add("add", before, share) if before else share
                 loops.send(operand, share)

@@ -65,6 +65,9 @@ class ReversedLoops:
                 graph.wire = state, 0
                 self.send(state.operands[0], finals.get(arriving[state], arriving[state]))
 
+    def only_fills(self, store: Node) -> bool:
+        return store.operands[0] in self._unchanged
+
     def _carried(self, total: Node | None, owner: Node, like: Node, sweep: Sweep) -> Node:
         state = carry(self._build.graph, total or self._build.zero(like), sweep)
         self._build.kept[state] = owner
