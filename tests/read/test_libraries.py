@@ -102,6 +102,8 @@ def computed(ours):
 
 def assert_same(ours, real, case, drawn=False):
     if hasattr(real, "indices") and isinstance(real, tuple):
+        indices = libraries.attribute(Operations([0]), "torch", ours, "indices")
+        assert_same(indices, real.indices, case)
         ours, real = libraries.attribute(Operations([0]), "torch", ours, "values"), real.values
     if isinstance(ours, tuple) and isinstance(real, tuple | list):
         for part, real_part in zip(ours, real, strict=True):
@@ -159,7 +161,10 @@ def test_a_function_means_what_it_means_in_its_library(path):
         if path in ("torch.linalg.eigh", "torch.linalg.svd"):  # its LAPACK picks other signs
             ours = tuple(Operations([0]).apply("abs", part) for part in ours)
             real = [part.abs() for part in real]
-        assert_same(ours, real, case, drawn=path.rpartition(".")[2] in DRAWS)
+        if path == "jax.nn.dot_product_attention":  # which takes its softmax in float32
+            np.testing.assert_allclose(computed(ours), real, atol=1e-5)
+        else:
+            assert_same(ours, real, case, drawn=path.rpartition(".")[2] in DRAWS)
         assert_sharing(path, arguments, real, case)
         compared += 1
     assert compared
@@ -177,7 +182,9 @@ def assert_sharing(path, arguments, real, case):
         assert said in ("new", "maybe"), case
 
 
-@pytest.mark.parametrize("path", sorted(VALUES.keys() - {"torch.Tensor.values"}))
+@pytest.mark.parametrize(
+    "path", sorted(VALUES.keys() - {"torch.Tensor.values", "torch.Tensor.indices"})
+)
 def test_a_constant_or_attribute_is_that_of_its_library(path):
     ops, (owner, _, name) = Operations([0]), path.rpartition(".")
     array = real_names(path, "M, T")["M" if name == "T" else "T"]

@@ -8,6 +8,7 @@ import re
 
 import numpy as np
 
+from support import framework_cases
 from support.array_cases import ARRAY_CASES
 
 _random = np.random.default_rng(0)
@@ -32,6 +33,8 @@ ARRAYS |= {
     "mask": ARRAYS["M"] > 0,
     "other": ARRAYS["N"] > 0,
 }
+ARRAYS |= {name: _random.normal(size=shape) for name, shape in framework_cases.SHAPES.items()}
+ARRAYS |= {name: np.array(entries) for name, entries in framework_cases.PICKS.items()}
 
 
 def _by_name(text):
@@ -170,14 +173,14 @@ eye: 2, 3 | !3, k=1
 arange range: 4 | 1, 4 | 7, 1, -2 | 4, dtype=FLOAT
 mse_loss l1_loss: M, N | M, N, reduction='sum' | M, N, reduction='none'
 binary_cross_entropy binary_cross_entropy_with_logits: P, Q | P, Q, reduction='sum'
-    | P, Q, weight=big, reduction='none' | P, Q, big | !P, Q, pos_weight=big
+    | P, Q, weight=big, reduction='none' | P, Q, big
 cross_entropy nll_loss: M, y | T, Y | M, y, reduction='sum' | T, Y, reduction='none'
-    | M, skipped, reduction='sum' | !M, y, weight=big | !M, y, ignore_index=0
+    | M, skipped, reduction='sum'
 nll_loss: M, skipped
-cross_entropy: M, P | T, T | T, T, reduction='none' | !M, y, label_smoothing=0.1
+cross_entropy: M, P | T, T | T, T, reduction='none'
 """)
 
-for _name, _cases in _by_name(ARRAY_CASES).items():
+for _name, _cases in _by_name(ARRAY_CASES + framework_cases.CASES.lstrip()).items():
     CASES.setdefault(_name, []).extend(_cases)
 
 # Cases that only some libraries read, or in which they differ.
@@ -193,6 +196,8 @@ CASES_BY_PATH = {
     "torch.einsum": ["'ij,j', [M, v]"],
     "numpy.reciprocal": ["!k", "!2", "![1, 2]"],
     "torch.reciprocal": ["k"],
+    "torch.cosine_similarity": ["M, N, eps=3"],
+    "builtins.float": ["'-inf'", "'1e-3'", "!'nan'"],
     "jax.lax.div": ["!k, k"],
 }
 

@@ -1,6 +1,8 @@
 """Functions whose arguments need more thought than a gate's signature gives them."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import reduce
 from string import ascii_letters
 from typing import Any, TypeVar
@@ -88,9 +90,19 @@ def _clip(ops: Operations, a: Any, low: Any = None, high: Any = None) -> Node:
     return raised if high is None else ops.apply("minimum", raised, high)
 
 
-@form("array asarray copy float float64 item")
+@form("array asarray copy float64 item")
 def _same(ops: Operations, a: Any) -> Node:
     return ops.number(ops.node(a))
+
+
+@form("float")
+def _float(ops: Operations, a: Any) -> Node:
+    if not isinstance(a, str):
+        return _same(ops, a)
+    with suppress(ValueError):
+        if not math.isnan(number := float(a)):
+            return ops.node(number)
+    raise ops.error(f"{a!r} is not a number")
 
 
 @form("dot")

@@ -12,6 +12,7 @@ from gradcli.read.formulas.forms import FORMS
 from gradcli.read.formulas.linalg_forms import Results
 from gradcli.read.libraries import (  # noqa: F401  (each fills the tables)
     jax,
+    jax_windows,
     linalg,
     numpy,
     numpy_arrays,
@@ -20,7 +21,11 @@ from gradcli.read.libraries import (  # noqa: F401  (each fills the tables)
     steps,
     sympy,
     torch,
+    torch_layers,
+    torch_losses,
+    torch_shapes,
     torch_steps,
+    torch_windows,
 )
 from gradcli.read.libraries.dtypes import Dtype, typed
 from gradcli.read.libraries.meanings import call_row, meaning_of

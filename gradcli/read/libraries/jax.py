@@ -1,6 +1,17 @@
 """JAX's own modules. jax.numpy and jax.scipy stand with the libraries that they follow."""
 
-from gradcli.read.libraries.rows import table
+from typing import Any
+
+from gradcli.read.libraries.rows import step, table
+from gradcli.read.libraries.shorthand import formula
+from gradcli.read.operations import Operations
+
+
+@step
+def heads_first(ops: Operations, a: Any) -> Any:
+    """JAX's attention keeps the heads after the positions. The same swap puts them back."""
+    return formula(ops, "swapaxes(with_rank(a, 3, 4), -2, -3)", a=a)
+
 
 table(
     "jax.nn",
@@ -13,7 +24,17 @@ relu6(x): clip(x, 0, 6)
 hard_tanh(x): clip(x, -1, 1)
 mish(x): x * tanh(softplus(x))
 soft_sign(x): x / (1 + abs(x))
-softmax log_softmax(x, axis=-1): _(x, axis)
+selu(x): scaled_elu(x)
+celu(x, alpha=1.0): torch.nn.functional.celu(x, alpha)
+glu(x, axis=-1): gated(x, axis)
+hard_sigmoid(x): clip(x + 3, 0, 6) / 6
+hard_silu hard_swish(x): x * clip(x + 3, 0, 6) / 6
+squareplus(x, b=4): (x + sqrt(x**2 + b)) / 2
+standardize(x, axis=-1, mean=None, variance=None, epsilon=1e-5): standardized(x, axis, epsilon)
+dot_product_attention(query, key, value, bias=None, mask=None, *, scale=None, is_causal=False):
+    heads_first(attention(heads_first(query), heads_first(key), heads_first(value), bias, mask,
+    is_causal, scale))
+softmax log_softmax(x, axis=-1, where=None): _(masked(x, where), axis)
 logsumexp(a, axis=None, b=None, keepdims=False): logsumexp(a, axis, keepdims)
 one_hot(x, num_classes, *, dtype=None): cast(one_hot(x, num_classes), 'float')
 """,
@@ -25,6 +46,16 @@ table(
 exp exp2 expm1 log log1p sqrt cbrt square abs sign erf logistic sin cos tan asin acos atan sinh
     cosh tanh asinh acosh atanh(x): _(x)
 neg(x): -x
+rsqrt(x): 1 / sqrt(x)
+floor(x): numpy.floor(x)
+ceil(x): numpy.ceil(x)
+cumsum(operand, axis=0, reverse=False): numpy.cumsum(operand, axis)
+cumprod(operand, axis=0, reverse=False): numpy.cumprod(operand, axis)
+rev(operand, dimensions): numpy.flip(operand, dimensions)
+top_k(operand, k): torch_sorted(operand, -1, True, k)
+squeeze(array, dimensions): squeeze(array, dimensions)
+expand_dims(array, dimensions): expand_dims(array, dimensions)
+batch_matmul(lhs, rhs, precision=None): lhs @ rhs
 reciprocal(x): float_ratio(1, x)
 add atan2 pow(x, y): _(x, y)
 sub(x, y): x - y

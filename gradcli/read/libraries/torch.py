@@ -9,6 +9,10 @@ exp exp2 expm1 log log2 log10 log1p sqrt square reciprocal abs absolute sign sgn
     sigmoid relu sin cos tan asin acos atan arcsin arccos arctan sinh cosh tanh asinh acosh atanh
     arcsinh arccosh arctanh logical_not(input): _(input)
 neg(input): -input
+rsqrt(input): 1 / sqrt(input)
+floor(input): numpy.floor(input)
+ceil(input): numpy.ceil(input)
+round(input, *, decimals=0): numpy.round(input, decimals)
 logit(input, eps=None):
     logit(input if eps is None else where(input < eps, eps, minimum(input, 1 - eps)))
 deg2rad(input): input * (pi / 180)
@@ -26,6 +30,8 @@ lt less(input, other): input < other
 le less_equal(input, other): input <= other
 eq(input, other): input == other
 ne not_equal(input, other): input != other
+addcmul(input, tensor1, tensor2, *, value=None): input + weighted(tensor1 * tensor2, value)
+addcdiv(input, tensor1, tensor2, *, value=None): input + weighted(tensor1 / tensor2, value)
 lerp(input, end, weight): input + weight * (end - input)
 any(input, dim=None, keepdim=False): numpy.any(input, dim, keepdims=keepdim)
 all(input, dim=None, keepdim=False): numpy.all(input, dim, keepdims=keepdim)
@@ -33,6 +39,10 @@ clamp clip(input, min=None, max=None): clip(input, min, max)
 clamp_min(input, min): maximum(input, min)
 clamp_max(input, max): minimum(input, max)
 sum mean(input, dim=None, keepdim=False, *, dtype=None): _(input, dim, keepdim)
+prod(input, dim=None, keepdim=False, *, dtype=None): numpy.prod(input, dim, keepdims=keepdim)
+cumsum(input, dim, *, dtype=None): numpy.cumsum(input, dim)
+cumprod(input, dim, *, dtype=None): numpy.cumprod(input, dim)
+diff(input, n=1, dim=-1): numpy.diff(input, n, dim)
 amax amin(input, dim=None, keepdim=False): _(input, dim, keepdim)
 max(input, dim=None, keepdim=False, *, other=None): torch_extreme('max', input, dim, keepdim, other)
 min(input, dim=None, keepdim=False, *, other=None): torch_extreme('min', input, dim, keepdim, other)
@@ -41,6 +51,7 @@ var(input, dim=None, unbiased=None, keepdim=False, *, correction=None):
 std(input, dim=None, unbiased=None, keepdim=False, *, correction=None):
     torch_spread('std', input, dim, unbiased, keepdim, correction)
 norm(input, p='fro', dim=None, keepdim=False, *, dtype=None): vector_norm(input, p, dim, keepdim)
+dist(input, other, p=2): vector_norm(input - other, p, None, False)
 softmax log_softmax(input, dim, dtype=None): _(input, dim)
 logsumexp(input, dim, keepdim=False): logsumexp(input, dim, keepdim)
 matmul(input, other): input @ other
@@ -48,6 +59,14 @@ mm(input, mat2): with_rank(input, 2) @ with_rank(mat2, 2)
 bmm(input, mat2): with_rank(input, 3) @ with_rank(mat2, 3)
 mv(input, vec): with_rank(input, 2) @ with_rank(vec, 1)
 dot(input, tensor): with_rank(input, 1) @ with_rank(tensor, 1)
+addmm(input, mat1, mat2, *, beta=None, alpha=None):
+    weighted(input, beta) + weighted(torch.mm(mat1, mat2), alpha)
+baddbmm(input, batch1, batch2, *, beta=None, alpha=None):
+    weighted(input, beta) + weighted(torch.bmm(batch1, batch2), alpha)
+inner(input, other): numpy.inner(input, other)
+vdot(input, other): torch.dot(input, other)
+kron(input, other): numpy.kron(input, other)
+cross(input, other, dim=None): numpy.cross(input, other, axis=torch_cross_axis(input, dim))
 outer(input, vec2): outer(input, vec2)
 trace(input): trace(with_rank(input, 2))
 diag(input, diagonal=0): diag(input)
@@ -72,6 +91,12 @@ where(condition, input, other): where(condition, input, other)
 einsum(equation, /, *operands) -> alone: einsum(equation, *spread(operands))
 permute(input, dims) -> view: transpose(input, dims)
 reshape(input, shape) -> maybe: reshape(input, shape)
+tensordot(a, b, dims=2): numpy.tensordot(a, b, dims)
+cdist(x1, x2, p=2): vector_norm(expand_dims(x1, -2) - expand_dims(x2, -3), p, -1, False)
+var_mean(input, dim=None, unbiased=None, keepdim=False, *, correction=None):
+    (torch_spread('var', input, dim, unbiased, keepdim, correction), mean(input, dim, keepdim))
+std_mean(input, dim=None, unbiased=None, keepdim=False, *, correction=None):
+    (torch_spread('std', input, dim, unbiased, keepdim, correction), mean(input, dim, keepdim))
 cat concat concatenate(tensors, dim=0): concatenate(tensors, dim)
 stack(tensors, dim=0): stack(tensors, dim)
 vstack hstack(tensors): _(tensors)
@@ -83,6 +108,15 @@ zeros ones randn rand(*sizes, size=None, dtype=None, device=None, requires_grad=
     _(spread(sizes, size))
 zeros_like ones_like(input, *, dtype=None, device=None, requires_grad=False):
     cast(_(input), dtype_of(input) if dtype is None else dtype)
+empty(*sizes, size=None, dtype=None, device=None, requires_grad=False):
+    numpy.empty(spread(sizes, size), dtype)
+empty_like(input, *, dtype=None, device=None, requires_grad=False): numpy.empty_like(input, dtype)
+full(size, fill_value, *, dtype=None, device=None, requires_grad=False):
+    numpy.full(size, fill_value, dtype)
+full_like(input, fill_value, *, dtype=None, device=None, requires_grad=False):
+    numpy.full_like(input, fill_value, dtype)
+linspace(start, end, steps, *, dtype=None, device=None, requires_grad=False):
+    numpy.linspace(start, end, steps)
 randn_like(input): randn(shape(input))
 rand_like(input): rand(shape(input))
 randint(low, high=None, size=None, *, dtype=None, device=None):
@@ -108,6 +142,10 @@ reshape(input, *sizes, shape=None) -> maybe: reshape(input, *sizes, shape=shape)
 view(input, *shape) -> view: reshape(input, *shape)
 reshape_as(input, other) -> maybe: reshape(input, shape(other))
 view_as(input, other) -> view: reshape(input, shape(other))
+new_zeros(input, *sizes, dtype=None, device=None, requires_grad=False):
+    cast(zeros(spread(sizes)), dtype_of(input) if dtype is None else dtype)
+new_ones(input, *sizes, dtype=None, device=None, requires_grad=False):
+    cast(ones(spread(sizes)), dtype_of(input) if dtype is None else dtype)
 contiguous(input) -> maybe: cast(input)
 cpu(input) -> same: cast(input)
 requires_grad_(input, requires_grad=True) -> same: cast(input)
@@ -127,45 +165,8 @@ shape: shape(self)
 ndim: rank(self)
 dtype: dtype_of(self)
 device: 'cpu'
-values: torch_values(self)
-""",
-)
-
-table(
-    "torch.nn.functional",
-    """
-sigmoid tanh logsigmoid(input): _(input)
-relu silu(input, inplace=False): _(input)
-leaky_relu(input, negative_slope=0.01, inplace=False): leaky_relu(input, negative_slope)
-elu(input, alpha=1.0, inplace=False): elu(input, alpha)
-gelu(input, *, approximate='none'):
-    gelu(input) if chosen(approximate, 'none', 'tanh') else tanh_gelu(input)
-softplus(input, beta=None, threshold=20):
-    where(input > threshold, input, softplus(input)) if beta is None
-    else where(beta * input > threshold, input, softplus(beta * input) / beta)
-relu6(input, inplace=False): clip(input, 0, 6)
-hardtanh(input, min_val=-1.0, max_val=1.0, inplace=False):
-    cast(clip(input, min_val, max_val), dtype_of(input))
-mish(input, inplace=False): input * tanh(softplus(input))
-normalize(input, p=2, dim=1, eps=1e-12): input / maximum(vector_norm(input, p, dim, True), eps)
-softsign(input): input / (1 + abs(input))
-softmax log_softmax(input, dim=None, *, dtype=None):
-    _(input, torch_implicit_axis(input) if dim is None else dim)
-one_hot(tensor, num_classes): cast(one_hot(tensor, num_classes), 'float')
-mse_loss(input, target, *, reduction='mean'): torch_reduced((input - target)**2, reduction)
-l1_loss(input, target, *, reduction='mean'): torch_reduced(abs(input - target), reduction)
-huber_loss(input, target, reduction='mean', delta=1.0):
-    torch_reduced(huber(input - target, delta), reduction)
-smooth_l1_loss(input, target, *, reduction='mean', beta=1.0):
-    torch_reduced(huber(input - target, beta) / beta, reduction)
-binary_cross_entropy(input, target, weight=None, *, reduction='mean'):
-    torch_binary_loss(input, target, weight, reduction)
-binary_cross_entropy_with_logits(input, target, weight=None, *, reduction='mean'):
-    torch_binary_loss(sigmoid(input), target, weight, reduction)
-cross_entropy(input, target, weight=None, *, ignore_index=-100, reduction='mean',
-    label_smoothing=0.0): torch_cross_entropy(input, target, reduction)
-nll_loss(input, target, weight=None, *, ignore_index=-100, reduction='mean'):
-    torch_label_loss(torch_classes_last(input), target, reduction)
+values: torch_member(self, 0)
+indices: torch_member(self, 1)
 """,
 )
 

@@ -7,12 +7,13 @@ from gradcli.graph.nodes import Node
 from gradcli.read.formulas import signatures
 from gradcli.read.formulas.forms import axis_number, shape_of
 from gradcli.read.libraries.rows import step
-from gradcli.read.libraries.steps import chosen, either, one_hot
+from gradcli.read.libraries.shorthand import formula
+from gradcli.read.libraries.steps import either
 from gradcli.read.operations import Operations
 
 
 class Extremes(tuple[Any, ...]):
-    """`(values, indices)`. No gate gives the indices, so any use of them is refused."""
+    """`(values, indices)`."""
 
 
 def _bare(ops: Operations, name: str, *arguments: Any, **keywords: Any) -> Any:
@@ -45,7 +46,8 @@ def torch_extreme(ops: Operations, name: str, a: Any, dim: Any, keepdim: Any, ot
     if second is None:
         return _bare(ops, f"a{name}", a, None, keepdim)
     if other is None and _is_axis(ops, dim):
-        return Extremes((_bare(ops, f"a{name}", a, dim, keepdim), object()))
+        text = f"(a{name}(a, dim, keep), numpy.arg{name}(a, dim, keepdims=keep))"
+        return Extremes(formula(ops, text, a=a, dim=dim, keep=keepdim))
     return _bare(ops, name, a, second, keepdims=ops.settled(keepdim))
 
 
@@ -55,10 +57,18 @@ def is_device(ops: Operations, target: Any) -> bool:
 
 
 @step
-def torch_values(ops: Operations, pair: Any) -> Any:
+def torch_member(ops: Operations, pair: Any, position: int) -> Any:
     if not isinstance(pair, Extremes):
-        raise ops.error("only max and min along a dim have .values")
-    return pair[0]
+        raise ops.error("only max, min, sort and topk along a dim have .values and .indices")
+    return pair[position]
+
+
+@step
+def torch_cross_axis(ops: Operations, a: Any, dim: Any) -> Any:
+    """With no dim, PyTorch takes the first axis of length 3, which the sizes must not decide."""
+    if dim is None and len(ops.node(a).shape) > 1:
+        raise ops.error("give cross its dim; without one, PyTorch takes the first of length 3")
+    return -1 if dim is None else dim
 
 
 @step
@@ -106,50 +116,3 @@ def torch_solve(ops: Operations, a: Any, b: Any) -> Any:
         return _bare(ops, "solve", a, b)
     columns = _bare(ops, "solve", a, _bare(ops, "expand_dims", b, -1))
     return _bare(ops, "squeeze", columns, -1)
-
-
-@step
-def torch_reduced(ops: Operations, losses: Node, reduction: Any) -> Any:
-    if chosen(ops, reduction, "none", "mean", "sum"):
-        return losses
-    return _bare(ops, reduction, losses)
-
-
-@step
-def torch_binary_loss(ops: Operations, p: Any, target: Any, weight: Any, reduction: Any) -> Any:
-    losses = ops.expand("-(b*log(a) + (1 - b)*log(1 - a))", a=p, b=target)
-    weighted = losses if weight is None else ops.apply("multiply", weight, losses)
-    return torch_reduced(ops, weighted, reduction)
-
-
-@step
-def torch_classes_last(ops: Operations, a: Any) -> Any:
-    """PyTorch keeps the classes along axis 1."""
-    rank = len(ops.node(a).shape)
-    return _bare(ops, "transpose", a, 0, *range(2, rank), 1) if rank > 2 else ops.node(a)
-
-
-@step
-def torch_cross_entropy(ops: Operations, a: Any, target: Any, reduction: Any) -> Any:
-    scores = torch_classes_last(ops, a)
-    are_labels = ops.node(target).shape != ops.node(a).shape
-    target = target if are_labels else torch_classes_last(ops, target)
-    if reduction == "mean":
-        return _bare(ops, "cross_entropy", scores, target)
-    logs = _bare(ops, "log_softmax", scores)
-    if are_labels:
-        return torch_label_loss(ops, logs, target, reduction)
-    losses = ops.expand("-sum(b*a, axis=-1, keepdims=False)", a=logs, b=target)
-    return torch_reduced(ops, losses, reduction)
-
-
-@step
-def torch_label_loss(ops: Operations, logs: Node, labels: Any, reduction: Any) -> Any:
-    """A label of -100 picks no class, and so counts for nothing."""
-    if not logs.shape or ops.node(labels).shape != logs.shape[:-1]:
-        raise ops.error("this needs one label for each row of scores")
-    picked = one_hot(ops, labels, shape_of(ops, logs)[-1])
-    losses = ops.expand("-sum(b*a, axis=-1, keepdims=False)", a=logs, b=picked)
-    if reduction != "mean":
-        return torch_reduced(ops, losses, reduction)
-    return ops.apply("divide", _bare(ops, "sum", losses), _bare(ops, "sum", picked))

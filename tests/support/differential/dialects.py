@@ -15,6 +15,7 @@ class Dialect:
     owners: tuple[str, ...]  # how the paths of its functions start
     array_class: str
     from_numpy: str
+    from_list: str
     in_float64: Callable
 
     def array(self, value):
@@ -54,8 +55,11 @@ DIALECTS = {
         ("numpy.", "scipy.", "math.", "builtins.", "sympy."),
         "numpy.ndarray",
         "asarray",
+        "array",
         nullcontext,
     ),
-    "torch": Dialect("torch", ("torch.",), "torch.Tensor", "from_numpy", _torch_in_float64),
-    "jax": Dialect("jax.numpy", ("jax.",), "jax.Array", "asarray", _jax_in_float64),
+    "torch": Dialect(
+        "torch", ("torch.",), "torch.Tensor", "from_numpy", "tensor", _torch_in_float64
+    ),
+    "jax": Dialect("jax.numpy", ("jax.",), "jax.Array", "asarray", "array", _jax_in_float64),
 }

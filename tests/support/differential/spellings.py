@@ -1,33 +1,37 @@
 """Calls of every function, method and constant in gradcli's tables.
 
 The tables give only the names to try. Arguments are guessed from the parameters' names, in the
-table's signature or the real one, and the real library decides which calls are valid.
+table's signature or the real one, or taken from the tables' own test cases. The real library
+decides which calls are valid.
 """
 
 import ast
 import inspect
 import pkgutil
+import re
 from functools import cache
 
 import numpy as np
 
 from gradcli.read.libraries.rows import FUNCTIONS, VALUES
+from support.library_cases import ARRAYS, CASES, CASES_BY_PATH
 
 _GENERATOR = "numpy.random.Generator"
-_DRAWS = ("random", "rand")
+_DRAWS = ("random", "rand", "empty")
 _ATTEMPTS = 12
 _SAFE_IN_UFUNCS = ("x", "x1", "x2", "out", "dtype", "order")
 
 # In these, ARRAY, LIKE (the first argument's shape), ANY and SCALAR stand for variables.
 # fmt: off
 _CHOICES = {
-    "axis dim dimension start_dim end_dim": [
+    "axis dim dimension start_dim end_dim source destination": [
         "0", "1", "-1", "0", "1", "-1", "-2", "2", "None", "(0, 1)", "(-1,)", "[0]", "(2, 0)", "()",
     ],
     "axis0 axis1 axis2 dim0 dim1": ["0", "1", "-1", "-2"],
     "axes dims permutation": ["(1, 0)", "(0, 1)", "(2, 0, 1)", "[0, 2, 1]", "None", "(0,)"],
     "keepdims keepdim unbiased copy inplace left lower optimize return_sign check_finite "
-    "overwrite_a overwrite_b requires_grad non_blocking": ["True", "False"],
+    "overwrite_a overwrite_b requires_grad non_blocking descending largest stable training "
+    "is_causal count_include_pad ceil_mode log_target log_input endpoint": ["True", "False"],
     "approximate": ["True", "False", "'tanh'", "'none'"],
     "ddof correction k offset diagonal ignore_index": ["0", "1", "1", "-1", "2"],
     "ord p": ["None", "1", "2", "3", "'fro'", "'nuc'", "-1", "0", "0.5", "XP.inf", "-XP.inf"],
@@ -41,6 +45,17 @@ _CHOICES = {
     "alpha beta negative_slope threshold eps label_smoothing loc scale base initial": [
         "0.2", "2", "0.4", "SCALAR",
     ],
+    "chunks repeats split_size split_size_or_sections indices_or_sections shift shifts reps "
+    "length steps num decimals groups num_groups": ["1", "2", "3", "2", "-1", "[1, 2]", "(2, 1)"],
+    "kernel_size stride dilation padding output_size window_shape pad_width": [
+        "1", "1", "2", "2", "0", "(1, 2)", "(2,)", "'same'",
+    ],
+    "pad": ["(1, 0)", "(1, 2, 0, 1)", "(-1, 1)", "[0, 1]"],
+    "mode": ["'constant'", "'reflect'", "'edge'", "'wrap'", "'replicate'", "'same'", "'valid'"],
+    "normalized_shape": ["(3,)", "[2, 3]", "LIKE.shape[-1:]"],
+    "index indices": ["labels", "labels[:, None]", "1", "LIKE.argmax(-1)", "LIKE.argsort(-1)"],
+    "mask attn_mask": ["LIKE > 0", "v > 0", "LIKE"],
+    "value fill_value constant_values": ["0", "2.5", "SCALAR", "LIKE"],
     "order": ["'C'", "'F'"],
     "reduction": ["'mean'", "'sum'", "'none'"],
     "rounding_mode": ["None", "'floor'", "'trunc'"],
@@ -68,6 +83,8 @@ _OPERANDS = [
 ]
 # fmt: on
 ARGUMENTS = {name: texts for names, texts in _CHOICES.items() for name in names.split()}
+_NAME = re.compile(r"(?<!')\b[A-Za-z]\w*\b(?![='])")
+_TYPES = {"FLOAT": "XP.float64", "INT": "XP.int64", "BOOL": "XP.bool"}
 _OF_SCALARS = ("math.", "sympy.")
 
 
@@ -126,6 +143,22 @@ def _arguments(writer, path, is_method):
     return list(filter(None, arguments))
 
 
+def _spelt_out(writer, name):
+    """What a name in a test case stands for. Real arrays follow an input, and keep their kind."""
+    if name not in ARRAYS:
+        return _TYPES.get(name, name).replace("XP", writer.xp)
+    array = ARRAYS[name]
+    if array.dtype.kind != "f":
+        return f"{writer.xp}.{writer.dialect.from_list}({array.tolist()})"
+    return f"({writer.xp}.{writer.dialect.from_list}({array.round(4).tolist()}) * (1 - a / 50))"
+
+
+def _case_arguments(writer, cases):
+    call = ast.parse(f"f({writer.rng.choice(cases).lstrip('!')})", mode="eval").body
+    texts = map(ast.unparse, [*call.args, *call.keywords])
+    return [_NAME.sub(lambda name: _spelt_out(writer, name[0]), text) for text in texts]
+
+
 def _use(writer, path, callee):
     """An expression that uses the path, where `callee` spells it unless it is of an array."""
     name = path.rpartition(".")[2]
@@ -133,7 +166,11 @@ def _use(writer, path, callee):
         value = callee or f"{writer.pick(bool)}.{name}"
         forms = ["{0}", "{0}", "{0}[-1]", "{1}.ones(3, dtype={0})", "x[:, {0}]", "1 / {0}"]
         return writer.rng.choice(forms).format(value, writer.xp)
-    arguments = _arguments(writer, path, is_method=not callee)
+    cases = CASES.get(name, []) + CASES_BY_PATH.get(path, [])
+    if cases and writer.rng.random() < 0.25:
+        arguments = _case_arguments(writer, cases)
+    else:
+        arguments = _arguments(writer, path, is_method=not callee)
     if not callee:
         callee = f"{arguments.pop(0)}.{name}"
     call = f"{callee}({', '.join(arguments)})"
@@ -141,7 +178,9 @@ def _use(writer, path, callee):
         return f"float({call})"
     if any(word in path for word in _DRAWS):  # only the shapes of draws can agree
         return f"0 * {call}"
-    return call + writer.rng.choice(["", "", "", "[0]", ".values"] if "torch" in path else [""])
+    return call + writer.rng.choice(
+        ["", "", "", "[0]", ".values", "[1]"] if "torch" in path else [""]
+    )
 
 
 def write_call(writer):
