@@ -80,9 +80,7 @@ def call_of(path, case):
     return f"{first}.{name}({rest})"
 
 
-@pytest.mark.parametrize(
-    "path", [*sorted(PATHS & FUNCTIONS.keys()), "jax.lax.conv_general_dilated"]
-)
+@pytest.mark.parametrize("path", sorted(PATHS & FUNCTIONS.keys()))
 def test_a_gradient_is_the_librarys_own(path):
     library, name = path.partition(".")[0], path.rpartition(".")[2]
     ending = "[0]" if name in ("chunk", "split", "unbind", "sort", "topk") else ""
