@@ -164,7 +164,6 @@ def test_jax_arrays_never_change(source):
         ("h = 2*x\ndef g(a):\n h += a\n return h\nf = g(s)", 3, "has no value yet"),
         ("f = np.var(x, ddof=x.shape[0] - 2)", 1, "emitted code would keep"),
         ("k = 1\nf = k*np.sum(M, axis=k)", 2, "emitted code would keep"),
-        ("f = np.array([s]*len(x))", 1, "emitted code would keep"),
     ],
 )
 def test_refusals(source, line, words):

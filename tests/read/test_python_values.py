@@ -60,6 +60,7 @@ AS_IN_PYTHON = [
     "ws = [s, t]; f = ws[len(x)] if len(x) < 2 else ws[1]",
     "f = s if 2 in range(len(x)) and 7 not in [1, 2] else t",
     "f = M[range(2), [2, 0]]",
+    "f = sum([x, np.sin(x)])*np.array([s]*len(x))",
     "acts = {'a': np.tanh, 'b': lambda z: z*s}; f = -2*acts['a'](x)**2 + acts['b'](x).sum()",
     "def scale(a):\n return lambda z: a*z\nf = 1/scale(s)(x)**2",
     "fs = [lambda z, i=i: z**i for i in range(3)]; f = sum(g(s) for g in fs) + fs[2](t)",

@@ -35,6 +35,7 @@ def _sum(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, A
     """Python adds a list's entries to each other; the language's sum adds all their numbers."""
     parts = arguments[0] if arguments else None
     is_pythons = isinstance(parts, OneShot) or (isinstance(parts, Items) and parts.is_built)
+    is_pythons |= walker.ops.is_python and isinstance(parts, tuple | Items)
     if not is_pythons or len(arguments) + len(keywords) > 2 or keywords.keys() - {"start"}:
         return NotImplemented
     terms = [*arguments[1:], *keywords.values(), *iterate(walker, parts)]

@@ -24,7 +24,6 @@ class Range:
     stop: Node
     step: Node
     arguments: list[Any]  # as they were typed
-    keywords: dict[str, Any]
 
 
 @dataclass
@@ -99,13 +98,16 @@ def _rows(heap: Heap, array: Cell) -> list[Any]:
 
 def as_value(walker: "ExpressionWalker", rounds: Rounds) -> Any:
     """What stands for these outside a loop. There, a range is an array."""
-    if not isinstance(rounds, Range):
-        return OneShot(iterate(walker, rounds))
+    if isinstance(rounds, Range):
+        return _arange(walker, rounds.arguments, {})
+    return OneShot(iterate(walker, rounds))
 
+
+def _arange(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, Any]) -> Any:
     def arange(values: list[Any], options: dict[str, Any]) -> Any:
         return libraries.call(walker.ops, "range", values, options)
 
-    return through_library(walker, "range", rounds.arguments, rounds.keywords, arange)
+    return through_library(walker, "range", arguments, keywords, arange)
 
 
 def make(walker: "ExpressionWalker", tree: ast.Call, name: str) -> Any:
@@ -118,7 +120,7 @@ def make(walker: "ExpressionWalker", tree: ast.Call, name: str) -> Any:
     ops = walker.at(tree.func)
     signature, maker = MAKERS[name]
     if name == "range" and (keywords or not 1 <= len(arguments) <= 3):
-        return as_value(walker, Range(*[ops.node(0)] * 3, arguments, keywords))
+        return _arange(walker, arguments, keywords)
     given = signatures.bind(ops, name, signatures.parsed_signature(signature), arguments, keywords)
     return maker(walker.heap, *given.values())
 
@@ -128,7 +130,7 @@ def _range(heap: Heap, arguments: tuple[Any, ...]) -> Range:
     if len(bounds) == 1:
         bounds.insert(0, heap.ops.node(0))
     start, stop, step = [*bounds, heap.ops.node(1)][:3]
-    return Range(start, stop, step, list(arguments), {})
+    return Range(start, stop, step, list(arguments))
 
 
 MAKERS: dict[str, tuple[str, Callable[..., Rounds]]] = {

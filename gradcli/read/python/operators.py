@@ -168,8 +168,8 @@ def _on_lists(ops: Operations, op: ast.AST, left: Any, right: Any) -> Any:
     if not isinstance(right, kind):
         raise ops.error("Python does not join a list and a tuple")
     ops.count_work(len(right))
-    joined = [*left, *right]
-    return built(joined) if kind is Items and (left.is_built or right.is_built) else kind(joined)
+    is_built = any(isinstance(part, Items) and part.is_built for part in (left, right))
+    return built([*left, *right]) if is_built else kind([*left, *right])
 
 
 def _refuse_bits(ops: Operations, operand: Any) -> None:
