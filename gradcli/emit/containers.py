@@ -39,7 +39,11 @@ class Containers:
     def variables(self) -> dict[Node, str]:
         """For each entry, the shortest ending of its path that tells it from the other inputs."""
         endings = {node: list(_endings(path)) for node, path in self.paths.items()}
-        counts = Counter(ending for own in endings.values() for ending in own)
+        for node, path in self.paths.items():
+            if isinstance(path[-1], int) and (name := self._program.unpacked_as.get(node)):
+                position = next(key for key in path if isinstance(key, int))
+                endings[node][:0] = [name, f"{name}{position}"]
+        counts = Counter(ending for own in endings.values() for ending in set(own))
         counts.update([*self._forms, *(node.name for node in self._program.inputs)])
         return {
             node: next((ending for ending in own if counts[ending] == 1), own[-1])

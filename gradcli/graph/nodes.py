@@ -288,6 +288,7 @@ class Program:
     wrt_is_chosen: bool = False  # by the user, and not by default
     # The dicts and lists of inputs, with nodes for entries, and the settings, by their names.
     forms: dict[str, Any] = field(default_factory=dict)
+    unpacked_as: dict[Node, str] = field(default_factory=dict)  # W, in `for W, b in layers`
     booleans: set[Node] = field(default_factory=set)  # inputs that are true or false
     has_backward_lines: bool = False  # in the source, whether or not they were read
     # Sizes that decided what was read, with their values. Emitted code refuses others.

@@ -5,13 +5,14 @@ from typing import Any
 
 from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import variable_of
+from gradcli.core.trees import leaves
 from gradcli.graph.nodes import Program
+from gradcli.read.containers import GradientsPass
 from gradcli.read.formulas.syntax import place_of
 from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statement_walker import StatementWalker
 from gradcli.read.python.statements import Block, Expression
-from gradcli.read.python.values import Items
-from gradcli.read.python.variables import BackwardPass
+from gradcli.read.python.values import Items, Table
 
 
 def read_backward(
@@ -24,7 +25,7 @@ def read_backward(
         names.file.names.setdefault(name, upstream)
         upstream.memory.names[name] = None
     names.makes_inputs = False
-    lines = walker.current = BackwardPass(names, walker.heap)
+    lines = walker.current = GradientsPass(names, walker.heap, program.forms)
     last = block[-1] if block else None
     walker.run(block[:-1])
     writes = walker.heap.writes
@@ -52,7 +53,7 @@ def _take_returned(
     """A returned gradient counts by its name if that tells whose it is, or else by its position."""
     tree = statement.value
     is_several = isinstance(tree, ast.Tuple) or type(result) is tuple
-    is_several |= isinstance(result, Items) and len(wanted) != 1
+    is_several |= isinstance(result, Items) and len(wanted) != 1 and not _takes_lists(program)
     values = list(result) if is_several else [result]
     trees = tree.elts if is_several and isinstance(tree, ast.Tuple | ast.List) else []
     if len(trees) != len(values):
@@ -64,7 +65,10 @@ def _take_returned(
         returned = [pair for pair in returned if not _holds_output(program, pair[1])]
     for position, (part, value) in enumerate(returned):
         name = part.id if isinstance(part, ast.Name) else ""
-        if variable_of(name, variables) in inputs:
+        if variable_of(name, variables) in inputs or _is_for_entries(program, name):
+            continue
+        if isinstance(value, Table) or (isinstance(value, Items) and _takes_lists(program)):
+            walker.bind_name(f"gradients{position or ''}", value)
             continue
         if len(returned) != len(wanted):
             raise GradError(
@@ -73,6 +77,16 @@ def _take_returned(
                 place_of(part),
             )
         walker.bind_name(f"d{wanted[position]}", value)
+
+
+def _takes_lists(program: Program) -> bool:
+    return any(isinstance(form, list) for form in program.forms.values())
+
+
+def _is_for_entries(program: Program, name: str) -> bool:
+    """Whether a name such as `dparams` or `dW1` is for a container, or for something in one."""
+    keys = {str(key) for path, _ in leaves(program.forms) for key in path}
+    return bool(variable_of(name, keys))
 
 
 def _holds_output(program: Program, value: Any) -> bool:

@@ -1,20 +1,22 @@
 """Dicts and lists whose entries are inputs: those that the point gives, and those of the source."""
 
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gradcli.core.errors import Place
+from gradcli.core.errors import GradError, Place
 from gradcli.core.trees import children, leaves, path_name, plain
 from gradcli.gates import INPUT
+from gradcli.graph.nodes import Assignment, Node
 from gradcli.read.given import Given, Setting
 from gradcli.read.operations import Operations
 from gradcli.read.python.memory import Cell, Heap, new_cell
 from gradcli.read.python.namespace import Namespace
 from gradcli.read.python.values import Items, Table
-from gradcli.read.python.variables import ForwardPass
+from gradcli.read.python.variables import BackwardPass, ForwardPass
 
 
 def as_walked(tree: Any, leaf: Callable[[Any], Any]) -> Any:
@@ -94,6 +96,12 @@ class DeclaringPass(ForwardPass):
         self._forms, self._named = forms, named
         self._bound: list[str] = []  # by the statement at hand
         self._nodes_seen = 0
+        self.unpacked_as: dict[Node, str] = {}  # the first variable that held each input
+
+    def label(self, name: str, cell: Cell) -> None:
+        super().label(name, cell)
+        if cell.node.gate is INPUT:
+            self.unpacked_as.setdefault(cell.node, name)
 
     def bind(self, name: str, value: Any) -> Any:
         self._bound.append(name)
@@ -138,3 +146,40 @@ class DeclaringPass(ForwardPass):
             declarations.read.add(name)
             declarations.note(name, node)
         self._forms[root] = form_of(container)
+
+
+class GradientsPass(BackwardPass):
+    """Also records the entries of containers, under names such as `grads['W1']`."""
+
+    def __init__(self, names: Namespace, heap: Heap, forms: Mapping[str, Any]) -> None:
+        super().__init__(names, heap)
+        self._inputs = set(forms)
+        self._kinds = (Table, Items, tuple) if forms else (Table,)
+        self._held = self._contents()
+        self._recorded: set[str] = set()
+
+    def _contents(self) -> dict[str, Node]:
+        contents = {}
+        for root, value in self.names.file.names.items():
+            if isinstance(value, self._kinds) and root not in self._inputs:
+                for path, cell in leaves(value):
+                    if isinstance(cell, Cell):
+                        name = root + "".join(f"[{key!r}]" for key in path)
+                        with suppress(GradError):  # what cannot be read is no gradient
+                            contents[name] = self.heap.read(cell)
+        self.heap.ops.count_work(len(contents) // 100)
+        return contents
+
+    def end_statement(self, place: Place) -> None:
+        super().end_statement(place)
+        reads, contents = frozenset(self.names.mentioned), self._contents()
+        for name, node in contents.items():
+            if node is not self._held.get(name):
+                self.assignments.append(Assignment(place.line, name, node, reads))
+                self._recorded.add(name)
+        self._held = contents
+
+    def close(self, variables: Collection[str]) -> None:
+        super().close(variables)
+        gone = self._recorded - self._held.keys()
+        self.assignments = [each for each in self.assignments if each.name not in gone]

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.errors import GradError
-from gradcli.core.point import Point
-from gradcli.core.trees import Path, children, path_name, path_of, plain
+from gradcli.core.point import Point, name_seed
+from gradcli.core.report import Shape
+from gradcli.core.trees import Path, children, map_leaves, path_name, path_of, plain
 
 _WORD = re.compile(r"(?!(?:pi|π|e|True|False|inf|nan)\b)[^\W\d][\w-]*")
 
@@ -99,3 +100,25 @@ def _is_array(value: Any) -> bool:
             return all(hasattr(entry, "__float__") for entry in array.flat)
         return array.dtype.kind != "U"
     return False
+
+
+def with_containers(
+    values: dict[str, Any], point: Point
+) -> tuple[dict[str, Any], dict[str, Shape]]:
+    """For Python code: values and shapes, with names such as `params.W1` put together or drawn."""
+    paths = {name: path_of(name) for name in (*values, *point.shapes)}
+    roots = {path[0] for path in paths.values() if path[1:]}
+    inside = {name for name, path in paths.items() if path[0] in roots}
+    shapes = {name: shape for name, shape in point.shapes.items() if name in inside}
+    given = Given(Point({name: values[name] for name in values if name in inside}, shapes), "'")
+
+    def entry(_: Path, name: str) -> Any:
+        if name in given.values:
+            value = given.values[name]
+            return value.value if isinstance(value, Setting) else value
+        generator = np.random.default_rng(name_seed(point.seed, name))
+        return generator.standard_normal(given.shapes[name])
+
+    whole = {name: value for name, value in values.items() if name not in inside}
+    whole |= {root: map_leaves(entry, given.form(root)) for root in given.roots}
+    return whole, {name: shape for name, shape in point.shapes.items() if name not in inside}

@@ -214,13 +214,15 @@ def load(
         if constants is not None:
             supply_constants(names, constants)
         walker = StatementWalker(names)
-        walker.forward = walker.current = DeclaringPass(names, walker.heap, inputs.forms, roots)
+        declaring = DeclaringPass(names, walker.heap, inputs.forms, roots)
+        walker.forward = walker.current = declaring
         output = walker.finish(walker.run(sections.forward))
         inputs.make_unread({*given.roots, *wanted} - {*names.variables}, text, names)
         inputs.check_given(names.variables)
         program = Program(text, [], [], output, [], inputs.drawn)
         program.variables = list(dict.fromkeys([*inputs.nodes.items(), *declarations.history]))
         program.forms, program.booleans = inputs.forms, ops.booleans
+        program.unpacked_as = declaring.unpacked_as
         program.wrt_is_chosen = bool(wanted)
         program.has_backward_lines = bool(sections.backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])

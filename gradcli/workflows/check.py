@@ -21,6 +21,7 @@ from gradcli.core.report import TargetReport
 from gradcli.diagnose.blame import Diagnosis
 from gradcli.diagnose.subjects import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
+from gradcli.read.given import with_containers
 from gradcli.verify.measured import check_at_points, check_subject
 from gradcli.verify.measured.gradients import Progress
 from gradcli.workflows.jobs import Job
@@ -85,8 +86,9 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
     for seed in range(job.point.seed, job.point.seed + job.points + 1):
         point = replace(job.point, seed=seed)
         values = _python_values(point, loaded)
+        values, shapes = with_containers(values, point)
         target = target or load_target(job.target, job.grad, job.backward, values)
-        subject, report = check_at_points(target, values, point.shapes, point.wrt, seed, progress)
+        subject, report = check_at_points(target, values, shapes, point.wrt, seed, progress)
         outcomes.append((_diagnosed(subject, report), replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):
             break

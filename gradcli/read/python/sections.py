@@ -7,7 +7,7 @@ from typing import Any
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read.formulas.syntax import place_of
-from gradcli.read.python.statements import Block, Expression, FunctionDef, directive
+from gradcli.read.python.statements import Assign, Block, Expression, FunctionDef, directive
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ def sections_of(block: Block, given: Collection[str] = ()) -> Sections:
     if not forward:
         raise GradError("there is nothing to differentiate: the source is empty")
     if isinstance(forward[-1], FunctionDef):
-        forward.append(_call_of(forward[-1], given))
+        forward += _call_of(forward[-1], given)
     return Sections(forward, _wanted_names(wanted), output_name, backward)
 
 
-def _call_of(helper: FunctionDef, given: Collection[str]) -> Expression:
+def _call_of(helper: FunctionDef, given: Collection[str]) -> Block:
     """A source that ends with a helper means that helper, of inputs named as its parameters."""
     at: dict[str, Any] = {"lineno": helper.place.line, "col_offset": helper.place.column}
     required = [name for name, default in helper.parameters.items() if default is None]
@@ -49,7 +49,13 @@ def _call_of(helper: FunctionDef, given: Collection[str]) -> Expression:
     chosen = [name for name in helper.parameters if name in given and name not in required]
     keywords = [ast.keyword(name, ast.Name(name, **at), **at) for name in chosen]
     call = ast.Call(ast.Name(helper.name, **at), arguments, keywords, **at)
-    return Expression(helper.place, call)
+    defaults: Block = [
+        Assign(helper.place, [ast.Name(name, **at)], default)
+        for name in chosen
+        if isinstance(default := helper.parameters[name], ast.Constant)
+        and type(default.value) in (int, float)
+    ]
+    return [*defaults, Expression(helper.place, call)]
 
 
 def _wanted_names(trees: list[ast.expr]) -> dict[str, Place | None]:

@@ -17,12 +17,15 @@ def diagnose_source(found: SourceCheck, text: str, file: str) -> Diagnosis:
     lines = text.split("\n")
     latest: dict[str, BackwardLine] = {}
     assignments = []
+    last = {each.name: each for each in found.assignments}
+    owners = {gradient: name for name, gradient in found.results.items()}
     for each in found.assignments:
+        owner = owners.get(each.name, "") if each is last[each.name] else ""
         latest[each.name] = BackwardLine(
             each.line,
             each.name,
             each.value,
-            truths.get(variable_of(each.name, truths) or "", ()),
+            truths.get(variable_of(each.name, truths) or owner, ()),
             reads=[latest[name] for name in sorted(each.reads) if name in latest],
             text=lines[each.line - 1].strip(),
             file=file,

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gradcli.core.errors import GradError
-from gradcli.core.gradient_names import variable_of
+from gradcli.core.gradient_names import bare_name, variable_of
 from gradcli.core.report import GradientCheck, Status
 from gradcli.graph.nodes import Node, Program, ancestors
 from gradcli.verify.exact.evaluation import COMPARISONS
 from gradcli.verify.exact.lowering import Lowered
+from gradcli.workflows.sources.entries import entry_gradients
 
 _LABEL_NAME = re.compile(r"(?i)[yt](_\w+)?|\w*(label|target|mask|one_?hot)\w*")
 
@@ -50,7 +51,9 @@ def gradient_variables(program: Program) -> dict[Node, str]:
     variables = {name for name, _ in program.variables}
     spelt = {variable_of(name, variables): name for name in assigned if name not in variables}
     spelt |= {name[1:]: name for name in assigned if name.startswith("d")}
-    return {node: spelt[node.name] for node in program.wrt if node.name in spelt}
+    found = {node: spelt[node.name] for node in program.wrt if node.name in spelt}
+    found |= entry_gradients(program, assigned)
+    return {node: found[node] for node in program.wrt if node in found}
 
 
 def _sloped(program: Program) -> set[Node]:
@@ -61,7 +64,7 @@ def _sloped(program: Program) -> set[Node]:
 
 def _is_labels(node: Node) -> bool:
     """Name and values must both say so: a bias of zeros and a weight of [1, -1] are not labels."""
-    if node.value is None or not node.shape or not _LABEL_NAME.fullmatch(node.name):
+    if node.value is None or not node.shape or not _LABEL_NAME.fullmatch(bare_name(node.name)):
         return False
     return any(np.isin(node.value, classes).all() for classes in ((0, 1), (-1, 1)))
 
@@ -69,7 +72,8 @@ def _is_labels(node: Node) -> bool:
 def _missing(node: Node, program: Program, results: dict[Node, str]) -> GradientCheck:
     variables = {name for name, _ in program.variables}
     strays = [line.name for line in program.backward if not variable_of(line.name, variables)]
-    note = f"the backward pass never sets d{node.name}"
+    gradient = f"d{node.name}" if node.name.isidentifier() else f"a gradient for {node.name}"
+    note = f"the backward pass never sets {gradient}"
     if alike := difflib.get_close_matches(f"d{node.name}", strays, 1, cutoff=0.65):
         note += f" (is {alike[0]} meant for it?)"
     status: Status = "fail" if program.wrt_is_chosen else "undecided"

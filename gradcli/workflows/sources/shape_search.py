@@ -14,6 +14,7 @@ from gradcli.core.errors import GradError, located
 from gradcli.core.point import Point
 from gradcli.core.report import Shape
 from gradcli.graph.nodes import Program, ancestors
+from gradcli.read.given import Given
 from gradcli.read.inputs import load
 from gradcli.read.python.parsing import read
 from gradcli.read.python.statements import Assign, Block, Expression, FunctionDef, Update
@@ -172,7 +173,7 @@ def _free_names(text: str, point: Point) -> list[str]:
     parameters = block[-1].parameters if block and isinstance(block[-1], FunctionDef) else {}
     names = [name for name, default in parameters.items() if default is None]
     names += _mentioned(block, set())
-    given = {*point.loaded_values(), *point.shapes}
+    given = Given(point, text).roots
     imports = "".join(re.findall(r"(?m)^(?:import|from) .*\n", text))
 
     def is_input(name: str) -> bool:

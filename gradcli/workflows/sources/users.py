@@ -13,6 +13,7 @@ from gradcli.verify.exact.claims import FEW_DIGITS_LOST, PASSES, Claim
 from gradcli.verify.exact.rerun import Rerun
 from gradcli.verify.exact.verdicts import blame_tie
 from gradcli.workflows.analysis import Analysis, Compiled
+from gradcli.workflows.sources.entries import short_names
 
 _SUSPECTS = 3  # entries of a large gradient that get a verdict of their own
 
@@ -180,7 +181,7 @@ def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:
     for stage, position in plan.derivation.tape.shares:
         uses.setdefault(stage.operands[position], []).append((stage, position))
     truths: dict[str, list[TrueGradient]] = {}
-    for name, typed in plan.program.variables:
+    for name, typed in dict.fromkeys([*plan.program.variables, *short_names(plan.program).items()]):
         node = plan.derivation.counterpart(typed)
         if (gradient := run.gradient(node)) is not None:
             shares = [
