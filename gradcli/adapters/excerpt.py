@@ -95,9 +95,9 @@ class Excerpt:
                 changes.append((used, text))
         for used, text in sorted(changes, key=lambda each: -each[0].col_offset):
             if used.lineno == used.end_lineno:
-                row = lines[used.lineno - 1].encode()
-                row = row[: used.col_offset] + text.encode() + row[used.end_col_offset :]
-                lines[used.lineno - 1] = row.decode()
+                old = lines[used.lineno - 1].encode()  # Python counts columns in bytes
+                new = old[: used.col_offset] + text.encode() + old[used.end_col_offset :]
+                lines[used.lineno - 1] = new.decode()
                 if used.lineno == tree.end_lineno and tree.end_col_offset and used.end_col_offset:
                     width = used.end_col_offset - used.col_offset
                     tree.end_col_offset += len(text.encode()) - width

@@ -137,7 +137,7 @@ def _pieces(form: Any, names: Mapping[Node, str]) -> list[str]:
             pieces += part or ["None"]
         elif part:
             pieces += [f"{literal(key)}: {part[0]}", *part[1:]]
-    opening, closing = {dict: "{}", list: "[]", tuple: "()"}[type(form)]
-    pieces[0] = opening + pieces[0]
-    pieces[-1] += ",)" if closing == ")" and len(items) == 1 else closing
+    brackets = repr(type(form)())
+    pieces[0] = brackets[0] + pieces[0]
+    pieces[-1] += ",)" if brackets == "()" and len(items) == 1 else brackets[1]
     return pieces

@@ -4,12 +4,10 @@ Each is defined through comparisons, so the references follow it from point to p
 ties and jumps. For the same reason a position is a real number here, and not an index.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from gradcli.core.report import Shape
 from gradcli.gates.definitions import Arithmetic, Composite, Direct
 from gradcli.gates.record import Gate, Helper, Sign
 from gradcli.gates.running import all_axes, like_first

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.errors import GradError, Place
-from gradcli.core.trees import children, leaves, path_name, plain
+from gradcli.core.trees import Path, children, item_at, leaves, path_name, plain
 from gradcli.gates import INPUT
 from gradcli.graph.nodes import Assignment, Node
-from gradcli.read.given import Given, Setting
+from gradcli.read.given import Given
 from gradcli.read.operations import Operations
 from gradcli.read.python.memory import Cell, Heap, new_cell
 from gradcli.read.python.namespace import Namespace
@@ -47,9 +47,9 @@ def given_value(names: Namespace, given: Given, forms: dict[str, Any], root: str
     """The container or the setting that the point gives for a name."""
 
     def leaf(name: str) -> Any:
-        if isinstance(setting := given.values.get(name), Setting):
-            return setting.value
         names.declarations.read.add(name)
+        if name in given.settings:
+            return given.settings[name]
         cell = new_cell(names.declarations.make_input(name, None), names.dialect)
         cell.memory.names[name] = None
         return cell
@@ -90,10 +90,15 @@ class DeclaringPass(ForwardPass):
     """Also makes inputs of the entries of a container that holds draws, or that the user names."""
 
     def __init__(
-        self, names: Namespace, heap: Heap, forms: dict[str, Any], named: Collection[str]
+        self,
+        names: Namespace,
+        heap: Heap,
+        given: Given,
+        forms: dict[str, Any],
+        named: Collection[str],
     ) -> None:
         super().__init__(names, heap)
-        self._forms, self._named = forms, named
+        self._given, self._forms, self._named = given, forms, named
         self._bound: list[str] = []  # by the statement at hand
         self._nodes_seen = 0
         self.unpacked_as: dict[Node, str] = {}  # the first variable that held each input
@@ -105,6 +110,10 @@ class DeclaringPass(ForwardPass):
 
     def bind(self, name: str, value: Any) -> Any:
         self._bound.append(name)
+        is_default = name in self._given.roots and name not in self.names.declarations.read
+        if is_default and (value is None or isinstance(value, str)):
+            self.names.file.names.pop(name, None)
+            return self.names.lookup(name)
         if isinstance(value, Items) and self._is_taken_apart(name):
             value.is_named = True
         return super().bind(name, value)
@@ -124,11 +133,21 @@ class DeclaringPass(ForwardPass):
         self._bound = []
         super().end_statement(place)
 
+    def _set_entry(self, container: Any, path: Path) -> None:
+        """A setting of the point replaces the source's own."""
+        name, owner = path_name(path), item_at(container, path[1:-1])
+        if not isinstance(owner, tuple):
+            owner[path[-1]] = self._given.settings[name]
+            self.names.declarations.read.add(name)
+            self._forms[path[0]] = form_of(container)
+
     def _declare(self, root: str, container: Any, is_declared: bool) -> None:
         declarations = self.names.declarations
         defaults = {}
         for path, cell in leaves(container, (root,)):
             name = path_name(path)
+            if name in self._given.settings and name not in declarations.read:
+                self._set_entry(container, path)
             if not isinstance(cell, Cell) or cell.parent or cell.memory.names:
                 continue
             is_count = cell.is_whole and not cell.node.shape and name not in declarations.named

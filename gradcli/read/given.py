@@ -18,7 +18,7 @@ _WORD = re.compile(r"(?!(?:pi|π|e|True|False|inf|nan)\b)[^\W\d][\w-]*")
 
 
 @dataclass(frozen=True)
-class Setting:
+class _Setting:
     value: str | None
 
 
@@ -36,6 +36,7 @@ class Given:
         for name, whole in loaded.items():
             for path, value in self._leaves(path_of(name), whole):
                 self.values[self._enter(path)] = value
+        self.settings = {n: v.value for n, v in self.values.items() if isinstance(v, _Setting)}
         self.shapes = {self._enter(path_of(name)): shape for name, shape in point.shapes.items()}
         self.roots = dict.fromkeys(path[0] for path in self.paths.values())
 
@@ -49,7 +50,7 @@ class Given:
         if isinstance(value, str):
             value = self._from_text(value)
         elif value is None:
-            value = Setting(None)
+            value = _Setting(None)
         items = children(value)
         is_list = isinstance(value, list | tuple)
         if not items or (is_list and path not in self._opened and _is_array(value)):
@@ -65,10 +66,10 @@ class Given:
             if re.match(r"""\s*(?:None|["'{\[(])""", text):
                 literal = ast.literal_eval(text.strip())
                 if literal is None or isinstance(literal, str):
-                    return Setting(literal)
+                    return _Setting(literal)
                 if children(literal) and not _is_array(literal):
                     return literal
-        return Setting(text) if self._takes_words and _WORD.fullmatch(text) else text
+        return _Setting(text) if self._takes_words and _WORD.fullmatch(text) else text
 
     def form(self, root: str) -> Any:
         """A name's dict or list, with the name of each leaf in its place."""
@@ -114,8 +115,7 @@ def with_containers(
 
     def entry(_: Path, name: str) -> Any:
         if name in given.values:
-            value = given.values[name]
-            return value.value if isinstance(value, Setting) else value
+            return given.settings.get(name, given.values[name])
         generator = np.random.default_rng(name_seed(point.seed, name))
         return generator.standard_normal(given.shapes[name])
 

@@ -15,14 +15,14 @@ import numpy as np
 from gradcli.core import limits
 from gradcli.core.errors import GradError, Place, located
 from gradcli.core.point import Point, check_size, name_seed
-from gradcli.core.trees import path_name, path_of
+from gradcli.core.trees import leaves, path_name, path_of
 from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
 from gradcli.read.backward_lines import read_backward
 from gradcli.read.containers import DeclaringPass, given_value, supply_constants
 from gradcli.read.formulas.tokens import split_statements
-from gradcli.read.given import Given, Setting
+from gradcli.read.given import Given
 from gradcli.read.operations import Operations
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import Namespace
@@ -101,8 +101,9 @@ class _Inputs:
         node = node or Node(INPUT, (), {}, (), self.ops.graph.place)
         node.gate, node.options, node.name = INPUT, {}, name
         shape, given = self.given.shapes.get(name), self.given.values.get(name)
-        if isinstance(given, Setting):
-            raise self.ops.error(f"{name} is a number or an array here, not {given.value!r}")
+        if name in self.given.settings:
+            setting = self.given.settings[name]
+            raise self.ops.error(f"{name} is a number or an array here, not {setting!r}")
         if isinstance(given, str):
             default = _constant_node(name, given, self.seed)
         elif name in self.given.values:
@@ -127,7 +128,7 @@ class _Inputs:
     def supply(self, names: Namespace) -> None:
         """Offer the walker the dicts, lists and settings of the point."""
         for name, path in self.given.paths.items():
-            if path[1:] or isinstance(self.given.values.get(name), Setting):
+            if path[1:] or name in self.given.settings:
                 root = path[0]
                 names.supplied[root] = partial(given_value, names, self.given, self.forms, root)
 
@@ -149,8 +150,10 @@ class _Inputs:
         return real or entries or [self.known(name, variables, place)]
 
     def check_given(self, variables: Collection[str]) -> None:
+        taken = dict(leaves(self.forms))
         for name, path in self.given.paths.items():
-            if not isinstance(self.given.values.get(name), Setting) or path[0] not in self.forms:
+            settings = self.given.settings
+            if name not in settings or taken.get(path, ...) != settings[name]:
                 self.known(name, variables)
 
     def known(self, name: str, variables: Collection[str], place: Place | None = None) -> Node:
@@ -200,7 +203,7 @@ def load(
     roots = {*given.roots, *(path_of(name)[0] for name in point.wrt or ())}
     with _reading(text, origin, ops):
         source = read(text, {*roots, *(constants or ())})
-        sections = sections_of(source.block, roots)
+        sections = sections_of(source.block, given.roots, roots)
         in_file = {path_name(path_of(name)): place for name, place in sections.wanted.items()}
         roots |= {path_of(name)[0] for name in in_file}
         wanted = (
@@ -214,7 +217,7 @@ def load(
         if constants is not None:
             supply_constants(names, constants)
         walker = StatementWalker(names)
-        declaring = DeclaringPass(names, walker.heap, inputs.forms, roots)
+        declaring = DeclaringPass(names, walker.heap, given, inputs.forms, roots)
         walker.forward = walker.current = declaring
         output = walker.finish(walker.run(sections.forward))
         inputs.make_unread({*given.roots, *wanted} - {*names.variables}, text, names)

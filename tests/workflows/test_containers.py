@@ -89,6 +89,13 @@ def test_a_last_function_takes_given_values_over_its_defaults():
     assert differentiate(source, {"x": 2}, "e").value == 6
 
 
+def test_settings_replace_those_of_the_source():
+    source = 'act = "id"; cfg = {"sign": "+"}\n(x if act == "id" else x**2) * (cfg["sign"] == "+")'
+    assert differentiate(source, {"x": 3}).value == 3
+    assert differentiate(source, {"x": 3, "act": "square"}).value == 9
+    assert differentiate(source, {"x": 3, "cfg.sign": None}).value == 0
+
+
 @pytest.mark.parametrize(
     ("at", "wrt", "words"),
     [

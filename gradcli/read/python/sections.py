@@ -18,7 +18,7 @@ class Sections:
     backward: Block
 
 
-def sections_of(block: Block, given: Collection[str] = ()) -> Sections:
+def sections_of(block: Block, given: Collection[str] = (), asked: Collection[str] = ()) -> Sections:
     forward: Block = []
     backward: Block = []
     wanted: list[ast.expr] = []
@@ -37,23 +37,22 @@ def sections_of(block: Block, given: Collection[str] = ()) -> Sections:
     if not forward:
         raise GradError("there is nothing to differentiate: the source is empty")
     if isinstance(forward[-1], FunctionDef):
-        forward += _call_of(forward[-1], given)
+        forward += _call_of(forward[-1], given, {*asked, *map(ast.unparse, wanted)})
     return Sections(forward, _wanted_names(wanted), output_name, backward)
 
 
-def _call_of(helper: FunctionDef, given: Collection[str]) -> Block:
+def _call_of(helper: FunctionDef, given: Collection[str], asked: Collection[str]) -> Block:
     """A source that ends with a helper means that helper, of inputs named as its parameters."""
     at: dict[str, Any] = {"lineno": helper.place.line, "col_offset": helper.place.column}
     required = [name for name, default in helper.parameters.items() if default is None]
     arguments: list[ast.expr] = [ast.Name(name, **at) for name in required]
-    chosen = [name for name in helper.parameters if name in given and name not in required]
+    chosen = [name for name in helper.parameters if name in {*given, *asked} - {*required}]
     keywords = [ast.keyword(name, ast.Name(name, **at), **at) for name in chosen]
     call = ast.Call(ast.Name(helper.name, **at), arguments, keywords, **at)
     defaults: Block = [
         Assign(helper.place, [ast.Name(name, **at)], default)
         for name in chosen
-        if isinstance(default := helper.parameters[name], ast.Constant)
-        and type(default.value) in (int, float)
+        if name not in given and (default := helper.parameters[name])
     ]
     return [*defaults, Expression(helper.place, call)]
 

@@ -1,9 +1,10 @@
 """Finds the user's gradient of an input that lies in a dict or a list."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
-from gradcli.core.gradient_names import is_named_for, variable_of
+from gradcli.core.gradient_names import is_named_for, variable_of, weight_of
 from gradcli.core.trees import Path, path_of
 from gradcli.emit.containers import Containers
 from gradcli.graph.nodes import Node, Program
@@ -37,9 +38,9 @@ def entry_gradients(program: Program, assigned: Collection[str]) -> dict[Node, s
 
 def _mirrors(place: Path, path: Path) -> bool:
     """Whether grads['dW1'] or dlayers[0][1] lies in its container as this input does in its own."""
-    if place[0].startswith("grad") and not variable_of(place[0], path[:1]):
+    if re.fullmatch(r"(g|grad|gradient)s?\d*", place[0]):
         wanted = path[1:] if len(place) == len(path) else path
-    elif variable_of(place[0], path[:1]) or place[0] in ("g", "gs"):
+    elif weight_of(place[0], path[:1]) or variable_of(place[0], [path[0].removesuffix("s")]):
         wanted = path[1:]
     else:
         return False
