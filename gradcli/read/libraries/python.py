@@ -50,7 +50,7 @@ bool: dtype_named('bool')
 table(
     "math",
     """
-exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs erf(x, /): _(x)
+floor ceil exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs erf(x, /): _(x)
 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh(x, /): _(x)
 pow atan2 hypot(x, y, /): _(x, y)
 log(x, base=None, /): log(x, base)

@@ -1,8 +1,9 @@
 """Python's builtins that work on lists, dicts, strings and sizes, and not just on arrays."""
 
 import ast
+import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from gradcli.read import libraries
@@ -11,12 +12,13 @@ from gradcli.read.python.iteration import iterate
 from gradcli.read.python.library_results import through_library
 from gradcli.read.python.memory import TYPED_AS_LIST, Cell, new_cell
 from gradcli.read.python.settings import as_setting, from_setting
-from gradcli.read.python.values import Items, OneShot, Table, built
-from gradcli.read.python.whole_parts import whole_part
+from gradcli.read.python.values import Items, OneShot, Table, built, node_of, plain
+from gradcli.read.python.whole_parts import is_count, whole_part
 
 if TYPE_CHECKING:
     from gradcli.read.python.expression_walker import ExpressionWalker
 
+_LARGEST_FACTORIAL = 170  # that float64 holds
 # It gives NotImplemented for a call that is the business of the language's function of its name.
 Handler = Callable[["ExpressionWalker", list[Any], dict[str, Any]], Any]
 
@@ -35,14 +37,15 @@ def _sum(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, A
     """Python adds a list's entries to each other; the language's sum adds all their numbers."""
     parts = arguments[0] if arguments else None
     is_pythons = isinstance(parts, OneShot) or (isinstance(parts, Items) and parts.is_built)
-    is_pythons |= walker.ops.is_python and isinstance(parts, tuple | Items)
+    is_code = walker.ops.is_python or not walker.names.called.isdisjoint(("zip", "enumerate"))
+    is_pythons |= is_code and isinstance(parts, tuple | Items)
     if not is_pythons or len(arguments) + len(keywords) > 2 or keywords.keys() - {"start"}:
         return NotImplemented
     terms = [*arguments[1:], *keywords.values(), *iterate(walker, parts)]
     zero = from_setting(walker.heap, 0)
     if len(terms) < 2 or (isinstance(terms[0], Cell) and terms[0].node.kind == "mask"):
         terms.insert(0, zero)  # one array is copied, and truths are counted
-    return reduce(lambda a, b: operators.binary(walker.heap, ast.Add(), a, b), terms)
+    return reduce(partial(operators.binary, walker.heap, ast.Add()), terms)
 
 
 def _all_or_any(op: ast.boolop) -> Handler:
@@ -91,6 +94,42 @@ def _int(walker: "ExpressionWalker", value: Any, /) -> Any:
     if isinstance(value, Cell) and (node := whole_part(walker.ops, walker.heap.read(value))):
         return new_cell(node, is_whole=True)
     return _from_table(walker, "builtins.int", value)
+
+
+def _rounding(name: str) -> Handler:
+    """Python's own roundings give whole numbers, so those of sizes can be sizes."""
+
+    def handler(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, Any]) -> Any:
+        if len(arguments) != 1 or keywords or not isinstance(arguments[0], Cell):
+            return NotImplemented
+        node = walker.heap.read(arguments[0])
+        if node.shape or not (node.fixed or is_count(node)):
+            return NotImplemented
+        return _int(walker, _from_table(walker, f"numpy.{name}", arguments[0]))
+
+    return handler
+
+
+def _factorial(walker: "ExpressionWalker", value: Any, /) -> Any:
+    number = walker.ops.held_whole(node_of(walker.heap, value))
+    if not 0 <= number <= _LARGEST_FACTORIAL:
+        raise walker.ops.error(f"a factorial is of a number from 0 to {_LARGEST_FACTORIAL}")
+    return from_setting(walker.heap, math.factorial(number))
+
+
+def _product(walker: "ExpressionWalker", entries: Any, /, *, start: Any = None) -> Any:
+    first = from_setting(walker.heap, 1) if start is None else start
+    return reduce(
+        partial(operators.binary, walker.heap, ast.Mult()), iterate(walker, entries), first
+    )
+
+
+def _divmod(walker: "ExpressionWalker", a: Any, b: Any, /) -> tuple[Any, ...]:
+    return tuple(operators.binary(walker.heap, op, a, b) for op in (ast.FloorDiv(), ast.Mod()))
+
+
+def _slice(walker: "ExpressionWalker", a: Any, b: Any = ..., step: Any = None, /) -> slice:
+    return slice(*plain(walker.heap, (None, a) if b is ... else (a, b, step)))
 
 
 def _bool(walker: "ExpressionWalker", value: Any, /) -> Any:
@@ -142,6 +181,13 @@ BUILTINS: dict[str, Handler] = {
     "dict": _always("dict", _dict),
     "sorted": _always("sorted", _sorted),
     "int": _always("int", _int),
+    "divmod": _always("divmod", _divmod),
+    "slice": _always("slice", _slice),
+    "round": _rounding("round"),
+    "math.floor": _rounding("floor"),
+    "math.ceil": _rounding("ceil"),
+    "math.factorial": _always("factorial", _factorial),
+    "math.prod": _always("prod", _product),
     "bool": _always("bool", _bool),
 }
 READ_AS_WRITTEN = ("isinstance", "map")  # one argument of each is a name, and not a value

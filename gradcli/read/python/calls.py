@@ -1,6 +1,7 @@
 """Calls: of helpers, of the language's functions, and of a library's functions and methods."""
 
 import ast
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
@@ -73,17 +74,30 @@ def _map(walker: "ExpressionWalker", tree: ast.Call) -> OneShot:
     return OneShot([_apply(walker, function, list(row), {}) for row in rows])
 
 
+def _reduce(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if len(arguments) not in (2, 3) or keywords or not isinstance(arguments[0], Function):
+        raise walker.ops.error(
+            "write reduce(function, entries) or reduce(function, entries, first)"
+        )
+    function, entries, *first = arguments
+    if not (values := [*first, *iteration.iterate(walker, entries)]):
+        raise walker.ops.error("there are no entries to reduce")
+    return reduce(lambda a, b: _apply(walker, function, [a, b], {}), values)
+
+
 def _apply(
     walker: "ExpressionWalker", function: Function, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
     ops = walker.ops
-    if isinstance(function, Builtin) and function.name in BUILTINS:
-        result = BUILTINS[function.name](walker, arguments, keywords)
-        if result is not NotImplemented:
-            return result
     if isinstance(function, Closure):
         return _call_helper(walker, function, arguments, keywords)
     path = function.name if isinstance(function, Builtin) else function.path
+    if path in BUILTINS:
+        result = BUILTINS[path](walker, arguments, keywords)
+        if result is not NotImplemented:
+            return result
+    if path == "functools.reduce":
+        return _reduce(walker, arguments, keywords)
     if path == "numpy.add.at":
         return _add_at(walker, arguments, keywords)
     return through_library(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from gradcli.read.python import strings, subscripts
 from gradcli.read.python.iteration import iterate
-from gradcli.read.python.settings import as_setting
+from gradcli.read.python.settings import as_setting, from_setting
 from gradcli.read.python.values import Items, Table, built, node_of
 
 if TYPE_CHECKING:
@@ -64,6 +64,13 @@ def _pop(walker: "ExpressionWalker", items: Items, index: Any = -1, /) -> Any:
     return items.pop(subscripts.position(walker.ops, items, node_of(walker.heap, index)))
 
 
+def _index(walker: "ExpressionWalker", items: Any, value: Any, /) -> Any:
+    keys, key = as_setting(walker.heap, tuple(items)), as_setting(walker.heap, value)
+    if key not in keys:
+        raise walker.ops.error(f"{key!r} is not among these entries")
+    return from_setting(walker.heap, keys.index(key))
+
+
 def update(walker: "ExpressionWalker", table: Table, other: Any = (), /, **more: Any) -> None:
     for pair in iterate(walker, _items(walker, other) if isinstance(other, Table) else other):
         parts = iterate(walker, pair)
@@ -95,6 +102,8 @@ _METHODS: dict[tuple[type, str], Callable[..., Any]] = {
     (Items, "append"): lambda _, items, value, /: items.append(value),
     (Items, "extend"): lambda walker, items, more, /: items.extend(iterate(walker, more)),
     (Items, "insert"): _insert,
+    (Items, "index"): _index,
+    (tuple, "index"): _index,
     (Items, "pop"): _pop,
     (Items, "reverse"): lambda _, items, /: items.reverse(),
     (Items, "copy"): lambda walker, items, /: built(iterate(walker, items)),

@@ -100,6 +100,8 @@ class ExpressionWalker(ABC):
             if isinstance(side, ast.BinOp) and isinstance(side.op, ast.BitAnd | ast.BitOr):
                 message = "& and | bind tighter than a comparison: write (a > 0) & (b > 0)"
                 raise GradError(message, place_of(side))
+        if isinstance(tree.ops[-1], ast.In | ast.NotIn) and isinstance(trees[-1], ast.Set):
+            trees[-1] = ast.Tuple(trees[-1].elts, ast.Load())
         sides = [self.evaluate(side) for side in trees]
         self.at(tree)
         tests = [

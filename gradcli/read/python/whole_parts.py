@@ -2,23 +2,41 @@
 
 import math
 
-from gradcli.graph.nodes import Node, evaluate
+from gradcli.gates import INPUT
+from gradcli.graph.nodes import Node, ancestors, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python.settings import sources_of
 
 Fraction = tuple[Node, Node]
 
 
+def is_count(node: Node) -> bool:
+    """Whether a scalar is made from a size, or says how often one input goes into another."""
+    parts = ancestors([node], lambda part: part.fixed or bool(part.shape))
+    return any(
+        part.gate.name == "size" or (part.gate.name == "divide" and _is_of_inputs(part))
+        for part in parts
+    ) and not any(each.shape for each in sources_of(node))
+
+
+def _is_of_inputs(stage: Node) -> bool:
+    return stage.operands[1].gate is INPUT and not stage.operands[0].fixed
+
+
 def whole_part(ops: Operations, node: Node) -> Node | None:
-    """`int(node)`, if only sizes and whole settings go into it."""
+    """`int(node)`, if it is made of sizes and settings."""
     sources = sources_of(node)
     if node.shape or node.fixed or node.kind != "real":
         return None
-    if any(each.shape or each in ops.undrawn or evaluate(each) % 1 for each in sources):
+    if any(each.shape or each in ops.undrawn for each in sources):
         return None
     value = float(evaluate(node))
     if not math.isfinite(value):
         return None
+    if any(evaluate(each) % 1 for each in sources):  # as in T/dt, a number of steps
+        if value < 0 or not is_count(node):
+            return None
+        return ops.node(int(ops.held(ops.apply("floor", node))))
     for source in sources:
         ops.whole(source)
     fraction = _fraction(ops, node)
