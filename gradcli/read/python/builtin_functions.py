@@ -13,7 +13,7 @@ from gradcli.read.python.library_results import through_library
 from gradcli.read.python.memory import TYPED_AS_LIST, Cell, new_cell
 from gradcli.read.python.settings import as_setting, from_setting
 from gradcli.read.python.values import Items, OneShot, Table, built, node_of, plain
-from gradcli.read.python.whole_parts import is_count, whole_part
+from gradcli.read.python.whole_parts import is_of_size, whole_part
 
 if TYPE_CHECKING:
     from gradcli.read.python.expression_walker import ExpressionWalker
@@ -103,7 +103,7 @@ def _rounding(name: str) -> Handler:
         if len(arguments) != 1 or keywords or not isinstance(arguments[0], Cell):
             return NotImplemented
         node = walker.heap.read(arguments[0])
-        if node.shape or not (node.fixed or is_count(node)):
+        if node.shape or not (node.fixed or is_of_size(node)):
             return NotImplemented
         return _int(walker, _from_table(walker, f"numpy.{name}", arguments[0]))
 

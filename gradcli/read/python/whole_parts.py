@@ -10,17 +10,19 @@ from gradcli.read.python.settings import sources_of
 Fraction = tuple[Node, Node]
 
 
-def is_count(node: Node) -> bool:
-    """Whether a scalar is made from a size, or says how often one input goes into another."""
-    parts = ancestors([node], lambda part: part.fixed or bool(part.shape))
-    return any(
-        part.gate.name == "size" or (part.gate.name == "divide" and _is_of_inputs(part))
-        for part in parts
-    ) and not any(each.shape for each in sources_of(node))
+def _scalar_parts(node: Node) -> list[Node]:
+    return ancestors([node], lambda part: part.fixed or bool(part.shape))
 
 
-def _is_of_inputs(stage: Node) -> bool:
-    return stage.operands[1].gate is INPUT and not stage.operands[0].fixed
+def is_of_size(node: Node) -> bool:
+    has_size = any(part.gate.name == "size" for part in _scalar_parts(node))
+    return has_size and not any(each.shape for each in sources_of(node))
+
+
+def _counts_steps(node: Node) -> bool:
+    """Whether a scalar says how often an input goes into something, as T/dt does."""
+    divisions = (part for part in _scalar_parts(node) if part.gate.name == "divide")
+    return any(part.operands[1].gate is INPUT for part in divisions)
 
 
 def whole_part(ops: Operations, node: Node) -> Node | None:
@@ -33,8 +35,8 @@ def whole_part(ops: Operations, node: Node) -> Node | None:
     value = float(evaluate(node))
     if not math.isfinite(value):
         return None
-    if any(evaluate(each) % 1 for each in sources):  # as in T/dt, a number of steps
-        if value < 0 or not is_count(node):
+    if any(evaluate(each) % 1 for each in sources):
+        if value < 0 or not (is_of_size(node) or _counts_steps(node)):
             return None
         return ops.node(int(ops.held(ops.apply("floor", node))))
     for source in sources:
