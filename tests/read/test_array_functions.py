@@ -1,4 +1,4 @@
-"""NumPy's array functions in sources: emitted code against NumPy, at its own sizes and at others."""
+"""NumPy's array functions in sources: emitted code against NumPy, at several sizes."""
 
 import re
 
