@@ -44,6 +44,8 @@ class Operations:
         """A stage. Nodes inside `options` become its further operands."""
         self.count_work()
         operands = [self.node(value) for value in values]
+        if name == "index" and any(map(self.is_position, options["index"])):
+            return self._lookup(operands[0], options["index"])
         if self.is_python and name in _ON_MASKS and all(map(self.is_boolean, operands)):
             name = self._as_logic(name, operands)
         operands = self._typed_operands(name, operands)
@@ -137,14 +139,34 @@ class Operations:
             return operands
         return [self.number(operand) for operand in operands]
 
-    def is_position(self, node: Node) -> bool:
+    def is_position(self, node: Any) -> bool:
         """Whether a node holds what argmax or its like found, which moves with the inputs."""
-        return _moved_from(node).gate in POSITIONS
+        return isinstance(node, Node) and _moved_from(node).gate in POSITIONS
 
     def position_count(self, node: Node) -> int:
         """How many entries such a position was chosen from."""
         found = _moved_from(node)
         return int(found.operands[0].shape[found.options.get("axis", -1)])
+
+    def _lookup(self, array: Node, index: tuple[Any, ...]) -> Node:
+        """A subscript in which some index is a position."""
+        axes = [at for at, part in enumerate(index) if isinstance(part, Node | int)]
+        others = (*index[: axes[0]], *index[axes[-1] + 1 :])
+        if len(axes) + len(others) < len(index) or not all(type(p) is slice for p in others):
+            raise self.error(
+                "a position that moves with the inputs is read only beside other indices and "
+                "slices, with the indices together; pick with np.take_along_axis"
+            )
+
+        def furthest(part: Any) -> Any:
+            return self.position_count(part) - 1 if self.is_position(part) else part
+
+        self.apply("index", array, index=tuple(map(furthest, index)))  # which checks the bounds
+        if any(part != slice(None) for part in others):
+            cuts = (slice(None) if at in axes else part for at, part in enumerate(index))
+            array = self.apply("index", array, index=tuple(cuts))
+        spots = [index[at] for at in axes]
+        return self.apply("lookup", array, *spots, index=(slice(None),) * axes[0], count=len(spots))
 
     def _compared_with_position(self, operands: list[Node]) -> list[Node]:
         """An input that a position is compared with holds labels."""
@@ -160,11 +182,13 @@ class Operations:
 
     def whole(self, root: Node, below: int | None = None) -> Node:
         """Mark a node as a size or an index. An index with no value is drawn `below` a bound."""
+        if below is not None and self.is_position(root):
+            return root  # it stays an operand of the subscript that it is for
         parts = ancestors([root], lambda node: node.kind == "integer" or node.gate in POSITIONS)
         if found := next((node for node in parts if node.gate in POSITIONS), None):
             raise self.error(
-                f"{sketch(found)} moves with the inputs, so it cannot be a size or a subscript; "
-                "pick with np.take or np.take_along_axis"
+                f"{sketch(found)} moves with the inputs, so it can only be compared, or pick "
+                "entries as it is"
             )
         for node in parts:
             if node.gate is CONSTANT:

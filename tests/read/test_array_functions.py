@@ -41,6 +41,9 @@ A * np.mean(A.argmin(1) != y)
 np.take_along_axis(A, np.argmax(A * v, axis=1)[:, None], 1)
 np.take(A, np.argsort(v)[-2:], axis=1)
 np.take(A, np.argmax(A[:, 0]), axis=0)
+A[np.arange(len(A)), np.argmax(A * v, axis=1)]
+A[1:, v.argmin()] * v[v.argmax()]
+A[np.argsort(A[:, 0]), 1:] * A[:, :-1]
 A - np.floor(A) * np.ceil(v) + np.round(A, 1) * A
 s * np.round(s) + np.floor(s) * np.ceil(s)
 v[: int(1 + (len(v) - 1) / 2)]
@@ -117,8 +120,9 @@ def test_a_gradient_is_exact(source, x, gradient):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("f = x[np.argmax(x)]", "moves with the inputs"),
-        ("f = np.take(x[:2], np.argmax(x))", "past an axis of 2"),
+        ("f = x[:np.argmax(x)]", "moves with the inputs"),
+        ("f = np.take(x[:2], np.argmax(x))", "out of bounds"),
+        ("f = x[np.argmin(x) + 1]", "moves with the inputs"),
         ("f = np.split(x, 2)[0]", "3 entries cannot be split into 2"),
         ("f = np.pad(x, -1)", "cannot be negative"),
         ("f = np.pad(x, 1, 'median')", "must be one of"),

@@ -151,6 +151,12 @@ def _solve(ops: Operations, a: Any, b: Any) -> Node:
 @form("cross_entropy")
 def _cross_entropy(ops: Operations, scores: Any, labels: Any) -> Node:
     scores, labels = ops.node(scores), ops.node(labels)
+    if scores.shape and ops.is_position(labels) and labels.shape == scores.shape[:-1]:
+        places = ops.apply("arange", bounds=shape_of(ops, scores)[-1:])
+        picked = ops.apply("expand_dims", labels, axis=-1) if labels.shape else labels
+        if ops.position_count(labels) > places.size:
+            raise ops.error(f"with {places.size} classes, labels run from 0 to {places.size - 1}")
+        labels = ops.number(ops.apply("equal", picked, places))
     if scores.shape and labels.shape == scores.shape:
         losses = ops.expand(
             "-sum(b*log_softmax(a, axis=-1), axis=-1, keepdims=False)", a=scores, b=labels

@@ -34,7 +34,12 @@ def running(ops: Operations, gate: str, a: Any, axis: Any) -> Node:
 
 @step
 def product_of(ops: Operations, a: Any, axis: Any, keepdims: Any) -> Node:
-    if isinstance(a, tuple) and axis in (None, 0) and not keepdims and not any(ops.node(part).shape for part in a):
+    if (
+        isinstance(a, tuple)
+        and axis in (None, 0)
+        and not keepdims
+        and not any(ops.node(part).shape for part in a)
+    ):
         total = ops.node(a[0] if a else 1)
         for part in a[1:]:  # sizes, most often, whose product is a size
             total = ops.apply("multiply", total, part)

@@ -175,15 +175,7 @@ def filled(ops: Operations, shape: Any, fill: Any) -> Node:
 @step
 def taken(ops: Operations, a: Any, indices: Any, axis: Any) -> Node:
     (node, axis), spots = with_one_axis(ops, a, axis), ops.node(indices)
-    if not ops.is_position(spots):
-        return along(ops, node, axis, ops.whole(spots, below=node.shape[axis]))
-    # The indices' axes go between those before `axis` and those after it.
-    after = len(node.shape) - axis - 1
-    rows = moved_axes(ops, node, axis, -1)
-    if spots.shape:
-        rows = ops.apply("index", rows, index=(*[_ALL] * axis, *[None] * len(spots.shape)))
-        spots = ops.apply("index", spots, index=(..., *[None] * after)) if after else spots
-    return _matching(ops, rows, spots)
+    return along(ops, node, axis, ops.whole(spots, below=node.shape[axis]))
 
 
 @step
@@ -194,9 +186,6 @@ def taken_along(ops: Operations, a: Any, indices: Any, axis: Any) -> Node:
         raise ops.error(f"the indices need {rank} axes, as the array has")
     if spots.gate.name == "argsort" and spots.shape == node.shape and axis == rank - 1:
         return ops.apply("sort_by", spots.operands[0], node)
-    if ops.is_position(spots):
-        rows = ops.apply("expand_dims", moved_axes(ops, node, axis, -1), axis=axis)
-        return _matching(ops, rows, spots)
 
     def grid(at: int) -> Node:
         line, later = counted(ops, length(ops, node, at)), [None] * (rank - at - 1)
@@ -206,15 +195,6 @@ def taken_along(ops: Operations, a: Any, indices: Any, axis: Any) -> Node:
     return ops.apply(
         "index", node, index=tuple(spots if at == axis else grid(at) for at in range(rank))
     )
-
-
-def _matching(ops: Operations, rows: Node, spots: Node) -> Node:
-    """The entry of each row at a position that moves with the inputs, found by comparing."""
-    if (count := ops.position_count(spots)) > rows.shape[-1]:
-        raise ops.error(f"these positions run up to {count - 1}, past an axis of {rows.shape[-1]}")
-    column = ops.apply("expand_dims", spots, axis=-1) if spots.shape else spots
-    places = counted(ops, length(ops, rows, -1))
-    return ops.expand("sum(where(a == b, c, 0), axis=-1)", a=column, b=places, c=rows)
 
 
 @step
