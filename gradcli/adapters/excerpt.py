@@ -4,8 +4,10 @@ import ast
 import builtins
 import inspect
 import linecache
+import logging
 import re
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from types import FunctionType, ModuleType
@@ -13,6 +15,7 @@ from typing import Any, NamedTuple
 
 from gradcli.adapters.targets import name_of
 from gradcli.core.errors import GradError, Place
+from gradcli.core.trees import children, leaves
 from gradcli.read import libraries
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -127,15 +130,24 @@ class Excerpt:
             if key not in _OTHERWISE_IN_FORMULAS:
                 return used, key
         value = cells[key].cell_contents if home is None else home.get(key, vars(builtins).get(key))
+        if chain[1:] and (
+            value is logging or value is warnings or isinstance(value, logging.Logger)
+        ):
+            return chain[-1], "print"  # which the reader passes over
         for outer in chain[1:]:
             assert isinstance(outer, ast.Attribute)
             if not _is_holder(value) or not hasattr(value, outer.attr):
                 break
-            home, key = vars(value) if isinstance(value, ModuleType) else None, outer.attr
+            home, key = getattr(value, "__dict__", None), outer.attr
+            home = home if isinstance(home, dict) else None  # a class's cannot be changed
             used, value = outer, getattr(value, key)
         name, is_new = self._unique(ast.unparse(used).replace(".", "_"), value, own)
         if is_new:
             self._add(name, Global(value, home, key))
+        if name in self.constants and callable(value):
+            what = f"{ast.unparse(used)} is a {type(value).__name__}"
+            message = f"{what}, and gradcli reads only plain functions"
+            raise _error(message, function.__code__.co_filename, used)
         return used, name
 
     def _add(self, name: str, found: Global) -> None:
@@ -147,8 +159,23 @@ class Excerpt:
             self._imports.append(line if line.endswith(f" {name}") else f"{line} as {name}")
         elif helper := _python_function(found.value):
             self._add_function(name, helper)
+        elif children(found.value) and any(callable(leaf) for _, leaf in leaves(found.value)):
+            self._lines.append((f"{name} = {self._written_out(name, found.value)}", None))
         else:
             self.constants[name] = found
+
+    def _written_out(self, wish: str, value: Any) -> str:
+        """A dict or a list that holds functions, with a name for each entry."""
+        items = children(value)
+        if items is None:
+            name, is_new = self._unique(re.sub(r"\W", "_", wish), value, ())
+            if is_new:
+                self._add(name, Global(value, None, name))
+            return name
+        parts = {key: self._written_out(f"{wish}_{key}", item) for key, item in items}
+        if isinstance(value, dict):
+            return "{" + ", ".join(f"{key!r}: {part}" for key, part in parts.items()) + "}"
+        return f"[{', '.join(parts.values())}]"
 
 
 def _python_function(value: Any) -> FunctionType | None:
@@ -177,14 +204,14 @@ def _library_path(found: Global) -> str:
         return value.__name__ if _is_library(value.__name__) else ""
     if not callable(value):
         return ""
-    names = dict.fromkeys([found.key, getattr(value, "__name__", ""), getattr(value, "name", "")])
+    names = [found.key, getattr(value, "__name__", ""), getattr(value, "name", "")]
     for module in sorted(filter(libraries.is_module, sys.modules), key=len):
         members = getattr(sys.modules[module], "__dict__", {})
         for name in names:
             if isinstance(name, str) and members.get(name) is value:
                 return f"{module}.{name}"
     module = getattr(value, "__module__", None) or ""
-    return f"{module}.{name_of(value)}" if _is_library(module) else ""
+    return f"{module}.{value.__name__}" if _is_library(module) and names[1] else ""
 
 
 def _described(name: str, constant: Global) -> str:

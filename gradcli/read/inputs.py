@@ -25,11 +25,11 @@ from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.given import Given
 from gradcli.read.operations import Operations
 from gradcli.read.python.declarations import Declarations
-from gradcli.read.python.namespace import Namespace
+from gradcli.read.python.namespace import CONSTANTS, Namespace
 from gradcli.read.python.parsing import read
 from gradcli.read.python.sections import sections_of
 from gradcli.read.python.statement_walker import StatementWalker
-from gradcli.read.python.statements import Expression, Update
+from gradcli.read.python.statements import Expression, FunctionDef, Update
 from gradcli.read.python.values import node_of
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
@@ -204,6 +204,8 @@ def load(
     with _reading(text, origin, ops):
         source = read(text, {*roots, *(constants or ())})
         sections = sections_of(source.block, given.roots, roots)
+        if isinstance(last := source.block[-1], FunctionDef):  # its `e` is no constant
+            roots |= {name for name in CONSTANTS if last.parameters.get(name, ...) is None}
         in_file = {path_name(path_of(name)): place for name, place in sections.wanted.items()}
         roots |= {path_of(name)[0] for name in in_file}
         wanted = (

@@ -1,5 +1,6 @@
 """Reads a source, which is text in the language or a Python function."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -19,6 +20,7 @@ from gradcli.workflows.analysis import Analysis
 
 Readable = str | Callable[..., Any]
 
+_MOST_ENTRIES_WRITTEN = 10_000  # the code takes a larger global as an argument
 _TOLERANCES = {8: 1e-7, 4: 1e-3}  # by the bytes in a float of the real function's result
 
 
@@ -32,6 +34,8 @@ class Reading:
         given = {*point.loaded_values(), *point.shapes}
         named = {path_of(name)[0] for name in (*given, *(point.wrt or ()))}
         own = {name: each.value for name, each in excerpt.constants.items()}
+        data = {name for name, value in own.items() if _is_large(value)} - named
+        named |= data
         constants = {name: value for name, value in own.items() if name not in named}
         own |= {
             name: p.default for name, p in excerpt.parameters.items() if p.default is not p.empty
@@ -41,6 +45,8 @@ class Reading:
             self.program = load(
                 excerpt.text, replace(point, values=values | point.values), constants=constants
             )
+        wanted = [node for node in self.program.wrt if node.name not in data]
+        self.program.wrt = wanted or self.program.wrt
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -72,6 +78,11 @@ class Reading:
             f"gradcli's reading of {name} {difference}, so its gradient would be another "
             "function's; look for random draws, decorators, state or overflow"
         )
+
+
+def _is_large(value: Any) -> bool:
+    shape = getattr(value, "shape", ())
+    return isinstance(shape, tuple) and math.prod(shape) > _MOST_ENTRIES_WRITTEN
 
 
 def _real_value(excerpt: Excerpt, analysis: Analysis) -> np.ndarray[Any, Any]:

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 import math
 import sys
 from pathlib import Path
@@ -70,6 +71,23 @@ def test_a_global_array_is_a_constant_until_it_is_named():
     assert (gradients["DATA"] == 2).all()
     assert differentiate(loss, at | {"DATA": np.eye(2)}).value == 4
     assert DATA[1, 1] == 5
+
+
+def test_a_table_of_functions_a_logger_and_a_large_array():
+    acts, log, large = (
+        {"square": lambda z: z * z, "exp": np.exp},
+        logging.getLogger(),
+        np.ones(10001),
+    )
+
+    def loss(e):
+        log.debug("called")
+        return acts["square"](e) * large.sum() + acts["exp"](e)
+
+    report = differentiate(loss)
+    [e] = (each.value for each in report.inputs if each.name == "e")
+    assert report.gradients == {"e": pytest.approx(20002 * e + np.exp(e))}
+    assert "def value_and_grad(e, large)" in report.code
 
 
 def test_a_reading_that_differs_from_the_function_is_an_error():
