@@ -15,7 +15,7 @@ from gradcli.read.given import Given
 from gradcli.read.operations import Operations
 from gradcli.read.python.memory import Cell, Heap, new_cell
 from gradcli.read.python.namespace import Namespace
-from gradcli.read.python.values import Items, Table
+from gradcli.read.python.values import Items, Table, built
 from gradcli.read.python.variables import BackwardPass, ForwardPass
 
 
@@ -25,8 +25,7 @@ def as_walked(tree: Any, leaf: Callable[[Any], Any]) -> Any:
         return Table({key: as_walked(item, leaf) for key, item in tree.items()})
     if not isinstance(tree, list | tuple):
         return leaf(tree)
-    items = Items(as_walked(item, leaf) for item in tree)
-    items.is_named = True
+    items = built(as_walked(item, leaf) for item in tree)
     return items if isinstance(tree, list) else tuple(items)
 
 
