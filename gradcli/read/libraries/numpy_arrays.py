@@ -77,15 +77,6 @@ table(
     "sliding_window_view(x, window_shape, axis=None) -> maybe: windows(x, window_shape, axis)",
 )
 
-table(
-    "math",
-    """
-floor(x, /): cast(rounded('floor', with_rank(x, 0)), 'int')
-ceil(x, /): cast(rounded('ceil', with_rank(x, 0)), 'int')
-prod(iterable, /): product_of(iterable, 0, False)
-""",
-)
-
 # Each of these functions goes by its bare name too.
 BARE = {
     row.name: path
