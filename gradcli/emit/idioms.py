@@ -103,7 +103,7 @@ def _is_computed(m: Match, gate: str) -> bool:
 
 def _part_of(m: Match, call: str, stem: str, part: int) -> Node:
     shared = m.rewriter.add("spelt", m.a, code=call, like=m.a.shape, stem=stem)
-    return spelt(m, f"a[{part}].copy()", shared)
+    return spelt(m, f"a[{part}]", shared)
 
 
 def _from_eigh(part: int) -> Result:

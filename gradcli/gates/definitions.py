@@ -81,6 +81,8 @@ class Direct:
     tangent: Callable[..., Any] | None
     # Operations in mpmath for each entry of the first operand, from that operand's shape.
     cost: Callable[[Shape], float] = field(default=lambda shape: 15 * shape[-1] if shape else 15)
+    # What keeps it from being smooth at these operands, if anything does; called as `value` is.
+    trouble: Callable[..., str] = field(default=lambda numbers, *operands, **options: "")
 
 
 Definition = Smooth | Composite | Linear | Product | Direct

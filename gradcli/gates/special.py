@@ -41,6 +41,15 @@ _POLYGAMMA = Helper(
 def polygamma(order, z):
     return float(special.polygamma(order, z))""",
 )
+_POSITIVE = Helper(
+    "positive",
+    np="""\
+def positive(scale):
+    return np.where(scale > 0, scale, np.nan)[()]""",
+    math="""\
+def positive(scale):
+    return scale if scale > 0 else math.nan""",
+)
 _LOG_NDTR = "where(a > 0, log1p(-erfc(a / sqrt(2)) / 2), log_erfc(-a / sqrt(2)) - log(2))"
 
 # fmt: off
@@ -50,7 +59,8 @@ GATES = [
          overflows=True, helpers=[Helper("gamma", np="special.gamma")],
          examples=["gamma(v)", "gamma(x)"]),
     Gate("gammaln", Smooth("loggamma(a)"), "lgamma(a)", ["digamma(a) * d"],
-         "gammaln lgamma", domain=_NO_POLE, helpers=[Helper("lgamma", np="special.gammaln")]),
+         "gammaln lgamma loggamma", domain=_NO_POLE,
+         helpers=[Helper("lgamma", np="special.gammaln")]),
     Gate("digamma", Smooth("polygamma(0, a)"), "special.digamma(a)", ["polygamma(1, a) * d"],
          "digamma", domain=_NO_POLE),
     Gate("polygamma", Smooth("polygamma(a, b)"), "polygamma(a, b)",
@@ -70,7 +80,7 @@ GATES = [
     Gate("log_ndtr", Composite(_LOG_NDTR), "special.log_ndtr(a)",
          ["exp(-a * a / 2 - out) / sqrt(2 * pi) * d"], "log_ndtr", stem="log_cdf", floats=True,
          effect="saturates"),
-    Gate("scale", Smooth("a"), "a", ["d"], aliases=True, symbol="=", sign=Sign.POSITIVE,
+    Gate("scale", Smooth("a"), "positive(a)", ["d"], sign=Sign.POSITIVE, helpers=[_POSITIVE],
          domain=Domain("a positive value", lambda a: a > 0),
          examples=["scipy.stats.norm.cdf(v, 0, x)"]),
 ]

@@ -72,6 +72,15 @@ def _eigh(numbers: Arithmetic, a: Array, lower: bool, in_scipy: bool) -> tuple[A
     return both[..., 0, :], both[..., 1:, :]
 
 
+def _repeats(numbers: Arithmetic, values: Array) -> bool:
+    gaps = _per_gap(numbers, numbers.lift(1), values)
+    return bool(np.any(gaps != gaps))
+
+
+def _eigen_trouble(numbers: Arithmetic, a: Array, **how: bool) -> str:
+    return "a repeated eigenvalue" if _repeats(numbers, _eigh(numbers, a, **how)[0]) else ""
+
+
 def _eigenvalues_tangent(numbers: Arithmetic, out: Any, a: Array, da: Array, **how: bool) -> Any:
     vectors = _eigh(numbers, a, **how)[1]
     return np.sum(vectors * (mirrored(da, how["lower"]) @ vectors), axis=-2)
@@ -121,6 +130,12 @@ def _svd(numbers: Arithmetic, a: Array) -> tuple[Array, Array, Array]:
     rows, columns = a.shape[-2:]
     parts = numbers.per_matrix(a, (rows + 1 + columns, min(rows, columns)), in_float64, in_mpmath)
     return parts[..., :rows, :], parts[..., rows : rows + 1, :], parts[..., rows + 1 :, :]
+
+
+def _singular_trouble(numbers: Arithmetic, a: Array, **_: Any) -> str:
+    values = _svd(numbers, a)[1][..., 0, :]
+    with_zero = np.concatenate([values, 0 * values[..., :1]], axis=-1)
+    return "a singular value that is repeated or zero" if _repeats(numbers, with_zero) else ""
 
 
 def _svdvals_tangent(numbers: Arithmetic, out: Any, a: Array, da: Array) -> Any:
@@ -213,13 +228,14 @@ _BY_GAP = "out * over_gaps(d, b)"
 # fmt: off
 GATES = [
     Gate("eigvalsh",
-         Direct(lambda numbers, a, **how: _eigh(numbers, a, **how)[0], _eigenvalues_tangent, _cost),
+         Direct(lambda numbers, a, **how: _eigh(numbers, a, **how)[0], _eigenvalues_tangent, _cost,
+                _eigen_trouble),
          lambda use: eigh_call("eigvalsh", **use.options), _eigenvalues_backward,
          shape=lambda shapes, **_: square(shapes)[:-1], same_axes=square_axes, stem="eigenvalues",
          floats=True, examples=["eigvalsh(M)", "eigvalsh(S, 'U')"]),
     Gate("eigenvectors",
          Direct(lambda numbers, a, **how: _eigh(numbers, a, **how)[1], _eigenvectors_tangent,
-                _cost),
+                _cost, _eigen_trouble),
          lambda use: f"{eigh_call('eigh', **use.options)}[1]", _eigenvectors_backward,
          shape=square, same_axes=square_axes, floats=True,
          examples=["eigh(M)[1]", "eigh(S, 'U')[1]"]),
@@ -228,19 +244,20 @@ GATES = [
          shape=lambda shapes: shapes[0], stem="turns", helpers=[_OVER_GAPS], floats=True,
          examples=["eigh(M)[1]"]),
     Gate("svdvals",
-         Direct(lambda numbers, a: _svd(numbers, a)[1][..., 0, :], _svdvals_tangent, _cost),
+         Direct(lambda numbers, a: _svd(numbers, a)[1][..., 0, :], _svdvals_tangent, _cost,
+                _singular_trouble),
          "np.linalg.svd(a, compute_uv=False)",
          lambda use, _: f"({_LEFT} * {_as_row('d', use)}) @ {_RIGHT}", "svdvals", shape=_thin,
          stem="singular", sign=Sign.NOT_NEGATIVE, floats=True,
          examples=["svdvals(M)", "svdvals(A.T)", "svdvals(T)"]),
-    Gate("singular_vectors", Direct(_singular_vectors, _singular_tangent, _cost),
+    Gate("singular_vectors", Direct(_singular_vectors, _singular_tangent, _cost, _singular_trouble),
          lambda use: f"np.linalg.svd(a, full_matrices=False)[{SVD_PARTS[use.options['side']]}]",
          _singular_backward, shape=_thin, stem="vectors", floats=True,
          examples=["svd(A.T, full_matrices=False)[0]", "svd(T, full_matrices=False)[2]"]),
     # The vectors that complete a basis are arbitrary, so a result that uses them is refused.
     Gate("full_svd",
-         Direct(lambda numbers, a: numbers.lift(np.full(_full_shape([a.shape]), np.nan)), None), "",
-         shape=_full_shape,
+         Direct(lambda numbers, a: numbers.lift(np.full(_full_shape([a.shape]), np.nan)), None),
+         "np.full(a.shape[:-2] + (max(a.shape[-2:]),) * 2, np.nan)", shape=_full_shape,
          domain=Domain("full_matrices=False, for a matrix that is not square", lambda a: True)),
     Gate("pinv", Direct(_pinv, _pinv_tangent, _cost), _pinv_forward, _pinv_backward,
          shape=_pinv_shape, effect="scales", floats=True,

@@ -9,7 +9,7 @@ import numpy as np
 from gradcli.core.errors import GradError
 from gradcli.core.point import name_seed
 from gradcli.graph.nodes import Node, Program, sketch
-from gradcli.verify.draws import SOURCE_DRAWS, typable
+from gradcli.verify.draws import SOURCE_DRAWS, positive_definite, typable
 from gradcli.verify.exact.arithmetic import Double
 from gradcli.verify.exact.evaluation import Evaluation
 from gradcli.verify.exact.lowering import Lowered
@@ -93,7 +93,13 @@ def draw_missing(program: Program, lowered: Lowered, seed: int) -> None:
         for attempt in count():
             yield [_draw(node, generators[node], attempt) for node in nodes]
 
-    if nodes and not _settle_on(lowered, nodes, tries()):
+    def definite_tries() -> Iterator[list[Any]]:
+        """A large matrix is never positive definite by chance."""
+        random = np.random.default_rng(seed)
+        while any(node.shape[1:] for node in nodes):
+            yield [typable(positive_definite(random, node.shape), 3) for node in nodes]
+
+    if nodes and not any(_settle_on(lowered, nodes, each()) for each in (tries, definite_tries)):
         # The first draw is the one to explain, or to go on with if only float64 is the trouble.
         for node, value in zip(nodes, next(tries()), strict=True):
             node.value = value

@@ -4,18 +4,20 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, Shape
+from gradcli.gates.definitions import Direct
 from gradcli.graph.nodes import Node, Program, sketch
 from gradcli.verify.differences import slope_at_zero
 from gradcli.verify.exact.arithmetic import Double, Precise
 from gradcli.verify.exact.cost import Cost
 from gradcli.verify.exact.domain import undefined_stage
-from gradcli.verify.exact.evaluation import Evaluation, Values
+from gradcli.verify.exact.evaluation import Evaluation, Values, options_of
 from gradcli.verify.exact.lowering import Lowered
 from gradcli.verify.exact.precise import mp
 from gradcli.verify.exact.symbolic import Symbolic, Tangent
@@ -187,7 +189,18 @@ class References:
             earlier = numeric
         if truth and size and met.tie:  # along many entries, kinks need not bracket the gradient
             truth.left, truth.right = _with_held(truth.left, truth.right, float(held), size)
-        return truth or _unsettled(held, numeric, met)
+        return truth or _unsettled(held, numeric, met, self._rough_stage)
+
+    @cached_property
+    def _rough_stage(self) -> str:
+        """Says so if a stage knows that it is not smooth here, as at a repeated eigenvalue."""
+        with self.at(self.first_bits) as (at, _):
+            for node in self.nodes:
+                if isinstance(definition := node.gate.definition, Direct):
+                    operands = [at.values[operand] for operand in node.operands]
+                    if found := definition.trouble(at.arithmetic, *operands, **options_of(node)):
+                        return f"{stage_text(node)} has {found} here"
+        return ""
 
     def _hopeless(self, bits: int, unit: Any, slope: Any, met: Tangent) -> bool:
         """Whether a difference at this precision would drown in the rounding of the output."""
@@ -223,7 +236,9 @@ class References:
             )
         if not abs(slope.value - held) <= 3 * slope.error + 1e-8 * size < math.inf:
             return _troubled(
-                "float64 is too noisy here for the references to agree", held, slope.value
+                self._rough_stage or "float64 is too noisy here for the references to agree",
+                held,
+                slope.value,
             )
         if size > abs(held):
             left, right = _with_held(left, right, held, size)
@@ -308,11 +323,13 @@ def _middle(left: Any, right: Any) -> float:
     return float((left + right) / 2) if abs(left + right) > _AGREEMENT * abs(right) else 0.0
 
 
-def _unsettled(held: Any, numeric: tuple[Any, Any], met: Tangent) -> Truth:
+def _unsettled(held: Any, numeric: tuple[Any, Any], met: Tangent, rough: str) -> Truth:
     left, right = numeric
     if left != left and right != right:
         return _troubled("the function is not defined on either side of this point", held)
-    if not met.steep and math.isinf(float(abs(left) + abs(right))):
+    if rough:
+        trouble = rough
+    elif not met.steep and math.isinf(float(abs(left) + abs(right))):
         trouble = "the function jumps here"
     elif met.steep:
         trouble = f"the slope of {stage_text(met.steep)} is infinite or undefined here"
