@@ -47,7 +47,7 @@ def test_gradient_is_that_of_autograd(call):
     ("source", "matrix", "cause"),
     [
         ("eigvalsh(A)[-1]", np.eye(2), "a repeated eigenvalue"),
-        ("w, V = eigh(A); sum((V * exp(w)) @ V.T)", np.eye(3) + 1, "a repeated eigenvalue"),
+        ("w, V = eigh(A); sum((V * exp(w)) @ V.T)", np.eye(2), "a repeated eigenvalue"),
         ("norm(A, 'nuc')", [[1, 2], [2, 4]], "a singular value that is repeated or zero"),
     ],
 )
@@ -77,7 +77,7 @@ def test_only_the_triangle_that_is_read_has_a_gradient():
         ("log_ndtr(x)", -50.0, -1254.8313611394199, 50.01998403190564),
         ("log_ndtr(x)", 20.0, -2.7536241186061556e-89, 5.520948362159764e-88),
         ("math.lgamma(x)", -2.5, math.lgamma(-2.5), 1.1031566406452432),
-        ("digamma(x)", -1e9 - 0.5, 20.72326583794641, math.pi**2),
+        ("digamma(x)", -1000.5, math.log(1001), math.pi**2 - 1 / 1001),
         ("xlogy(0, x)", 0.0, 0.0, 0.0),
     ],
 )

@@ -7,8 +7,9 @@ from gradcli.read.formulas.forms import form
 from gradcli.read.operations import Operations
 
 _HIGHEST_ORDER = 100
+GREEK = ("gamma", "Gamma", "Γ")  # as often a factor before a bracket as a function
 
-form("gamma Gamma Γ")(lambda ops, a: ops.apply("gamma", a))
+form(" ".join(GREEK))(lambda ops, a: ops.apply("gamma", a))
 form("ndtr")(lambda ops, a: ops.apply("normal_cdf", a))
 
 

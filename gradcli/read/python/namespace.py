@@ -7,6 +7,7 @@ from typing import Any
 from gradcli.core.errors import GradError
 from gradcli.read import libraries
 from gradcli.read.formulas import signatures
+from gradcli.read.formulas.special_forms import GREEK
 from gradcli.read.operations import Operations
 from gradcli.read.python.builtin_functions import BUILTINS, READ_AS_WRITTEN
 from gradcli.read.python.declarations import Declarations
@@ -128,6 +129,11 @@ class Namespace:
             return value
         if name in self._starred:
             return Imported(self._starred[name])
+        if name in GREEK and self.is_defined(name):
+            raise self.ops.error(
+                f"{name} is a variable here: write {name}*(...) for a product, "
+                "or scipy.special.gamma(...) for the function"
+            )
         is_known = libraries.is_function(name) or name in _PYTHONS
         return Builtin(name) if is_known else None
 
