@@ -52,6 +52,8 @@ table(
     """
 exp exp2 expm1 log2 log10 log1p sqrt cbrt fabs erf(x, /): _(x)
 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh(x, /): _(x)
+floor(x, /): numpy.floor(x)
+ceil(x, /): numpy.ceil(x)
 pow atan2 hypot(x, y, /): _(x, y)
 log(x, base=None, /): log(x, base)
 degrees(x, /): x * (180 / pi)
