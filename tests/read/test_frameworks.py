@@ -14,7 +14,8 @@ from gradcli.read.inputs import load
 from gradcli.read.libraries.rows import FUNCTIONS
 from gradcli.workflows.analysis import Compiled
 
-IMPORTS = {"torch": "import torch\nimport torch.nn.functional as F\n", "jax": "import jax\n"}
+IMPORTS = {"torch": "import torch\nimport torch.nn.functional as F\n"}
+IMPORTS["jax"] = "import jax.numpy as jnp\nfrom jax import lax\n"
 CASES = _by_name(framework_cases.CASES)
 OWNERS = ("torch.Tensor", "torch.nn.functional")
 WITHOUT_GRADIENT = {"argmax", "argmin", "argsort", "new_zeros", "new_ones"}
@@ -81,14 +82,14 @@ def call_of(path, case):
 
 
 @pytest.mark.parametrize("path", sorted(PATHS & FUNCTIONS.keys()))
-def test_a_gradient_is_the_librarys_own(path):
-    library, name = path.partition(".")[0], path.rpartition(".")[2]
+def test_a_gradient_is_pytorchs_own(path):
+    name = path.rpartition(".")[2]
     ending = "[0]" if name in ("chunk", "split", "unbind", "sort", "topk") else ""
     compared = 0
     for case in (case for case in CASES[name] if case[0] != "!"):
         used = ARRAYS.keys() & re.findall(r"\w+\b(?!=)", case)
         point = {each: ARRAYS[each] for each in used}
-        source = f"{IMPORTS[library]}h = {call_of(path, case)}{ending}\nf = (h * h + h).sum()"
+        source = f"{IMPORTS['torch']}h = {call_of(path, case)}{ending}\nf = (h * h + h).sum()"
         try:
             real = truth(source, point)
         except (TypeError, RuntimeError, AttributeError, IndexError):
@@ -114,7 +115,16 @@ TOKENS = {"x": (2, 3, 6), "w": (6,)}, {"x": (3, 5, 12), "w": (12,)}
         ("F.max_pool2d(F.conv2d(x, w, padding='same', dilation=2), 3, 2, 1)", IMAGES),
         ("F.avg_pool2d(F.conv2d(x, w), 2)", IMAGES),
         ("F.conv2d(F.group_norm(x, 2), w[:, ::2], groups=2)", IMAGES),
-        ("jax.lax.conv(x, w, (2, 2), 'SAME')", IMAGES),
+        ("lax.conv(x, w, (2, 2), 'SAME')", IMAGES),
+        ("F.conv_transpose2d(x, w.transpose(0, 1), stride=2, padding=1)", IMAGES),
+        (
+            "lax.reduce_window(x, -jnp.inf, lax.max, (1, 1, 3, 2), (1, 1, 2, 2), 'SAME')",
+            IMAGES,
+        ),
+        ("lax.reduce_window(x, 0.0, lax.add, (1, 1, 2, 2), (1, 1, 2, 2), 'VALID')", IMAGES),
+        ("torch.empty_like(x).new_ones(x.shape) * x", TOKENS),
+        ("F.one_hot(x.argmax(-1), x.size(-1)) * x * w", TOKENS),
+        ("F.cross_entropy(x * w, x.argmin(1))", TOKENS),
         ("F.layer_norm(x, x.shape[-1:], w)", TOKENS),
         ("F.scaled_dot_product_attention(*(x * w).chunk(3, -1), is_causal=True)", TOKENS),
         ("(x * w).split(x.size(-1) // 3, dim=2)[1]", TOKENS),
@@ -124,7 +134,9 @@ TOKENS = {"x": (2, 3, 6), "w": (6,)}, {"x": (3, 5, 12), "w": (12,)}
     ],
 )
 def test_emitted_code_is_right_at_other_sizes(call, sizes):
-    source = f"{IMPORTS['jax' if 'jax' in call else 'torch']}h = {call}\nf = (h * h + h).sum()"
+    source = (
+        f"{IMPORTS['jax' if 'jax' in call else 'torch']}h = {call}\nf = (h * h + h).sum() * w.sum()"
+    )
     first, second = map(drawn, sizes)
     assert differentiate(source, at=first).status == "pass"
     assert_agree(emitted(source, first)(second), truth(source, second), source)

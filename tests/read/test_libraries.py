@@ -22,7 +22,16 @@ from gradcli.read.operations import Operations
 
 CLASSES = {"numpy.ndarray": "numpy", "torch.Tensor": "torch", "jax.Array": "jax"}
 GENERATOR = "numpy.random.Generator"
-WITHOUT_VALUE = {"numpy.random.default_rng", "numpy.empty", "numpy.empty_like"}
+WITHOUT_VALUE = {
+    "numpy.random.default_rng",
+    "jax.lax.reduce_window",
+    "numpy.empty",
+    "numpy.empty_like",
+}
+WITHOUT_VALUE |= {"torch.empty", "torch.empty_like"}
+# reduce_window and the functions that it takes as values are compared in test_frameworks.py.
+WITHOUT_VALUE |= {"jax.lax.reduce_window"}
+REDUCERS = {"jax.lax.max", "jax.lax.min", "jax.lax.add"}
 VALUES_BY_NAME = ARRAYS | {"wide": np.zeros((100, 50)), "mask_entry": np.array(True)}
 
 
@@ -183,7 +192,7 @@ def assert_sharing(path, arguments, real, case):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(VALUES.keys() - {"torch.Tensor.values", "torch.Tensor.indices"})
+    "path", sorted(VALUES.keys() - {"torch.Tensor.values", "torch.Tensor.indices"} - REDUCERS)
 )
 def test_a_constant_or_attribute_is_that_of_its_library(path):
     ops, (owner, _, name) = Operations([0]), path.rpartition(".")

@@ -7,6 +7,7 @@ PICKS = {
     "y_column": [[1], [0]],
     "Y_deep": [[[2, 0, 1]], [[0, 0, 2]]],
     "wanted": [[True, False, True], [False, True, True]],
+    "signs": [[1, -1, 1], [-1, -1, 1]],
     "wanted_four": [True, False, False, True],
 }
 
@@ -86,12 +87,19 @@ conv1d: T, taps | T, taps, pair, 2, 1 | T, taps, padding='same' | S, taps, dilat
 conv2d: image, kernel | image, kernel, pair, stride=2, padding=1 | image, kernel, padding='same'
     | image, kernel, None, (1, 2), (2, 0), (2, 1) | image, halves, groups=2
     | image, kernel, padding='valid' | image, halves, padding='same', dilation=3
+conv_transpose1d: T, B | T, B, v, 2, 1, 1 | T, B, stride=3, padding=4, dilation=2
+conv_transpose2d: halves, kernel | halves, kernel, four, stride=(2, 3), padding=1, output_padding=1
+conv_transpose3d: volume, cube, stride=2
+interpolate: T, scale_factor=2 | image, scale_factor=(1, 3) | !T, scale_factor=1.5 | !T, 6
+    | !image, scale_factor=2, mode='bilinear'
+meshgrid: v, pair | v, pair, indexing='xy'
+tril_indices triu_indices: 3, 3 | row=3, col=4, offset=1
 conv3d: volume, cube, pair, padding=1
 conv conv_general_dilated: image, kernel, (1, 1), 'VALID' | image, kernel, (2, 3), 'SAME'
     | T, taps, (1,), 'SAME'
 conv_general_dilated: image, halves, (1, 2), [(1, 0), (2, 1)], None, (2, 1), None, 2
     | image, kernel, (1, 2), 'SAME', dimension_numbers=('NCHW', 'WIHO', 'NHWC')
-    | !image, kernel, (1, 1), [(0, 0), (0, 0)], (2, 2)
+    | image, kernel, (1, 1), [(0, 0), (0, 0)], (2, 2)
 conv_with_general_padding: image, kernel, (1, 1), [(1, 1), (0, 1)], None, (1, 2)
 max_pool1d avg_pool1d: T, 2 | T, 3, 1, 1 | M, 2, 1
 max_pool2d avg_pool2d: image, 2 | image, 3, 2, 1 | image, (2, 3), stride=(1, 2) | T, 2
@@ -113,7 +121,8 @@ cross_entropy nll_loss: M, y, weight=big | M, y, ignore_index=0 | M, skipped
 cross_entropy: M, y, label_smoothing=0.1 | M, P, big, label_smoothing=0.2
     | T, Y, big, ignore_index=1, label_smoothing=0.2 | M, skipped, label_smoothing=0.1
 kl_div: M, P | M, P, reduction='batchmean' | M, N, log_target=True, reduction='none'
-soft_margin_loss poisson_nll_loss: M, P
+soft_margin_loss: M, signs
+poisson_nll_loss: M, P
 poisson_nll_loss: P, Q, log_input=False
 margin_ranking_loss triplet_margin_loss: M, N, P | M, N, P, 0.5, reduction='none'
 """

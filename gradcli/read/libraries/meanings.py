@@ -15,6 +15,7 @@ from gradcli.read.operations import Operations
 
 # These say where or how fast a result is computed. No value of theirs changes it.
 _WITHOUT_EFFECT = {"device", "optimize", "precision", "check_finite", "non_blocking"}
+_WITHOUT_EFFECT |= {"stable"}  # every sort here is
 # Draws follow --seed, and gradients follow --wrt.
 _WITHOUT_EFFECT |= {"seed", "requires_grad"}
 _TORCH_ALSO = {"axis": "dim", "keepdims": "keepdim"}

@@ -91,7 +91,9 @@ def range_of(ops: Operations, start: Any, stop: Any, stride: Any) -> Node:
 @step
 def one_hot(ops: Operations, labels: Any, count: Any) -> Node:
     classes = ops.apply("arange", bounds=(count,))
-    labels = ops.whole(ops.node(labels), below=classes.size)
+    labels = ops.node(labels)
+    if not ops.is_position(labels):
+        ops.whole(labels, below=classes.size)
     column = ops.apply("expand_dims", labels, axis=-1) if labels.shape else labels
     return ops.apply("equal", column, classes)
 

@@ -55,7 +55,7 @@ def torch_cross_entropy(
     are_labels = ops.node(target).shape != ops.node(a).shape
     target = target if are_labels else torch_classes_last(ops, target)
     is_plain = weight is None and equals(ops, smoothing, 0) and equals(ops, ignored, _NO_CLASS)
-    if is_plain and reduction == "mean" and not (are_labels and _skips(ops, target, scores)):
+    if is_plain and reduction == "mean" and (not are_labels or _can_index(ops, target, scores)):
         return formula(ops, "cross_entropy(scores, target)", scores=scores, target=target)
     logs = formula(ops, "log_softmax(scores)", scores=scores)
     if are_labels:
@@ -63,9 +63,11 @@ def torch_cross_entropy(
     return torch_reduced(ops, _against(ops, logs, target, weight, smoothing), reduction)
 
 
-def _skips(ops: Operations, labels: Any, scores: Node) -> bool:
+def _can_index(ops: Operations, labels: Any, scores: Node) -> bool:
+    if ops.is_position(ops.node(labels)):
+        return False
     labels = ops.whole(ops.node(labels), below=scores.shape[-1] if scores.shape else 1)
-    return bool(np.any(labels.value == _NO_CLASS))
+    return not np.any(labels.value == _NO_CLASS)
 
 
 @step

@@ -147,6 +147,9 @@ table(
 split(tensor, split_size_or_sections, dim=0) -> maybe:
     torch_split(tensor, split_size_or_sections, dim)
 flip(input, dims): numpy.flip(input, dims)
+meshgrid(*tensors, indexing='ij') -> maybe: numpy.meshgrid(*spread(tensors), indexing=indexing)
+tril_indices(row, col, offset=0, *, device=None): stack(numpy.tril_indices(row, offset, col))
+triu_indices(row, col, offset=0, *, device=None): stack(numpy.triu_indices(row, offset, col))
 tile(input, dims): numpy.tile(input, dims)
 """,
 )

@@ -7,7 +7,7 @@ from gradcli.graph.nodes import Node
 from gradcli.read.formulas import signatures
 from gradcli.read.formulas.forms import axis_number, shape_of
 from gradcli.read.libraries.rows import step
-from gradcli.read.libraries.shorthand import formula
+from gradcli.read.libraries.shorthand import formula, pinned
 from gradcli.read.libraries.steps import either
 from gradcli.read.operations import Operations
 
@@ -64,11 +64,14 @@ def torch_member(ops: Operations, pair: Any, position: int) -> Any:
 
 
 @step
-def torch_cross_axis(ops: Operations, a: Any, dim: Any) -> Any:
-    """With no dim, PyTorch takes the first axis of length 3, which the sizes must not decide."""
-    if dim is None and len(ops.node(a).shape) > 1:
-        raise ops.error("give cross its dim; without one, PyTorch takes the first of length 3")
-    return -1 if dim is None else dim
+def torch_cross(ops: Operations, a: Any, b: Any, dim: Any) -> Any:
+    """With no dim, PyTorch takes the first axis of length 3, so those before it must stay."""
+    shape = ops.node(a).shape
+    if dim is None:
+        dim = shape.index(3) if 3 in shape else 0
+        for axis in range(dim):
+            a = pinned(ops, a, axis)
+    return formula(ops, "numpy.cross(a, b, axis=dim)", a=a, b=b, dim=dim)
 
 
 @step

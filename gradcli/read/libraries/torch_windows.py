@@ -5,7 +5,7 @@ from typing import Any
 
 from gradcli.graph.nodes import Node
 from gradcli.read.formulas.forms import axis_number, shape_of
-from gradcli.read.libraries.moving_steps import moved_axes
+from gradcli.read.libraries.moving_steps import flipped, moved_axes, repeated
 from gradcli.read.libraries.rows import step, table
 from gradcli.read.libraries.shorthand import between, equals, formula, per_channel, unflattened
 from gradcli.read.libraries.steps import chosen, with_rank
@@ -17,6 +17,7 @@ from gradcli.read.libraries.windows import (
     per_axis,
     pooled,
     same_margins,
+    spaced,
     whole_per_axis,
     windows,
 )
@@ -54,7 +55,39 @@ def torch_conv(ops: Operations, count: int, a: Any, weight: Any, bias: Any, *set
             raise ops.error("PyTorch takes padding='same' only with a stride of 1")
         a = padded(ops, a, same_margins(ops, a, sweep))
     result = convolution(ops, a, weight, sweep, *whole_per_axis(ops, groups, 1, "groups"))
-    return result if bias is None else ops.apply("add", result, per_channel(ops, bias, result))
+    return _with_bias(ops, result, bias)
+
+
+@step
+def torch_conv_transpose(
+    ops: Operations, count: int, a: Any, weight: Any, bias: Any, *settings: Any
+) -> Any:
+    """A full convolution of the spaced input, less `padding` on each side."""
+    stride, padding, extra, dilation = settings
+    a, weight = with_rank(ops, a, count + 2), with_rank(ops, weight, count + 2)
+    kernel = formula(ops, "swapaxes(w, 0, 1)", w=flipped(ops, weight, tuple(range(-count, 0))))
+    sweep = _sweep(ops, shape_of(ops, weight)[2:], 1, dilation)
+    cuts = per_axis(ops, padding, count, "padding")
+    extras = per_axis(ops, extra, count, "output_padding")
+    sides: tuple[Any, ...] = ()
+    for reach, cut, more in zip(sweep.reaches(ops), cuts, extras, strict=True):
+        before = formula(ops, "reach - 1 - cut", reach=reach, cut=cut)
+        sides = (before, ops.apply("add", before, more), *sides)
+    a = spaced(ops, a, whole_per_axis(ops, stride, count, "stride"))
+    result = convolution(ops, torch_pad(ops, a, sides, "constant", None), kernel, sweep, 1)
+    return _with_bias(ops, result, bias)
+
+
+def _with_bias(ops: Operations, a: Node, bias: Any) -> Node:
+    return a if bias is None else ops.apply("add", a, per_channel(ops, bias, a))
+
+
+@step
+def torch_upsampled(ops: Operations, a: Any, factors: Any) -> Node:
+    result = with_rank(ops, a, 3, 4, 5)
+    for axis, factor in enumerate(per_axis(ops, factors, len(result.shape) - 2, "scale_factor"), 2):
+        result = repeated(ops, result, with_rank(ops, factor, 0), axis)
+    return result
 
 
 def _pool_sweep(ops: Operations, count: int, size: Any, stride: Any, dilation: Any) -> Sweep:
@@ -151,6 +184,9 @@ def _cut(ops: Operations, side: Any) -> int:
 _FOR_EACH_COUNT = """
 conv{n}d(input, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
     torch_conv({n}, input, weight, bias, stride, padding, dilation, groups)
+conv_transpose{n}d(input, weight, bias=None, stride=1, padding=0, output_padding=0, groups=1,
+    dilation=1):
+    torch_conv_transpose({n}, input, weight, bias, stride, padding, output_padding, dilation)
 max_pool{n}d(input, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False,
     return_indices=False): torch_max_pool({n}, input, kernel_size, stride, padding, dilation)
 avg_pool{n}d(input, kernel_size, stride=None, padding=0, ceil_mode=False, count_include_pad=True):
@@ -166,6 +202,8 @@ table(
     "torch.nn.functional",
     """
 pad(input, pad, mode='constant', value=None): torch_pad(input, pad, mode, value)
+interpolate(input, size=None, scale_factor=None, mode='nearest'):
+    torch_upsampled(input, scale_factor)
 unfold(input, kernel_size, dilation=1, padding=0, stride=1):
     torch_patches(input, kernel_size, dilation, padding, stride)
 """,

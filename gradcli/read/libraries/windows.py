@@ -57,11 +57,26 @@ def padded(
     return moving_steps.padded(ops, a, widths, mode, fill)
 
 
+def spaced(ops: Operations, a: Node, gaps: Sequence[int]) -> Node:
+    """An array with zeros between the entries of its last axes, which then lie `gaps` apart."""
+    for axis, gap in enumerate(gaps, len(a.shape) - len(gaps)):
+        if gap == 1:
+            continue
+        shape = list(shape_of(ops, a))
+        shape[axis] = formula(ops, "gap * (n - 1) + 1", gap=gap, n=shape[axis])
+        index = (*[slice(None)] * axis, slice(None, None, gap))
+        a = ops.apply("put", ops.apply("zeros", shape=tuple(shape)), a, index=index, add=False)
+    return a
+
+
 def same_margins(ops: Operations, a: Node, sweep: Sweep) -> Margins:
     """Margins that give a window for each stride. An odd entry goes after."""
-    margins = []
+    margins: list[tuple[Any, Any]] = []
     lengths = shape_of(ops, a)[-len(sweep.sizes) :]
     for n, reach, stride in zip(lengths, sweep.reaches(ops), sweep.strides, strict=True):
+        if equals(ops, reach, 1):
+            margins.append((0, 0))
+            continue
         if stride == 1:
             margins.append(formula(ops, "((reach - 1) // 2, reach // 2)", reach=reach))
             continue

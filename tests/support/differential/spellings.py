@@ -48,8 +48,11 @@ _CHOICES = {
     "chunks repeats split_size split_size_or_sections indices_or_sections shift shifts reps "
     "length steps num decimals groups num_groups": ["1", "2", "3", "2", "-1", "[1, 2]", "(2, 1)"],
     "kernel_size stride dilation padding output_size window_shape pad_width": [
-        "1", "1", "2", "2", "0", "(1, 2)", "(2,)", "'same'",
+        "1", "1", "2", "2", "0", "(1, 2)", "(2,)", "'same'", "'SAME'",
     ],
+    "init_value": ["0.0", "-XP.inf", "XP.inf"],
+    "computation": ["jax.lax.add", "jax.lax.max", "jax.lax.min"],
+    "window_dimensions window_strides": ["(1, 2)", "(2, 1)", "(1, 2, 2)", "(2,)"],
     "pad": ["(1, 0)", "(1, 2, 0, 1)", "(-1, 1)", "[0, 1]"],
     "mode": ["'constant'", "'reflect'", "'edge'", "'wrap'", "'replicate'", "'same'", "'valid'"],
     "normalized_shape": ["(3,)", "[2, 3]", "LIKE.shape[-1:]"],
@@ -134,6 +137,8 @@ def _arguments(writer, path, is_method):
         if is_method and at == 0:
             choices = ["LIKE", "LIKE", "LIKE", "p", "M", "K", "(1 + p)", "(x > 0)", "x.sum()"]
         text = rng.choice(choices).replace("XP", writer.xp)
+        if "jax.lax" in text:
+            text = writer.member(text)
         text = text.replace("LIKE", writer.pick(lambda shape: shape == writer.shape(first)))
         text = text.replace("SCALAR", writer.pick(lambda shape: not shape))
         text = text.replace("ARRAY", writer.pick(bool)).replace("ANY", writer.pick())
@@ -178,6 +183,8 @@ def _use(writer, path, callee):
         return f"float({call})"
     if any(word in path for word in _DRAWS):  # only the shapes of draws can agree
         return f"0 * {call}"
+    if name in ("eigh", "svd"):  # the signs of vectors are each LAPACK's own choice
+        return f"abs({call}[{writer.rng.randrange(2)}])"
     return call + writer.rng.choice(
         ["", "", "", "[0]", ".values", "[1]"] if "torch" in path else [""]
     )
