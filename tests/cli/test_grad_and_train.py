@@ -256,7 +256,7 @@ def test_colour_is_for_terminals_that_want_it(monkeypatch):
 
 
 def test_a_fault_of_our_own_does_not_exit_as_a_wrong_gradient(monkeypatch):
-    monkeypatch.setattr("gradcli.workflows.grad.load", lambda *_: [][0])
+    monkeypatch.setattr("gradcli.workflows.reading.load", lambda *_: [][0])
     code, report = as_json("grad", "x")
     assert (code, report["status"]) == (2, "error")
     assert "IndexError" in report["message"]
