@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from scipy import special
+from support.viewing import run
 
 from gradcli import GradError, differentiate
 
@@ -133,3 +134,38 @@ def test_a_gradient_is_exact(source, x, gradient):
 def test_a_refusal_names_its_cause(source, message):
     with pytest.raises(GradError, match=message):
         differentiate(source, at={"x": np.array([0.5, 2.0, 1.0])})
+
+
+@pytest.mark.parametrize(
+    ("source", "x", "status"),
+    [
+        ("sum(sort(x) * [1, 2, 4])", [1, 1, 3], "pass"),
+        ("x[argmax(x)]", [1, 3, 3], "pass"),
+        ("argmax(x) * sum(x)", [1, 3, 3], "undecided"),
+        ("sum(x * floor(x))", [2, 0.5], "undecided"),
+        ("sum(x * floor(x))", [2.5, 0.5], "pass"),
+        ("sum(x * round(x))", [2.5, 1], "undecided"),
+        ("sum(x * round(x))", [2, 1], "pass"),
+    ],
+)
+def test_a_kink_passes_and_a_jump_is_undecided(source, x, status):
+    assert differentiate(source, at={"x": np.array(x, float)}).status == status
+
+
+@pytest.mark.parametrize(
+    ("forward", "gradient", "exit_code"),
+    [
+        ("sum(x*x) * w[argmax(x)]", "2*x*w[argmax(x)]", 0),
+        ("sum(x*x) * w[argmax(x)]", "2*x*w[1]", 1),
+        ("sum(sort(x) * w)", "w[argsort(argsort(x))]", 0),
+        ("sum(sort(x) * w)", "w[argsort(x)]", 1),
+    ],
+)
+def test_a_position_follows_the_points_of_a_check(tmp_path, forward, gradient, exit_code):
+    """Each wrong gradient is right at the file's own point."""
+    path = tmp_path / "position.grad"
+    path.write_text(
+        "x = [1.0, 3.0, 2.0]\nw = [1.0, 2.0, 4.0]\n"
+        f"f = {forward}\nwrt(x)\nbackward(f)\ndx = {gradient}\n"
+    )
+    assert run("check", str(path), "--points", "10").exit_code == exit_code
