@@ -9,3 +9,4 @@ JACOBIAN_ENTRIES = 10_000
 # Repeats of a subexpression add no stage, so the work of reading needs a bound of its own.
 OPERATIONS = 2 * STAGES
 UNROLLED_STAGES = 500_000  # in all the rounds of all loops, forward and backward
+WRITTEN_ROUNDS = 20_000  # of a loop that is read round by round

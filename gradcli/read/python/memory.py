@@ -8,7 +8,6 @@ write.
 from collections.abc import Iterable
 from typing import Any
 
-from gradcli.core.errors import Place
 from gradcli.gates import INPUT
 from gradcli.gates.record import Slot, map_option
 from gradcli.graph.nodes import Node, ancestors
@@ -23,7 +22,7 @@ _MAKE_FLOATS = frozenset(("zeros", "ones", "eye", "put", "to_float", "divide", "
 
 
 class Storage:
-    __slots__ = ("first", "heirs", "is_whole", "library", "names", "node", "origins", "spoiled_at")
+    __slots__ = ("first", "heirs", "is_whole", "library", "names", "node", "origins", "refusal")
 
     def __init__(self, node: Node, library: str, is_whole: bool) -> None:
         self.node = node
@@ -34,7 +33,7 @@ class Storage:
         # Where sharing is in doubt: the memory that this may be, and that which may be this.
         self.origins: tuple[Storage, ...] = ()
         self.heirs: list[Storage] = []
-        self.spoiled_at: Place | None = None  # where a change may or may not have reached it
+        self.refusal = ""  # why it cannot be read, if so
 
 
 class Cell:
@@ -65,6 +64,13 @@ def new_cell(node: Node, library: str = "numpy", is_whole: bool = False) -> Cell
     return Cell(Storage(node, library, is_whole or node.kind == "mask"))
 
 
+def unusable(ops: Operations, reason: str) -> Cell:
+    """What a name holds where no one node stands for its value."""
+    cell = new_cell(Node(INPUT, (), {}, (), ops.graph.place))
+    cell.memory.refusal = reason
+    return cell
+
+
 class Heap:
     """Reads, cuts and changes cells."""
 
@@ -75,11 +81,8 @@ class Heap:
 
     def read(self, cell: Cell) -> Node:
         memory = cell.memory
-        if memory.spoiled_at:
-            raise self.ops.error(
-                f"the change in place on line {memory.spoiled_at.line} may or may not reach this "
-                "array, since sharing memory depends on its layout or on a condition; use .copy()"
-            )
+        if memory.refusal:
+            raise self.ops.error(memory.refusal)
         stale = []
         outer: Cell | None = cell
         while outer and outer.cut_from is not memory.node:
@@ -127,7 +130,7 @@ class Heap:
         for origin in memory.origins or (memory,):
             for other in (origin, *origin.heirs):
                 if other is not memory:
-                    other.spoiled_at = self.ops.graph.place
+                    other.refusal = _in_doubt(self.ops)
             origin.heirs = [memory] if origin is not memory else []
 
     def _undo(self, step: Node, entries: Node) -> Node:
@@ -162,6 +165,14 @@ class Heap:
                 reorders = name in _REORDER or (name == "index" and _gathers(node))
                 known[node] = not reorders and all(known[part] for part in node.operands)
         return known[root]
+
+
+def _in_doubt(ops: Operations) -> str:
+    line = f" on line {ops.graph.place.line}" if ops.graph.place else ""
+    return (
+        f"the change in place{line} may or may not reach this array, since sharing memory "
+        "depends on its layout or on a condition; use .copy()"
+    )
 
 
 def _options(step: Node) -> dict[str, Any]:

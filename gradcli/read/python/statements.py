@@ -2,10 +2,10 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
-from gradcli.core.errors import Place
+from gradcli.core.errors import GradError, Place
 from gradcli.read.python.imports import Import
 
 
@@ -42,15 +42,71 @@ class FunctionDef:
     place: Place
     name: str
     parameters: dict[str, ast.expr | None]  # each with its default
-    body: "Block"  # the last is the statement whose value is returned
+    body: "Block"
+    rest: str = ""  # the name of `*args`
+    extra: str = ""  # the name of `**kwargs`
+    keyword_only: frozenset[str] = frozenset()
 
     @cached_property
     def own_names(self) -> frozenset[str]:
         """Its local variables: in Python, every name that it sets anywhere."""
-        return frozenset(name for statement in self.body for name in _names_set(statement))
+        return names_set(self.body)
 
 
-Statement = Expression | Assign | Update | FunctionDef | Import
+@dataclass
+class If:
+    place: Place
+    test: ast.expr
+    body: "Block"
+    orelse: "Block" = field(default_factory=list)
+
+
+@dataclass
+class For:
+    place: Place
+    target: ast.expr
+    source: ast.expr
+    body: "Block"
+    orelse: "Block" = field(default_factory=list)
+
+
+@dataclass
+class While:
+    place: Place
+    test: ast.expr
+    body: "Block"
+    orelse: "Block" = field(default_factory=list)
+
+
+@dataclass
+class Jump:
+    place: Place
+    word: str  # break or continue
+
+
+@dataclass
+class Assert:
+    place: Place
+    test: ast.expr
+
+
+@dataclass
+class Raise:
+    place: Place
+    text: str
+
+
+@dataclass
+class Unreadable:
+    """A line in a branch, which is an error only if the branch is taken."""
+
+    place: Place
+    error: GradError
+
+
+Compound = If | For | While
+Simple = Expression | Assign | Update | Import | Jump | Assert | Raise | Unreadable
+Statement = Simple | Compound | FunctionDef
 Block = list[Statement]
 
 
@@ -62,13 +118,25 @@ class Source:
     called: set[str]  # each name that stands before a bracket
 
 
+def flattened(block: Block) -> Iterator[Statement]:
+    """The statements of a block and of its branches and loops, but not those of its helpers."""
+    for statement in block:
+        yield statement
+        if isinstance(statement, Compound):
+            yield from flattened([*statement.body, *statement.orelse])
+
+
+def names_set(block: Block) -> frozenset[str]:
+    return frozenset(name for statement in flattened(block) for name in _names_set(statement))
+
+
 def _names_set(statement: Statement) -> Iterator[str]:
     match statement:
         case FunctionDef(name=name):
             yield name
         case Import(paths=paths):
             yield from (name for name, _ in paths)
-        case Update(target=target):
+        case Update(target=target) | For(target=target):
             yield from _names_in(target)
         case Assign(targets=targets):
             for target in targets:
@@ -78,6 +146,8 @@ def _names_set(statement: Statement) -> Iterator[str]:
 def _names_in(target: ast.expr) -> Iterator[str]:
     if isinstance(target, ast.Name):
         yield target.id
+    elif isinstance(target, ast.Starred):
+        yield from _names_in(target.value)
     elif isinstance(target, ast.Tuple | ast.List):
         for part in target.elts:
             yield from _names_in(part)

@@ -40,7 +40,7 @@ class Pass(ABC):
         for memory in self._changed:
             for name in memory.names:
                 cell = self.names.file.names.get(name)
-                if isinstance(cell, Cell) and cell.memory is memory and not memory.spoiled_at:
+                if isinstance(cell, Cell) and cell.memory is memory and not memory.refusal:
                     reached[name] = cell
         self._changed = {}
         return reached
@@ -156,7 +156,7 @@ class BackwardPass(Pass):
 
     def _entries(self, name: str) -> Node | None:
         value = self.names.file.names.get(name)
-        if isinstance(value, Cell):
+        if isinstance(value, Cell) and not (name in self._set and value.memory.refusal):
             return self.heap.read(value)
         if isinstance(value, Items | bool):
             with suppress(GradError):  # a list of unlike arrays is no gradient
