@@ -24,12 +24,13 @@ from gradcli.read.containers import DeclaringPass, given_value, supply_constants
 from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.given import Given
 from gradcli.read.operations import Operations
+from gradcli.read.python.conditions import that_may_vary
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import CONSTANTS, Namespace
 from gradcli.read.python.parsing import read
 from gradcli.read.python.sections import sections_of
 from gradcli.read.python.statement_walker import StatementWalker
-from gradcli.read.python.statements import Expression, FunctionDef, Update
+from gradcli.read.python.statements import Expression, For, FunctionDef, If, Update, While, set_within
 from gradcli.read.python.values import node_of
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
@@ -213,7 +214,9 @@ def load(
         )
         updates = [each for each in sections.forward if isinstance(each, Update)]
         updated = {ast.unparse(update.target) for update in updates}
+        updated |= set_within(sections.forward, If)
         declarations = Declarations(inputs.make, {*roots, *given.paths, *in_file, *wanted}, updated)
+        declarations.counters = set_within(sections.forward, For | While)
         names = Namespace(ops, source, declarations)
         inputs.supply(names)
         if constants is not None:
@@ -231,6 +234,7 @@ def load(
         program.wrt_is_chosen = bool(wanted)
         program.has_backward_lines = bool(sections.backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])
+        program.fixed_sizes = that_may_vary(walker.fixed_sizes, set(program.nodes))
         groups = (inputs.within(name, names.variables, place) for name, place in wanted.items())
         asked = list(dict.fromkeys(chain(*groups)))
         if output.shape:
@@ -259,7 +263,7 @@ def _choose_inputs(program: Program, inputs: _Inputs, asked: list[Node], flags: 
             raise GradError(f"{node.name} is a size or an index, so it has no gradient", node.place)
     for node in [*inputs.nodes.values(), *filter(None, [program.upstream])]:
         inputs.settle(node)
-    live = {*used, *asked}
+    live = {*used, *asked, *ancestors(program.fixed_sizes)}
     kept = [node for node in inputs.nodes.values() if node in live or node.kind == "real"]
     program.inputs = sorted(kept, key=lambda node: node.place or (0, 0))
     numbers = {o for n in program.nodes if n.gate.name != "not_equal" for o in n.operands}

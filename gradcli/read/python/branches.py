@@ -137,7 +137,7 @@ class Branches:
             first, second = other.variables.get(name, _UNSET), scope.names.get(name, _UNSET)
             is_input = scope is walker.names.file and name not in walker.states.assigned
             if first is not second and not (is_input and first is _UNSET):
-                walker.set_variable(name, self._merged(test, first, second, name))
+                walker.merge_name(name, self._merged(test, first, second, name))
 
     def _merged_entries(self, test: Node, first: Any, second: Any) -> Any:
         if isinstance(first, dict):

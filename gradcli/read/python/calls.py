@@ -214,17 +214,31 @@ def _call_helper(
     ops.count_work(len(helper.body), ahead=closure.least_work)
     if walker.calling.count(helper) > _REENTRIES:
         raise ops.error(f"the helper {helper.name} calls itself, which would never end")
-    positional = dict(zip(helper.parameters, arguments, strict=False))
-    given = closure.defaults | positional | keywords
-    is_surplus = len(arguments) > len(positional) or positional.keys() & keywords
-    if is_surplus or given.keys() != helper.parameters.keys():
-        raise ops.error(f"this call does not fit {helper.name}({', '.join(helper.parameters)})")
+    given = _given(walker, closure, arguments, keywords)
     outer, names.scope = names.scope, Scope(closure.scope, helper.own_names, given)
     walker.calling.append(helper)
     result = walker.run(helper.body)
     walker.calling.pop()
     names.scope = outer
     return result
+
+
+def _given(
+    walker: "ExpressionWalker", closure: Closure, arguments: list[Any], keywords: dict[str, Any]
+) -> dict[str, Any]:
+    """The value of each of a helper's parameters."""
+    helper = closure.helper
+    by_position = [name for name in helper.parameters if name not in helper.keyword_only]
+    positional = dict(zip(by_position, arguments, strict=False))
+    rest = tuple(arguments[len(positional) :])
+    extra = Table({name: keywords[name] for name in keywords if name not in helper.parameters})
+    given = closure.defaults | positional | keywords
+    is_surplus = (rest and not helper.rest) or (extra and not helper.extra)
+    if is_surplus or positional.keys() & keywords or helper.parameters.keys() - given.keys():
+        listed = ", ".join(helper.parameters)
+        raise walker.ops.error(f"this call does not fit {helper.name}({listed})")
+    gathered = {name: value for name, value in ((helper.rest, rest), (helper.extra, extra)) if name}
+    return {name: given[name] for name in helper.parameters} | gathered
 
 
 def _add_at(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, Any]) -> Cell:

@@ -30,7 +30,7 @@ def fixing_sizes(walker: "StatementWalker") -> Iterator[None]:
 def truth_of(walker: "StatementWalker", tree: ast.expr) -> bool | Node:
     """Whether a test holds, or its node if the data decide."""
     with fixing_sizes(walker):
-        value = walker.test(tree)
+        value = walker._test(tree)
         truth = operators.known_truth(walker.heap, value)
     if truth is not None:
         return truth
@@ -41,7 +41,7 @@ def truth_of(walker: "StatementWalker", tree: ast.expr) -> bool | Node:
             "to choose entry by entry, write where(condition, a, b)"
         )
     test = ops.condition(ops.apply("reshape", node, shape=()) if node.shape else node)
-    if not _is_of_sizes(test):
+    if not _is_of_sizes(walker, test):
         return test
     truth = walker.fixed_sizes[test] = bool(evaluate(test))
     return truth
@@ -56,19 +56,30 @@ def sources_of(root: Node) -> list[Node]:
     return [node for node in ancestors([root], is_source) if is_source(node)]
 
 
-def _is_of_sizes(test: Node) -> bool:
-    def is_size(node: Node) -> bool:
-        return node.kind == "integer" and not node.shape and node.gate.name in ("size", INPUT.name)
+def that_may_vary(fixed: dict[Node, int], live: set[Node]) -> dict[Node, int]:
+    """A whole number that only counts rounds is a setting, which emitted code does not take."""
+    return {
+        node: value
+        for node, value in fixed.items()
+        if any(source.gate is not INPUT or source in live for source in sources_of(node))
+    }
+
+
+def _is_of_sizes(walker: "StatementWalker", test: Node) -> bool:
+    """Whether only sizes decide a test, and whole numbers that have counted a loop's rounds."""
+    counts = {source for node in walker.fixed_sizes for source in sources_of(node)}
+
+    def is_known(node: Node) -> bool:
+        return node.fixed or node.gate.name == "size" or node in counts
 
     # Stopping at the first sign of data keeps a test from costing the whole graph behind it.
-    parts = ancestors([test], lambda node: node.fixed or is_size(node) or _is_data(node))
-    return not any(_is_data(node) for node in parts if not node.fixed and not is_size(node))
+    parts = ancestors([test], lambda node: is_known(node) or _is_data(node))
+    return not any(_is_data(node) and not is_known(node) for node in parts)
 
 
 def _is_data(node: Node) -> bool:
-    return bool(node.shape) or not node.gate.elementwise or node.gate is INPUT or (
-        node.gate.name == "where"
-    )
+    is_computed = node.gate.elementwise and node.gate.name not in (INPUT.name, "where")
+    return bool(node.shape) or not is_computed
 
 
 def run_if(walker: "StatementWalker", statement: If) -> None:
@@ -106,10 +117,12 @@ def _at_the_point(ops: Operations, test: Node) -> bool | None:
     for node in ancestors([test], lambda node: node.value is not None):
         if node in ops.undrawn or getattr(node, "sweep", None):
             return None
-        if node.value is not None or node.gate is INPUT:
-            if node.default and any(each in ops.undrawn for each in ancestors([node.default])):
+        if node.value is not None:
+            values[node] = node.value
+        elif node.default:
+            if any(each in ops.undrawn for each in ancestors([node.default])):
                 return None
-            values[node] = evaluate(node.default) if node.value is None and node.default else node.value
+            values[node] = evaluate(node.default)
         else:
             values[node] = computed(node, [values[operand] for operand in node.operands])
     return bool(values[test])

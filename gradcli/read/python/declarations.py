@@ -1,10 +1,11 @@
 """Which assignments declare an input: those of a literal or a draw, perhaps scaled by sizes."""
 
+import math
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from gradcli.gates import INPUT
-from gradcli.graph.nodes import Node, ancestors
+from gradcli.graph.nodes import Node, ancestors, evaluate
 
 _ARITHMETIC = {"constant", "stack", "negative", "add", "subtract", "multiply", "divide", "power"}
 
@@ -36,6 +37,15 @@ class Formula:
     def is_zero(self) -> bool:
         return self.value.is_literal(0) or self.value.gate.name == "zeros"
 
+    @property
+    def is_start(self) -> bool:
+        """Whether it is what a sum, a product, a count or a search begins with."""
+        value = self.value
+        if value.fixed and not value.shape:
+            number = float(evaluate(value))
+            return number.is_integer() or not math.isfinite(number)
+        return self.is_filled and not self.draws
+
     def can_be_default(self) -> bool:
         """Whether it may stand as the default of a name that the user treats as an input."""
         return bool(self.draws) or not self.reads or (self.is_filled and self.reads_only_sizes)
@@ -60,6 +70,8 @@ class Declarations:
         self.history: list[tuple[str, Node]] = []  # each value of each variable
         self.read: set[str] = set()  # a name that has been read takes no new default
         self._updated = updated  # by `+=` and the like, anywhere in the forward pass
+        self.is_paused = False  # within a loop, or a branch that the data decide
+        self.counters: Collection[str] = ()  # which a loop sets again
         self._variables: set[Node] = set()
         self._noises = 0
 
@@ -67,11 +79,12 @@ class Declarations:
         return Formula(value, self._variables)
 
     def is_default(self, name: str, formula: Formula) -> bool:
-        if name in self.read:
+        if name in self.read or self.is_paused:
             return False
         if name in self.named:
             return formula.can_be_default()
         is_accumulator = name in self._updated and formula.is_zero
+        is_accumulator |= name in self.counters and formula.is_start
         return not is_accumulator and formula.declares_input()
 
     def note(self, name: str, value: Node) -> None:

@@ -2,57 +2,125 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core import limits
 from gradcli.core.errors import GradError
-from gradcli.gates import INPUT
-from gradcli.graph.nodes import sketch
+from gradcli.gates import CONSTANT, INPUT
+from gradcli.graph.nodes import Node, sketch
 from gradcli.read.python import iteration
 from gradcli.read.python.conditions import fixing_sizes, sources_of, truth_of
 from gradcli.read.python.memory import Cell
-from gradcli.read.python.statements import For, While, names_set
+from gradcli.read.python.statements import For, Jump, While, flattened, names_set
 
 if TYPE_CHECKING:
     from gradcli.read.python.statement_walker import StatementWalker
 
 
-class TooManyRounds(GradError):
-    pass
-
-
-def run_for(walker: "StatementWalker", loop: For) -> None:
-    with fixing_sizes(walker):
-        source = walker.iterable(loop.source)
-    walker.ops.graph.place = loop.place
-    _write_out(walker, loop, _rounds_of(walker, loop, source))
-
-
-def _rounds_of(walker: "StatementWalker", loop: For, source: Any) -> Iterator[int]:
-    """Binds the loop's variables for each round, and gives the number that its stages bear."""
-    with fixing_sizes(walker):
-        if isinstance(source, iteration.Range):
-            start, stop, step = walker.ops.settled((source.start, source.stop, source.step))
-            _refuse_many(loop, (stop - start) // (step or 1))
-        entries = iteration.iterate(walker, source)
-    length = len(source) if isinstance(source, list | dict) else None
-    stages = len(walker.ops.graph.nodes)
-    for at, entry in enumerate(entries):
-        if at == _SAMPLE:
-            _refuse_long(loop, len(entries), len(walker.ops.graph.nodes) - stages)
-        if isinstance(source, list):
-            entry = source[at]  # an earlier round may have set it
-        walker.bind_target(loop.target, entry)
-        first = entry[0] if isinstance(source, iteration.Enumerated) else entry
-        is_count = isinstance(first, Cell) and first.is_whole and first.node.gate.name == "constant"
-        is_counted = is_count and isinstance(source, iteration.Rounds) and first.node.value >= 0
-        yield first.node.value if is_counted else at + 1
-        if length is not None and len(source) != length:
-            raise GradError("this loop changes the length of what it goes through", loop.place)
-
-
 _SAMPLE = 20  # rounds, from which the length of all of them is told
+
+
+class TooManyRounds(GradError):
+    """A loop is too long to write out."""
+
+
+class Loops:
+    def __init__(self, walker: "StatementWalker") -> None:
+        self.walker, self.ops = walker, walker.ops
+        self._depth = 0
+        self._numbers: list[int] = []  # of the rounds at hand, in loops that are written out
+
+    @property
+    def are_open(self) -> bool:
+        return self._depth > 0
+
+    @property
+    def suffix(self) -> str:
+        return "_".join(map(str, self._numbers))
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        depth, numbers = self._depth, len(self._numbers)
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth = depth
+            del self._numbers[numbers:]
+
+    def run_for(self, loop: For) -> None:
+        source = self.walker.iterable(loop.source)
+        self.ops.graph.place = loop.place
+        self._write_out(loop, self._rounds_of(loop, source))
+
+    def run_while(self, loop: While) -> None:
+        _take_bounds_as_whole(self.walker, loop)
+        self._write_out(loop, self._rounds_while(loop))
+
+    def _write_out(self, loop: For | While, rounds: Iterable[int]) -> None:
+        walker = self.walker
+
+        def read_rounds() -> None:
+            for number in rounds:
+                self.ops.count_work()
+                with self.opened():
+                    self._numbers.append(number)
+                    walker.branches.land("continue", lambda: walker.execute(loop.body))
+            walker.execute(loop.orelse)
+
+        walker.branches.land("break", read_rounds)
+
+    def _rounds_of(self, loop: For, source: Any) -> Iterator[int]:
+        """Binds the loop's variables for each round, and gives the number that its stages bear."""
+        with fixing_sizes(self.walker):
+            if isinstance(source, iteration.Range):
+                start, stop, step = self.ops.settled((source.start, source.stop, source.step))
+                _refuse_many(loop, (stop - start) // (step or 1))
+            entries = iteration.iterate(self.walker, source)
+        stages = len(self.ops.graph.nodes)
+        for at, entry in enumerate(entries):
+            if at == _SAMPLE and not any(isinstance(s, Jump) for s in flattened(loop.body)):
+                _refuse_long(loop, len(entries), len(self.ops.graph.nodes) - stages)
+            with self.opened():  # an earlier round may have set a list's entry
+                self.walker._bind(loop.target, source[at] if isinstance(source, list) else entry)
+            yield _number_of(source, entry, at + 1)
+            if isinstance(source, list | dict) and len(source) != len(entries):
+                raise GradError("this loop changes the length of what it goes through", loop.place)
+
+    def _rounds_while(self, loop: While) -> Iterator[int]:
+        landings = self.walker.branches.landings
+        waiting = sum(len(landing.exits) for landing in landings)
+        for number in count(1):
+            truth = truth_of(self.walker, loop.test)
+            if truth is False:
+                return
+            if isinstance(truth, Node):
+                raise _depends_on_data(loop, truth)
+            if isinstance(loop.test, ast.Constant):  # `while True`, which only a jump can end
+                for jump in [each for landing in landings for each in landing.exits][waiting:]:
+                    raise _depends_on_data(loop, jump.condition)
+            _refuse_many(loop, number)
+            yield number
+
+
+def _number_of(source: Any, entry: Any, position: int) -> int:
+    """The counter's own value, so that layer `l` has `Z1` when `l` is 1."""
+    counter = entry[0] if isinstance(source, iteration.Enumerated) else entry
+    is_counter = isinstance(source, iteration.Rounds) and isinstance(counter, Cell)
+    if is_counter and counter.is_whole and counter.node.gate is CONSTANT:
+        return int(abs(counter.node.value))
+    return position
+
+
+def _depends_on_data(loop: While, test: Node | None) -> GradError:
+    sources = ", ".join(sketch(node) for node in sources_of(test)[:3]) if test else ""
+    return GradError(
+        f"the number of rounds of this `while` depends on the data ({sources}); give it a "
+        "count, as in `for _ in range(50):`, where a `break` may end it early",
+        loop.place,
+    )
 
 
 def _refuse_many(loop: For | While, rounds: int) -> None:
@@ -71,50 +139,6 @@ def _refuse_long(loop: For, rounds: int, sampled: int) -> None:
             f"of {limits.STAGES:,} stages",
             loop.place,
         )
-
-
-def _write_out(walker: "StatementWalker", loop: For | While, rounds: Iterable[int]) -> None:
-    def read_rounds() -> None:
-        for number in rounds:
-            walker.ops.count_work()
-            walker.rounds.append(number)
-            try:
-                walker.branches.land("continue", lambda: walker.execute(loop.body))
-            finally:
-                walker.rounds.pop()
-        walker.execute(loop.orelse)
-
-    walker.loops_open += 1
-    try:
-        walker.branches.land("break", read_rounds)
-    finally:
-        walker.loops_open -= 1
-
-
-def run_while(walker: "StatementWalker", loop: While) -> None:
-    _write_out(walker, loop, _rounds_while(walker, loop))
-
-
-def _rounds_while(walker: "StatementWalker", loop: While) -> Iterator[int]:
-    _take_bounds_as_whole(walker, loop)
-    landings = walker.branches.landings
-    waiting = sum(len(landing.exits) for landing in landings)
-    for number in count(1):
-        truth = truth_of(walker, loop.test)
-        is_endless = isinstance(loop.test, ast.Constant)
-        if truth is False:
-            return
-        exits = [each.condition for landing in landings for each in landing.exits][waiting:]
-        decider = exits[0] if is_endless and exits else truth
-        if decider is not True and decider is not None:
-            sources = ", ".join(sketch(node) for node in sources_of(decider)[:3])
-            raise GradError(
-                f"the number of rounds of this `while` depends on the data ({sources}), so it has "
-                "no fixed graph; write `for _ in range(n)`, with a `break` if you like",
-                loop.place,
-            )
-        _refuse_many(loop, number)
-        yield number
 
 
 def _take_bounds_as_whole(walker: "StatementWalker", loop: While) -> None:

@@ -39,13 +39,17 @@ class Storage:
 class Cell:
     """A number or an array, as a name refers to it: some memory, or a view of it."""
 
-    __slots__ = ("cut_from", "is_array", "is_packed", "memory", "node", "parent")
+    __slots__ = ("cut_from", "is_array", "is_list", "is_packed", "memory", "node", "parent")
 
     def __init__(self, memory: Storage, parent: "Cell | None" = None, step: Node | None = None):
         self.memory, self.parent = memory, parent
         self.node = step or memory.node  # its entries while the memory holds `cut_from`
         self.cut_from = memory.node
         self.is_array = bool(parent or self.node.shape)  # one with no axes can change too
+        # The rows that a loop has appended to a list, or a slice of them.
+        self.is_list: bool = bool(
+            parent and parent.is_list and len(parent.node.shape) == len(self.node.shape)
+        )
         self.is_packed: bool = not parent or (parent.is_packed and _keeps_packed(self.node))
 
     @property

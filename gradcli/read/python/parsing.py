@@ -17,19 +17,19 @@ from gradcli.read.python.layout import Line, arrange
 from gradcli.read.python.statements import (
     Assert,
     Assign,
+    Block,
     Compound,
+    Expression,
     For,
+    FunctionDef,
     If,
     Jump,
     Raise,
-    Unreadable,
-    While,
-    Block,
-    Expression,
-    FunctionDef,
     Source,
     Statement,
+    Unreadable,
     Update,
+    While,
 )
 
 _UPDATES: dict[str, type[ast.operator]] = {
@@ -46,9 +46,7 @@ _UPDATES: dict[str, type[ast.operator]] = {
     "|=": ast.BitOr,
 }
 # Decorators and `with` blocks that change how code runs, and not what it gives.
-_IDLE_DECORATORS = frozenset(
-    "jit njit script compile checkpoint remat staticmethod jaxtyped beartype typechecked".split()
-)
+_IDLE_DECORATORS = {"jit", "njit", "script", "compile", "checkpoint", "remat", "staticmethod"}
 _IDLE_CONTEXTS = frozenset(("errstate", "enable_grad", "catch_warnings", "named_scope"))
 _REFUSED = {
     "class": "a class is not read; write its forward pass as a function of its parameters",

@@ -1,20 +1,42 @@
 """Runs through the statements: binds names, and changes arrays and lists in place."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from gradcli.core.errors import GradError
 from gradcli.gates import INPUT
 from gradcli.graph.nodes import Node
-from gradcli.read.python import calls, operators, subscripts
+from gradcli.read.python import calls, conditions, iteration, operators, subscripts
+from gradcli.read.python.branches import Branches, PathEnded
 from gradcli.read.python.expression_walker import ExpressionWalker
 from gradcli.read.python.imports import Import
+from gradcli.read.python.loops import Loops
 from gradcli.read.python.memory import Cell
 from gradcli.read.python.namespace import Namespace
-from gradcli.read.python.statements import Assign, Block, Expression, FunctionDef, Update
-from gradcli.read.python.values import Items, node_of, plain
+from gradcli.read.python.statements import (
+    Assert,
+    Assign,
+    Block,
+    Compound,
+    Expression,
+    For,
+    FunctionDef,
+    If,
+    Jump,
+    Raise,
+    Statement,
+    Unreadable,
+    Update,
+    While,
+    flattened,
+)
+from gradcli.read.python.states import States
+from gradcli.read.python.values import Items, Table, node_of, plain
 from gradcli.read.python.variables import ForwardPass, Pass
+
+_UNUSED = "this result is not used; give it a name"
 
 
 class StatementWalker(ExpressionWalker):
@@ -22,22 +44,88 @@ class StatementWalker(ExpressionWalker):
         super().__init__(names)
         self.forward = ForwardPass(names, self.heap)
         self.current: Pass = self.forward  # which follows the file's variables
+        self.states, self.branches = States(names.file), Branches(self)
+        self.loops = Loops(self)
+        self.fixed_sizes: dict[Node, int] = {}  # see Program
+        self.has_several_results = False  # the last statement's tuple is a function's results
 
     def run(self, block: Block) -> Any:
-        result = None
-        for statement in block:
-            self.ops.graph.place = statement.place
-            if not self.calling:
-                self.names.mentioned = set()
-                self.ops.target = _target_name(statement)
-            writes = self.heap.writes
-            result = _STATEMENTS[type(statement)](self, statement)
-            is_idle = isinstance(statement, Expression) and self.heap.writes == writes
-            if is_idle and statement is not block[-1]:
-                raise GradError("this result is not used; give it a name", statement.place)
-            if not self.calling:
-                self.current.end_statement(statement.place)
+        """What a helper's body returns, or the value of the file's last statement."""
+        place = self.ops.graph.place
+        try:
+            if self.calling:
+                return self.branches.land("return", lambda: self.execute(block))
+            return self.branches.land("return", lambda: self._run_file(block))
+        except PathEnded:
+            raise GradError("every path through this raises an error", place) from None
+
+    def _run_file(self, block: Block) -> Any:
+        if not block:
+            return None
+        *earlier, last = block
+        for statement in earlier:
+            if isinstance(statement, Expression) and statement.is_returned:
+                raise GradError(_UNUSED, statement.place)
+        self.execute(earlier)
+        self.has_several_results = isinstance(last, Expression | Assign) and isinstance(
+            last.value, ast.Call
+        )
+        result = self._step(last)
+        if isinstance(last, Compound) and self.current is self.forward:
+            return self._last_variable(last)
         return result
+
+    def _last_variable(self, statement: Compound) -> Any:
+        """A source that ends with a block means the variable that the block sets last."""
+        for each in reversed([*flattened([statement])]):
+            if isinstance(each, Assign | Update):
+                target = each.target if isinstance(each, Update) else each.targets[0]
+                return self._changed_variable(target, None)
+        return None
+
+    def execute(self, block: Block) -> None:
+        for statement in block:
+            writes = self.heap.writes
+            result = self._step(statement)
+            is_idle = isinstance(statement, Expression) and self.heap.writes == writes
+            if is_idle and result is not None:
+                raise GradError(_UNUSED, statement.place)
+
+    def _step(self, statement: Statement) -> Any:
+        self.ops.graph.place = statement.place
+        if not self.calling:
+            self.names.mentioned = set()
+            self.ops.target = _target_name(statement)
+        result = _STATEMENTS[type(statement)](self, statement)
+        if not self.calling and (self.current is self.forward or not self.branches.tests):
+            self.current.end_statement(statement.place)
+        return result
+
+    def iterable(self, tree: ast.expr) -> Any:
+        value = super().iterable(tree)
+        if isinstance(tree, ast.Name):
+            self.states.notice(tree.id)
+        return value
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For reading what adds nothing to the result, and may fail part of the way."""
+        ops, scope = self.ops, self.names.scope
+        calls, landings, frozen = len(self.calling), len(self.branches.landings), len(ops.frozen)
+        fixed = self.fixed_sizes.copy()
+        yield
+        del self.calling[calls:], self.branches.landings[landings:], ops.frozen[frozen:]
+        self.names.scope, self.fixed_sizes = scope, fixed
+
+    def _expression(self, statement: Expression) -> Any:
+        value = self.evaluate(statement.value)
+        if statement.is_returned:
+            self.has_several_results |= not self.calling
+            self.branches.jump("return", value)
+        return value
+
+    def _unreadable(self, statement: Unreadable) -> None:
+        raise statement.error
 
     def change(self, cell: Cell, entries: Node) -> None:
         self.heap.write(cell, entries)
@@ -48,7 +136,8 @@ class StatementWalker(ExpressionWalker):
             self.names.add_import(name, path)
 
     def _define(self, helper: FunctionDef) -> Any:
-        closure = self.names.scope.names[helper.name] = calls.define(self, helper)
+        closure = calls.define(self, helper)
+        self._hold(helper.name, closure)
         return closure
 
     def _assign(self, statement: Assign) -> Any:
@@ -70,20 +159,54 @@ class StatementWalker(ExpressionWalker):
             return self._changed_variable(target, base)
         if not isinstance(target, ast.Tuple | ast.List):
             raise ops.error("only a name can be given a value")
-        count = len(target.elts)
-        if isinstance(value, Cell) and value.node.shape[:1] == (count,):
-            value = tuple(subscripts.pick(self.heap, value, ops.node(i)) for i in range(count))
-        if not isinstance(value, tuple | Items) or len(value) != count:
-            raise ops.error(f"these {count} names need {count} values")
-        return tuple(self._bind(*pair) for pair in zip(target.elts, [*value], strict=True))
+        parts = self._unpacked(target.elts, value)
+        targets = [each.value if isinstance(each, ast.Starred) else each for each in target.elts]
+        return tuple(self._bind(*pair) for pair in zip(targets, parts, strict=True))
+
+    def _unpacked(self, targets: list[ast.expr], value: Any) -> list[Any]:
+        """A value for each target, where `*rest` takes a list."""
+        count = len(targets)
+        star = next((at for at, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+        parts: list[Any] = []
+        if isinstance(value, Cell) and star is None and not value.is_list:
+            rows = range(count if self.heap.read(value).shape[:1] == (count,) else 0)
+            parts = [subscripts.pick(self.heap, value, self.ops.node(row)) for row in rows]
+        elif value is not None:
+            with conditions.fixing_sizes(self):
+                parts = iteration.iterate(self, value)
+        if star is not None and len(parts) >= count - 1:
+            end = len(parts) - (count - 1 - star)
+            parts[star:end] = [Items(parts[star:end])]
+        if len(parts) != count:
+            raise self.ops.error(f"these {count} names need {count} values")
+        return parts
 
     def bind_name(self, name: str, value: Any) -> Any:
-        if not self.calling:
+        self.current.suffix = self.loops.suffix
+        if isinstance(value, Cell) and value.memory.refusal:
+            pass  # only using it is an error
+        elif not self.calling:
+            self.names.declarations.is_paused = self.loops.are_open or self.branches.are_open
             value = self.current.bind(name, value)
         elif isinstance(value, Cell):
             self.current.label(name, value)
-        self.names.scope.names[name] = value
+        self._hold(name, value)
         return value
+
+    def merge_name(self, name: str, value: Any) -> None:
+        """Set a variable to what branches or rounds leave, which never declares an input."""
+        with self.loops.opened():
+            self.bind_name(name, value)
+
+    def _hold(self, name: str, value: Any) -> None:
+        scope, states = self.names.scope, self.states
+        if scope is self.names.file:
+            is_given = name in self.names.declarations.named and name not in scope.names
+            if is_given and states.open and self.names.makes_inputs:
+                self.names.lookup(name)  # the other path keeps the input
+            states.notice(name)
+            states.assigned.add(name)
+        scope.names[name] = value
 
     def _changed_variable(self, target: ast.expr, base: Any) -> Any:
         """The `h` of `h[i][j] = ...`, which is the output if that statement is the last."""
@@ -99,6 +222,8 @@ class StatementWalker(ExpressionWalker):
         """`base[key] = value`"""
         if isinstance(base, Cell):
             self.change(base, subscripts.with_entries(self.heap, base, key, value))
+        elif isinstance(base, Table):
+            subscripts.set_entry(self.heap, base, key, value)
         elif isinstance(base, Items):
             position = subscripts.position(self.ops, base, plain(self.heap, key))
             if isinstance(position, slice):
@@ -106,7 +231,7 @@ class StatementWalker(ExpressionWalker):
             base[position] = value
             self.heap.writes += 1
         else:
-            raise self.ops.error("only an array or a list has entries that can be set")
+            raise self.ops.error("only an array, a list or a dict has entries that can be set")
 
     def _update(self, statement: Update) -> Any:
         target = statement.target
@@ -165,6 +290,8 @@ class StatementWalker(ExpressionWalker):
 
     def finish(self, value: Any) -> Node:
         """The output stage, from the last statement's value."""
+        while type(value) is tuple and value and self.has_several_results:
+            value = value[0]  # as in `return out, cache`
         if value is None or type(value) is tuple:
             raise self.ops.error("the last statement must give one value, the output")
         output = self.ops.number(node_of(self.heap, value))
@@ -182,7 +309,14 @@ def _target_name(statement: Any) -> str:
 
 
 _STATEMENTS: dict[type, Callable[[StatementWalker, Any], Any]] = {
-    Expression: lambda walker, statement: walker.evaluate(statement.value),
+    Expression: StatementWalker._expression,
+    If: conditions.run_if,
+    Assert: conditions.run_assert,
+    Raise: conditions.run_raise,
+    For: lambda walker, loop: walker.loops.run_for(loop),
+    While: lambda walker, loop: walker.loops.run_while(loop),
+    Jump: lambda walker, statement: walker.branches.jump(statement.word),
+    Unreadable: StatementWalker._unreadable,
     Assign: StatementWalker._assign,
     Update: StatementWalker._update,
     FunctionDef: StatementWalker._define,

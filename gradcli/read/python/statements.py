@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import UnionType
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read.python.imports import Import
@@ -159,3 +160,16 @@ def directive(statement: Statement, name: str) -> list[ast.expr] | None:
         case Expression(value=ast.Call(ast.Name(id=called), arguments)) if called == name:
             return arguments
     return None
+
+
+def set_within(block: Block, kind: type | UnionType) -> frozenset[str]:
+    """The variables that statements of a kind set, whole or entry by entry."""
+    inner = [*flattened([each for each in block if isinstance(each, kind)])]
+    targets = [each.target for each in inner if isinstance(each, Update)]
+    targets += [target for each in inner if isinstance(each, Assign) for target in each.targets]
+    names = set(names_set(inner))
+    for target in targets:
+        while isinstance(target, ast.Subscript):
+            target = target.value
+        names.update(_names_in(target))
+    return frozenset(names)

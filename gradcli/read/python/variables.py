@@ -18,6 +18,7 @@ from gradcli.read.python.values import Items, node_of
 class Pass(ABC):
     def __init__(self, names: Namespace, heap: Heap) -> None:
         self.names, self.heap = names, heap
+        self.suffix = ""  # the round of a loop that is written out, as in Z1
         self._changed: dict[Storage, None] = {}  # by the statement at hand
 
     @abstractmethod
@@ -85,8 +86,9 @@ class ForwardPass(Pass):
 
     def label(self, name: str, cell: Cell) -> None:
         node = self.heap.read(cell)
-        if node.gate is not CONSTANT:
-            node.name = node.name or name
+        if node.gate is not CONSTANT and not node.name:
+            gap = "_" if self.suffix and name[-1].isdigit() else ""
+            node.name = name + gap + self.suffix
 
     def adopt_draws(self, formula: Formula) -> None:
         if formula.draws:
