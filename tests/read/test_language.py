@@ -94,7 +94,7 @@ def test_any_name_is_a_variable(name, style, x):
         ("x > 0 & x < 5", (1, 7), "(a > 0) & (b > 0)"),
         ("y = x\n    + 1", (2, 5), "rest of the last"),
         ("x + 1\nx + 2", (1, 1), "not used"),
-        ("for i in range(3):\n  x += 1", (1, 1), "no `for` blocks"),
+        ("for i in range(3):\nx += 1", (1, 1), "must be indented"),
         ("x + open('notes.txt')", (1, 5), "open"),
         ("x.__class__", (1, 3), "unknown attribute"),
         ("__import__('os').abort()", (1, 1), "__import__"),
