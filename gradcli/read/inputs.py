@@ -234,7 +234,7 @@ def load(
         program.wrt_is_chosen = bool(wanted)
         program.has_backward_lines = bool(sections.backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])
-        program.fixed_sizes = that_may_vary(walker.fixed_sizes, set(program.nodes))
+        program.fixed_sizes = that_may_vary(ops.fixed_sizes, set(program.nodes))
         groups = (inputs.within(name, names.variables, place) for name, place in wanted.items())
         asked = list(dict.fromkeys(chain(*groups)))
         if output.shape:

@@ -1,8 +1,6 @@
 """`if`, `assert` and `raise`, and who decides a test: the settings or the data."""
 
 import ast
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
@@ -11,6 +9,7 @@ from gradcli.graph.nodes import Node, ancestors, computed, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python import operators
 from gradcli.read.python.branches import PathEnded
+from gradcli.read.python.settings import sources_of
 from gradcli.read.python.statements import Assert, If, Raise
 from gradcli.read.python.values import node_of
 
@@ -18,20 +17,10 @@ if TYPE_CHECKING:
     from gradcli.read.python.statement_walker import StatementWalker
 
 
-@contextmanager
-def fixing_sizes(walker: "StatementWalker") -> Iterator[None]:
-    """The numbers that are settled within shape the program, so emitted code must check them."""
-    frozen, known = walker.ops.frozen, len(walker.ops.frozen)
-    yield
-    walker.fixed_sizes.update({node: node.value for node, _ in frozen[known:]})
-    del frozen[known:]
-
-
 def truth_of(walker: "StatementWalker", tree: ast.expr) -> bool | Node:
     """Whether a test holds, or its node if the data decide."""
-    with fixing_sizes(walker):
-        value = walker._test(tree)
-        truth = operators.known_truth(walker.heap, value)
+    value = walker._test(tree)
+    truth = operators.known_truth(walker.heap, value)
     if truth is not None:
         return truth
     ops, node = walker.at(tree), node_of(walker.heap, value)
@@ -41,19 +30,7 @@ def truth_of(walker: "StatementWalker", tree: ast.expr) -> bool | Node:
             "to choose entry by entry, write where(condition, a, b)"
         )
     test = ops.condition(ops.apply("reshape", node, shape=()) if node.shape else node)
-    if not _is_of_sizes(walker, test):
-        return test
-    truth = walker.fixed_sizes[test] = bool(evaluate(test))
-    return truth
-
-
-def sources_of(root: Node) -> list[Node]:
-    """The sizes, inputs and draws that a node is computed from."""
-
-    def is_source(node: Node) -> bool:
-        return node.gate is INPUT or node.gate.name == "size" or "seed" in node.options
-
-    return [node for node in ancestors([root], is_source) if is_source(node)]
+    return bool(ops.held(test)) if _is_of_sizes(ops, test) else test
 
 
 def that_may_vary(fixed: dict[Node, int], live: set[Node]) -> dict[Node, int]:
@@ -65,9 +42,9 @@ def that_may_vary(fixed: dict[Node, int], live: set[Node]) -> dict[Node, int]:
     }
 
 
-def _is_of_sizes(walker: "StatementWalker", test: Node) -> bool:
+def _is_of_sizes(ops: Operations, test: Node) -> bool:
     """Whether only sizes decide a test, and whole numbers that have counted a loop's rounds."""
-    counts = {source for node in walker.fixed_sizes for source in sources_of(node)}
+    counts = {source for node in ops.fixed_sizes for source in sources_of(node)}
 
     def is_known(node: Node) -> bool:
         return node.fixed or node.gate.name == "size" or node in counts
@@ -115,7 +92,7 @@ def _at_the_point(ops: Operations, test: Node) -> bool | None:
     """None if the point is not known yet. Nodes keep no value from this, as inputs may change."""
     values: dict[Node, Any] = {}
     for node in ancestors([test], lambda node: node.value is not None):
-        if node in ops.undrawn or getattr(node, "sweep", None):
+        if node in ops.undrawn or node.sweep:
             return None
         if node.value is not None:
             values[node] = node.value

@@ -11,8 +11,9 @@ from gradcli.core.errors import GradError
 from gradcli.gates import CONSTANT, INPUT
 from gradcli.graph.nodes import Node, sketch
 from gradcli.read.python import iteration
-from gradcli.read.python.conditions import fixing_sizes, sources_of, truth_of
+from gradcli.read.python.conditions import truth_of
 from gradcli.read.python.memory import Cell
+from gradcli.read.python.settings import sources_of
 from gradcli.read.python.statements import For, Jump, While, flattened, names_set
 
 if TYPE_CHECKING:
@@ -74,11 +75,10 @@ class Loops:
 
     def _rounds_of(self, loop: For, source: Any) -> Iterator[int]:
         """Binds the loop's variables for each round, and gives the number that its stages bear."""
-        with fixing_sizes(self.walker):
-            if isinstance(source, iteration.Range):
-                start, stop, step = self.ops.settled((source.start, source.stop, source.step))
-                _refuse_many(loop, (stop - start) // (step or 1))
-            entries = iteration.iterate(self.walker, source)
+        if isinstance(source, iteration.Range):
+            start, stop, step = map(self.ops.held_whole, (source.start, source.stop, source.step))
+            _refuse_many(loop, (stop - start) // (step or 1))
+        entries = iteration.iterate(self.walker, source)
         stages = len(self.ops.graph.nodes)
         for at, entry in enumerate(entries):
             if at == _SAMPLE and not any(isinstance(s, Jump) for s in flattened(loop.body)):

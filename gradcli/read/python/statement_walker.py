@@ -46,7 +46,6 @@ class StatementWalker(ExpressionWalker):
         self.current: Pass = self.forward  # which follows the file's variables
         self.states, self.branches = States(names.file), Branches(self)
         self.loops = Loops(self)
-        self.fixed_sizes: dict[Node, int] = {}  # see Program
         self.has_several_results = False  # the last statement's tuple is a function's results
 
     def run(self, block: Block) -> Any:
@@ -112,10 +111,10 @@ class StatementWalker(ExpressionWalker):
         """For reading what adds nothing to the result, and may fail part of the way."""
         ops, scope = self.ops, self.names.scope
         calls, landings, frozen = len(self.calling), len(self.branches.landings), len(ops.frozen)
-        fixed = self.fixed_sizes.copy()
+        fixed = ops.fixed_sizes.copy()
         yield
         del self.calling[calls:], self.branches.landings[landings:], ops.frozen[frozen:]
-        self.names.scope, self.fixed_sizes = scope, fixed
+        self.names.scope, ops.fixed_sizes = scope, fixed
 
     def _expression(self, statement: Expression) -> Any:
         value = self.evaluate(statement.value)
@@ -157,6 +156,11 @@ class StatementWalker(ExpressionWalker):
             self.at(target)
             self._store(base, key, value)
             return self._changed_variable(target, base)
+        if isinstance(target, ast.Attribute):
+            owner = self.evaluate(target.value)
+            if isinstance(owner, Table):
+                subscripts.set_entry(self.heap, owner, target.attr, value)
+                return value
         if not isinstance(target, ast.Tuple | ast.List):
             raise ops.error("only a name can be given a value")
         parts = self._unpacked(target.elts, value)
@@ -172,8 +176,7 @@ class StatementWalker(ExpressionWalker):
             rows = range(count if self.heap.read(value).shape[:1] == (count,) else 0)
             parts = [subscripts.pick(self.heap, value, self.ops.node(row)) for row in rows]
         elif value is not None:
-            with conditions.fixing_sizes(self):
-                parts = iteration.iterate(self, value)
+            parts = iteration.iterate(self, value)
         if star is not None and len(parts) >= count - 1:
             end = len(parts) - (count - 1 - star)
             parts[star:end] = [Items(parts[star:end])]
