@@ -30,6 +30,7 @@ class Operations:
         # Numbers that emitted code holds as they are now, such as an axis, each with its use.
         self.frozen: list[tuple[Node, Place | None]] = []
         self.fixed_sizes: dict[Node, Any] = {}  # those of them that emitted code insists on
+        self.signs: dict[Place, str] = {}  # how each product with no `*` or `@` was read
         self._count = self._stages = self._draws = 0
 
     def error(self, message: str) -> GradError:

@@ -4,12 +4,15 @@ import ast
 from typing import Any, Protocol
 
 from gradcli.graph.nodes import Node, sketch
-from gradcli.read.formulas import signatures
-from gradcli.read.formulas.syntax import NOTATION, ROW_CARET
-from gradcli.read.formulas.tokens import RUN_TOGETHER, SIDE_BY_SIDE
+from gradcli.read.formulas import products, signatures
+from gradcli.read.formulas.products import Factor
+from gradcli.read.formulas.requirements import IDENTITY, RULES, operand_text
+from gradcli.read.formulas.syntax import CARET, NOTATION, ROW_CARET, is_bracketed, place_of
+from gradcli.read.formulas.tokens import OUTER, PRODUCTS, RUN_TOGETHER
 from gradcli.read.operations import Operations
 
 OPERATORS = frozenset((*NOTATION.values(), ROW_CARET))
+_SIGNS: dict[ast.operator, str] = {NOTATION[sign]: sign for sign in PRODUCTS}
 
 
 class Walker(Protocol):
@@ -23,10 +26,14 @@ class Walker(Protocol):
 
 def operate(walker: Walker, tree: ast.BinOp) -> Any:
     """The value of a tree whose operator is one of OPERATORS."""
+    if tree.op in _SIGNS:
+        return _product(walker, tree).node
     left = _operand(walker, tree, tree.left)
     if isinstance(tree.op, ast.Pow):
         return _caret(walker, tree, left)
-    return _product(walker, tree, left, _operand(walker, tree, tree.right))
+    rule, *lists = walker.value(tree.right)
+    RULES[rule](walker.at(tree), left, *lists)
+    return left
 
 
 def _operand(walker: Walker, tree: ast.BinOp, side: ast.expr) -> Node:
@@ -34,16 +41,11 @@ def _operand(walker: Walker, tree: ast.BinOp, side: ast.expr) -> Node:
     return walker.at(tree).node(value)
 
 
-def _text(node: Node) -> str:
-    text = sketch(node)
-    return f"({text})" if " " in text else text
-
-
 def _caret(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
     if base.shape and _mentions_free_t(walker, tree.right):
         return _transposed(walker, tree, base)
     exponent = _operand(walker, tree, tree.right)
-    ops, name = walker.at(tree), _text(base)
+    ops, name = walker.at(tree), operand_text(base)
     is_square = len(base.shape) == 2 and base.shape[0] == base.shape[1] > 1
     if len(base.shape) >= 2 and exponent.is_literal(-1):
         if len(base.shape) == 2 and base.shape[0] == base.shape[1]:
@@ -55,7 +57,7 @@ def _caret(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
     if is_square and not exponent.shape:
         product = f"{name} @ {name}" if exponent.is_literal(2) else "the product out with @"
         raise ops.error(
-            f"^ on a square matrix could be read two ways: write {name}**{_text(exponent)} for "
+            f"^ on a square matrix could be read two ways: write {name}**{operand_text(exponent)} for "
             f"the power of each entry, or {product} for the matrix power"
         )
     return walker.binary(tree, ast.Pow(), base, exponent)
@@ -77,7 +79,7 @@ def _mentions_free_t(walker: Walker, exponent: ast.expr) -> bool:
 
 
 def _transposed(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
-    ops, name = walker.at(tree), _text(base)
+    ops, name = walker.at(tree), operand_text(base)
     if walker.is_defined("T"):
         raise ops.error(f"T is also an input: write {name}.T to transpose, or {name}**T")
     if len(base.shape) > 2:
@@ -95,24 +97,48 @@ def _transposed(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
     raise ops.error(f"for a transpose, write ({name}^T), and then @ for a matrix product")
 
 
-def _product(walker: Walker, tree: ast.BinOp, left: Node, right: Node) -> Any:
-    if not (left.shape and right.shape):
-        return walker.binary(tree, ast.Mult(), left, right)
-    axes = max(len(left.shape), len(right.shape))
-    if axes == 1 and tree.op is NOTATION[SIDE_BY_SIDE]:
-        return walker.binary(tree, ast.Mult(), left, right)
-    if axes == 2 and tree.op is NOTATION[RUN_TOGETHER] and _is_one_term(tree.left):
-        return walker.binary(tree, ast.MatMult(), left, right)
-    a, b = _text(left), _text(right)
-    kind = "dot" if axes == 1 else "matrix"
-    raise walker.at(tree).error(
-        f"this product of arrays could be read two ways: write {a} @ {b} for the {kind} product, "
-        f"or {a} * {b} to multiply entry by entry"
-    )
+def _factor(walker: Walker, parent: ast.BinOp, tree: ast.expr) -> Factor:
+    """A side of a product. A transposed vector is a row, and stays one when it is scaled."""
+    match tree:
+        case ast.BinOp(op=ast.Mult() as op) if op in _SIGNS:
+            return _product(walker, tree)
+        case ast.UnaryOp(ast.USub(), ast.BinOp() | ast.Attribute() as operand):
+            inner = _factor(walker, parent, operand)
+            return inner._replace(node=walker.at(tree).apply("negative", inner.node))
+        case ast.BinOp(left, ast.Pow() as op, ast.Name(id="T") as power) if op is CARET:
+            base = _operand(walker, tree, left)
+            if len(base.shape) == 1 and not walker.is_defined("T"):
+                return Factor(base, is_row=True)
+            is_printed = parent.op is NOTATION[RUN_TOGETHER] and tree is parent.left
+            if is_printed and not base.shape and _mentions_free_t(walker, power):
+                raise walker.at(tree).error(
+                    f"{operand_text(base)} is a scalar: for a transpose give it a shape, as in --shape "
+                    f"x=3; for a power write {operand_text(base)}**T"
+                )
+            return Factor(_caret(walker, tree, base))
+        case ast.BinOp(left, ast.Mult() as op, right) if op not in OPERATORS:
+            a, b = _factor(walker, tree, left), _factor(walker, tree, right)
+            is_loose = bool(a.node.shape and b.node.shape) or a.is_loose
+            is_row = (a.is_row and not b.node.shape) or (b.is_row and not a.node.shape)
+            return Factor(walker.binary(tree, op, a.node, b.node), is_row, is_loose)
+    node = _operand(walker, parent, tree)
+    return Factor(node, len(node.shape) == 1 and isinstance(tree, ast.Attribute) and tree.attr == "T")
 
 
-def _is_one_term(tree: ast.expr) -> bool:
-    """False for the `B*A` of `B*Ax^2`, which is not what stands before the `x`."""
-    if isinstance(tree, ast.BinOp):
-        return tree.op is NOTATION[RUN_TOGETHER] and _is_one_term(tree.left)
-    return True
+def _product(walker: Walker, tree: ast.BinOp) -> Factor:
+    left, right = _factor(walker, tree, tree.left), _factor(walker, tree, tree.right)
+    if is_bracketed(tree.left):
+        left = left._replace(is_loose=False)
+    ops, a, b = walker.at(tree), left.node, right.node
+    sign = products.sign_between(_SIGNS[tree.op], left, right, tree)
+    if _SIGNS[tree.op] == RUN_TOGETHER and b.name == "I" and b in ops.undrawn and not b.shape:
+        raise ops.error(IDENTITY)
+    if not sign:
+        raise ops.error(products.refusal(operand_text(a), operand_text(b), left, right))
+    ops.signs[place_of(tree)] = sign
+    if sign == OUTER:
+        return Factor(signatures.call(ops, "outer", [a, b], {}))
+    node = walker.binary(tree, ast.MatMult() if sign == "@" else ast.Mult(), a, b)
+    is_row = left.is_row or (right.is_row and not a.shape)
+    is_loose = left.is_loose or (sign == "*" and bool(a.shape and b.shape))
+    return Factor(node, is_row and len(node.shape) == 1, is_loose)

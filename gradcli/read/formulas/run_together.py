@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator
 
 from gradcli.core.errors import GradError
 from gradcli.gates import SPELLINGS
+from gradcli.read.formulas.pieces import text_at
 from gradcli.read.formulas.tokens import BRACKETLESS, RUN_TOGETHER, Token, top_level
 
 _FUNCTION = re.compile(rf"(?:arc|a)?(?:{BRACKETLESS})|sqrt|abs")
@@ -25,14 +26,14 @@ Parts = tuple[str, ...]
 
 def separate(lines: list[list[Token]], named: Collection[str]) -> list[list[Token]]:
     """The statements with products written out. `named` holds the names that the point gives."""
-    valued = {*named, *(name for tokens in lines for name in _declared(tokens))}
-    variables = {tokens[at].text for tokens in lines for at in _variables(tokens)}
+    valued = valued_names(lines, named)
+    variables = {tokens[at].text for tokens in lines for at in variables_at(tokens)}
     splitter = _Splitter(named, valued | variables)
     if any(tokens[0].text == "backward" for tokens in lines):
         valued |= {name for name in variables if name.startswith("d")}  # dout, df
     separated = []
     for tokens in lines:
-        free = {at for at in _variables(tokens) if tokens[at].text not in valued}
+        free = {at for at in variables_at(tokens) if tokens[at].text not in valued}
         written: list[Token] = []
         for at, token in enumerate(tokens):
             written += splitter.written_out(tokens, at) if at in free else [token]
@@ -40,15 +41,15 @@ def separate(lines: list[list[Token]], named: Collection[str]) -> list[list[Toke
     return separated
 
 
-def _text(tokens: list[Token], at: int) -> str:
-    return tokens[at].text if 0 <= at < len(tokens) else ""
+def valued_names(lines: list[list[Token]], named: Collection[str]) -> set[str]:
+    return {*named, *(name for tokens in lines for name in _declared(tokens))}
 
 
-def _variables(tokens: list[Token]) -> Iterator[int]:
+def variables_at(tokens: list[Token]) -> Iterator[int]:
     """The positions of names that are no function, attribute, keyword or word of Python's."""
     for at, token in enumerate(tokens):
         is_variable = token.kind == "name" and token.text not in _WORDS
-        if is_variable and _text(tokens, at - 1) != "." and _text(tokens, at + 1) not in ("(", "="):
+        if is_variable and text_at(tokens, at - 1) != "." and text_at(tokens, at + 1) not in ("(", "="):
             yield at
 
 
@@ -73,7 +74,7 @@ class _Splitter:
     def written_out(self, tokens: list[Token], at: int) -> list[Token]:
         """What stands for the name at this position, which has no value."""
         token, name = tokens[at], tokens[at].text
-        before, after = _text(tokens, at - 1), _text(tokens, at + 1)
+        before, after = text_at(tokens, at - 1), text_at(tokens, at + 1)
         if name in ("j", "J") and at and tokens[at - 1].kind == "number":
             advice = f"write {before}*{name} if {name} is a variable"
             raise GradError(f"there are no complex numbers; {advice}", token.place)
@@ -81,12 +82,15 @@ class _Splitter:
             return [token]
         may_transpose = before == "^" and name[0] == "T" and "T" not in self._given
         if may_transpose and name[1:] and (readings := self._readings(name[1:], (), name)):
+            if len(readings) == 1 and all(part in self._given for part in readings[0]):
+                return _product(token, ("T", *readings[0]), bracketed=False)
             factors = " @ ".join(readings[0])
             raise _refusal(token, f"a transpose and a product, write ^T @ {factors}")
         has_power = after in _POWERS
         readings = self._readings(name, _CONSTANTS if has_power else _PI, name)
         if len(readings) == 1 and self._is_settled(readings[0], tokens, at):
-            return _product(token, readings[0], bracketed=not has_power)
+            is_transposed = after == "." and text_at(tokens, at + 2) == "T"
+            return _product(token, readings[0], bracketed=not (has_power or is_transposed))
         if call := self._call(name):
             raise _refusal(token, f"a function, write {call}")
         if not readings and _looks_like_product(tokens, at):
@@ -111,7 +115,9 @@ class _Splitter:
 
     def _is_settled(self, parts: Parts, tokens: list[Token], at: int) -> bool:
         is_given = all(part in self._given or part in _CONSTANTS for part in parts)
-        is_clear = not _is_bound(tokens, at) and _text(tokens, at + 1) not in (".", "[")
+        is_raised = text_at(tokens, at + 2) == "T" and tokens[at + 1].place == tokens[at + 2].place
+        is_picked = text_at(tokens, at + 1) in (".", "[") and not is_raised
+        is_clear = not _is_bound(tokens, at) and not is_picked
         return is_given and is_clear and not self._call(tokens[at].text)
 
     def _call(self, name: str) -> str:
@@ -137,9 +143,9 @@ class _Splitter:
 
 def _is_bound(tokens: list[Token], at: int) -> bool:
     """Whether a division or a power before the name might take its first part alone."""
-    before = _text(tokens, at - 1)
+    before = text_at(tokens, at - 1)
     if before in ("-", "+"):
-        before = _text(tokens, at - 2)
+        before = text_at(tokens, at - 2)
     return before in ("/", "//", "%", *_POWERS)
 
 
@@ -148,15 +154,17 @@ def _looks_like_product(tokens: list[Token], at: int) -> bool:
     name = tokens[at].text
     if re.fullmatch(r"[xyz]{2,}|π[^\W\d_]", name):
         return True
-    is_exponential = _text(tokens, at + 1) == "^" and not _text(tokens, at + 2).isdigit()
+    if re.fullmatch("[abc]x", name) and text_at(tokens, at + 1) == "^":  # ax^2 + bx + c
+        return all(token.text != f"{name[0]}y" for token in tokens)  # and not ax^2 + ay^2
+    is_exponential = text_at(tokens, at + 1) == "^" and not text_at(tokens, at + 2).isdigit()
     return is_exponential and len(name) == 2 and name[1] == "e"
 
 
 def _spellings(parts: Parts, tokens: list[Token], at: int) -> str:
     signs = ["*", " @ "] if parts[0].isupper() and "e" not in parts else ["*"]
     products = [sign.join(parts) for sign in signs]
-    is_whole = _is_bound(tokens, at) or _text(tokens, at + 1) in (".", "[")
-    if is_whole and _text(tokens, at + 1) not in _POWERS:
+    is_whole = _is_bound(tokens, at) or text_at(tokens, at + 1) in (".", "[")
+    if is_whole and text_at(tokens, at + 1) not in _POWERS:
         products = [f"({product})" for product in products]
     return ", or for a matrix product ".join(products)
 

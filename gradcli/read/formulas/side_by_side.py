@@ -1,83 +1,99 @@
-"""Products written with no operator, such as `3x` and `2(x + 1)`."""
+"""Products written with no operator, such as `3x`, `2(x + 1)` and `x^T A x`."""
 
 import re
-from itertools import pairwise
+from dataclasses import dataclass
 
 from gradcli.core.errors import GradError
 from gradcli.gates import SPELLINGS
-from gradcli.read.formulas.tokens import (
-    BRACKETLESS,
-    CONNECTIVES,
-    SIDE_BY_SIDE,
-    Token,
-    raised_function,
-)
+from gradcli.read.formulas.pieces import Summand, ends_value, is_spaced, starts_value, text_at
+from gradcli.read.formulas.tokens import CLOSERS, CONNECTIVES, RUN_TOGETHER, SIDE_BY_SIDE, Token
+
+_POWERS = ("^", "**")
 
 
-def _ends_value(token: Token) -> bool:
-    return token.text in (")", "]", "}") or (token.kind != "op" and token.text not in CONNECTIVES)
+@dataclass
+class _Level:
+    """The factor so far, in one bracket."""
+
+    is_entrywise: bool = False
+    division: int | None = None  # where its `/` is
+    power: int | None = None  # where its `^` is
 
 
-def _starts_value(token: Token) -> bool:
-    return token.text == "(" or (token.kind != "op" and token.text not in CONNECTIVES)
-
-
-def with_products(tokens: list[Token]) -> list[Token]:
-    """Write out each `*`, and refuse the products that could be misread."""
-    result = tokens[:1]
-    bound = [False]  # for each open bracket: whether the factor so far follows `/` or a power
-    for before, token in pairwise(tokens):
-        if before.text in ("(", "[", "{"):
-            bound.append(False)
-        elif before.text in (")", "]", "}"):
-            bound.pop()
-        elif before.text in ("/", "//") or (
-            before.text in ("**", "^") and not _is_superscript(before, token)
-        ):
-            bound[-1] = True
-        elif before.kind == "op" and before.text not in (".", "^") and len(result) > 1:
-            bound[-1] &= before.text in ("+", "-") and not _ends_value(result[-2])
-        elif before.text in CONNECTIVES:
-            bound[-1] = False
-        if _ends_value(before) and _starts_value(token) and not _is_call(before, token):
-            _refuse_unclear_product(result, token, bound[-1])
-            result.append(Token("op", SIDE_BY_SIDE, token.place))
+def with_products(tokens: list[Token], is_latex: bool = False) -> list[Token]:
+    """Write out each product, and refuse those that could be misread."""
+    result: list[Token] = []
+    levels = [_Level()]
+    for at, token in enumerate(tokens):
+        level = levels[-1]
+        follows_value = at > 0 and ends_value(tokens[at - 1])
+        is_call = follows_value and tokens[at - 1].kind == "name" and token.text == "("
+        if token.text == RUN_TOGETHER or (follows_value and starts_value(token) and not is_call):
+            _refuse_unclear_product(tokens, at, level)
+            is_printed = is_latex or tokens[at - 1].kind == "name" or token.text == RUN_TOGETHER
+            is_printed |= level.power is not None and text_at(tokens, at - 2) in ("T", "1", "-", "^")
+            sign = RUN_TOGETHER if is_printed else SIDE_BY_SIDE
+            result.append(Token("op", "*" if level.is_entrywise else sign, token.place))
+            level.division = level.power = None
+            if token.text == RUN_TOGETHER:
+                continue
         result.append(token)
+        if token.text in CLOSERS:
+            levels.append(_Level(level.is_entrywise or isinstance(token, Summand)))
+        elif token.text in CLOSERS.values():
+            levels.pop()
+        elif token.text in ("/", "//"):
+            level.division, level.power = at, None
+        elif token.text in _POWERS:
+            level.power = at
+        elif token.kind == "op" or token.text in CONNECTIVES:
+            is_unary = token.text in ("+", "-") and not follows_value
+            if token.text != "." and not is_unary:
+                level.division = level.power = None
     return result
 
 
-def _is_superscript(power: Token, following: Token) -> bool:
-    return power.place == following.place  # a superscript has a clear end
-
-
-def _is_call(before: Token, token: Token) -> bool:
-    return before.kind == "name" and token.text == "("
-
-
-def _refuse_unclear_product(so_far: list[Token], token: Token, bound: bool) -> None:
-    before = so_far[-1]
-    ending = "".join(part.text for part in so_far[-6:])
-    if raised := re.search(rf"(?<!\w)({BRACKETLESS})(?:\^|\*\*)\(?(-?[0-9]+)\)?$", ending):
-        raise raised_function(raised[1], raised[2], token.place)
-    if before.text in SPELLINGS:
+def _refuse_unclear_product(tokens: list[Token], at: int, level: _Level) -> None:
+    before, token = tokens[at - 1], tokens[at]
+    if before.kind == "name" and before.text in SPELLINGS and before.text != "σ":
         raise GradError(f"a function needs brackets: write {before.text}(...)", before.place)
-    if before.place.line != token.place.line:
+    if before.place.line < token.place.line:
         raise GradError("an operator or a comma is missing before this", token.place)
     if before.text == "0" and re.match("[bBoOxX][0-9]", token.text):
         raise GradError(f"0{token.text[:20]} has a digit that its base lacks", before.place)
-    if ending.endswith(("^T", ".T", "^(T)")):
-        raise GradError("an operator is missing; for a matrix product, write @", token.place)
-    if before.kind in ("name", "string") or token.kind in ("number", "string"):
+    if "string" in (before.kind, token.kind):
+        raise GradError("an operator or a comma is missing before this", token.place)
+    is_coefficient = text_at(tokens, at + 1).isidentifier() and before.kind != "number"
+    if token.kind == "number" and not is_coefficient:
         left, right = before.text[:20], token.text[:20]
-        advice = f"for a product, write {left}*{right}"
-        if before.kind == token.kind == "name":
-            advice += f", or {left} @ {right} for a matrix product"
-        raise GradError(f"an operator is missing; {advice}", token.place)
-    if bound and ending.endswith(("^-1", "^(-1)")):
-        raise GradError("an operator is missing; write *, or @ for a matrix product", token.place)
-    if bound:
+        raise GradError(f"an operator is missing; for a product, write {left}*{right}", token.place)
+    if level.division is not None and not _is_coefficient(tokens, level.division, at):
         raise GradError(
-            "this product is ambiguous after a division or a power: write 1/(2*x) or (1/2)*x, "
-            "and e^(2*x) or (e^2)*x",
-            token.place,
+            "this product is ambiguous after a division: write 1/(2*x) or (1/2)*x", token.place
         )
+    if level.power is not None and not _power_ends(tokens, level.power, at):
+        raise GradError(
+            "this product is ambiguous after a power: write e^(2*x) or (e^2)*x", token.place
+        )
+
+
+def _is_coefficient(tokens: list[Token], division: int, at: int) -> bool:
+    """`1/2 x`, `1/2||x||` and `1/n sum(x)`; but not `1/2x`, `1/2 pi` or `x^2/2 s`."""
+    above, below, token = tokens[division - 1], tokens[division + 1], tokens[at]
+    if at != division + 2 or above.kind != "number" or text_at(tokens, division - 2) in _POWERS:
+        return False
+    if token.text in ("sum", "norm"):
+        return True
+    return below.kind == "number" and is_spaced(below, token) and token.text not in ("pi", "π")
+
+
+def _power_ends(tokens: list[Token], power: int, at: int) -> bool:
+    """Whether the next factor is clearly no part of the exponent."""
+    first, last, token = tokens[power + 1], tokens[at - 1], tokens[at]
+    if first.text == "(" or first.place == tokens[power].place or last.text == "T":
+        return True
+    is_function = token.text in SPELLINGS and text_at(tokens, at + 1) == "("
+    is_exponential = text_at(tokens, power - 1) == "e"
+    if not is_spaced(last, token):
+        return False
+    return is_function or not is_exponential

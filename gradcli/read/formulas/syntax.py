@@ -18,6 +18,7 @@ from gradcli.read.formulas.tokens import (
     CONNECTIVES,
     DOT,
     PRODUCTS,
+    REQUIRES,
     RUN_TOGETHER,
     SIDE_BY_SIDE,
     Token,
@@ -27,13 +28,18 @@ _MARKS = {"CHAIN": CHAIN, "SO_FAR": SO_FAR}
 
 # Operators whose meaning depends on their operands' shapes. Each is an instance of its own.
 CARET, ROW_CARET = ast.Pow(), ast.Pow()  # the second is followed by `@`, as in x^T @ y
-NOTATION = {"^": CARET, DOT: ast.Mult(), SIDE_BY_SIDE: ast.Mult(), RUN_TOGETHER: ast.Mult()}
+NOTATION = {"^": CARET, **{sign: ast.Mult() for sign in (*PRODUCTS, REQUIRES)}}
 
 _KEYWORDS = CONNECTIVES | {"None", "True", "False"}
 
 
 def place_of(tree: ast.AST) -> Place:
     return Place(tree.lineno, tree.col_offset)  # type: ignore[attr-defined]
+
+
+def is_bracketed(left: ast.expr) -> bool:
+    """Whether the left side of an operator was typed in brackets."""
+    return "is_bracketed" in vars(left)
 
 
 def _python(token: Token, position: int) -> str:
@@ -46,7 +52,7 @@ def _python(token: Token, position: int) -> str:
             raise GradError(f"{token.text[:20]} is outside the range of float64", token.place)
         is_whole = token.text.replace("_", "").isdigit() and number < 2**53
         return repr(int(number) if is_whole else number)
-    if token.text in PRODUCTS:
+    if token.text in PRODUCTS or token.text == REQUIRES:
         return "*"
     return f"'{position}'" if token.kind == "string" else token.text
 
@@ -112,6 +118,8 @@ def _restore(root: ast.expr, tokens: list[Token]) -> None:
             while position > 0 and tokens[position].text == "(":
                 position -= 1
             tree.op = NOTATION.get(tokens[position].text, tree.op)
+            if (tree.left.end_lineno or 0) < position:
+                vars(tree.left)["is_bracketed"] = True
             if tree.op is CARET and _is_before_matmul(tree, tokens):
                 tree.op = ROW_CARET
         elif isinstance(tree, ast.Attribute):

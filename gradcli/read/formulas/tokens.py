@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 from gradcli.core import limits
 from gradcli.core.errors import GradError, Place
-from gradcli.gates import SPELLINGS
 
 
 class Token(NamedTuple):
-    kind: str  # name, number, string or op
+    kind: str  # name, number, string, op or latex
     text: str
     place: Place
 
 
 # Products written with no `*`, which may be matrix products. No user can type the last two.
 DOT, SIDE_BY_SIDE, RUN_TOGETHER = "·", "<side by side>", "<run together>"
-PRODUCTS = frozenset((DOT, SIDE_BY_SIDE, RUN_TOGETHER))
+CDOT, OUTER = "\\cdot", "⊗"
+PRODUCTS = frozenset((DOT, SIDE_BY_SIDE, RUN_TOGETHER, CDOT, OUTER))
+REQUIRES = "<requires>"  # holds a value to a rule of requirements.py
+NORM, ROOT = "‖", "√"
 CONNECTIVES = frozenset(("if", "else", "and", "or", "not"))
 PYTHON_WORDS = frozenset(("for", "in", "is", "lambda"))  # names, except where Python's syntax fits
 
@@ -27,43 +29,34 @@ _LOWERED = str.maketrans(_RAISED, "0123456789-+")
 _LOOK_ALIKES = {
     **dict.fromkeys("−–—‐‑", "-"),
     **dict.fromkeys("·×⋅∙", DOT),
-    "∗": "*",
+    **dict.fromkeys("∗⊙", "*"),
+    **{"∥": NORM, NORM: NORM, "∣": "|", ROOT: ROOT, OUTER: OUTER},
     **dict.fromkeys("÷∕⁄", "/"),
     **{"≤": "<=", "≥": ">=", "≠": "!=", "（": "(", "）": ")", "，": ",", "＋": "+", "＝": "="},
 }
 _ADVICE = {
     "!": "there is no factorial; 'not equal' is !=",
     "'": "a quote must be closed on its line; a transpose is .T",
-    "\\": "LaTeX is not read; write sin(x) and a/b",
-    "√": "write sqrt(...)",
 }
 _DIGITS = "[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
     rf"""(?P<skip>^[ \t]*>>>|[^\S\n]+|[\u200b\u2060\ufeff]|\#.*|\\[^\S\n]*\n)
-    |(?P<end>[\n;])
+    |(?P<end>[\n;]|\\\\)
+    |(?P<latex>\\(?:[a-zA-Z]+|.)|\$)
     |(?P<based>0(?:[bB](?:_?[01])+|[oO](?:_?[0-7])+|[xX](?:_?[0-9a-fA-F])+)(?!\w))
     |(?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?[0-9]+)?)
     |(?P<raised>[{_RAISED}]+)
-    |(?P<transposed>ᵀ)
+    |(?P<transposed>ᵀ|\^?⊤)
     |(?P<string>[fF]?(?:\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*')|[“‘][^”’\n]*[”’])
-    |(?P<name>[^\W\d{_RAISED}](?:[^\W{_RAISED}ᵀ]|[\u0300-\u036f])*)
+    |(?P<name>_∞|[^\W\d{_RAISED}](?:[^\W{_RAISED}ᵀ]|[\u0300-\u036f])*)
     |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!%&|])=|\*\*|//|[-+*/@^%<>=()\[\]{{}},:.&|~])
     |(?P<other>.)""",
     re.VERBOSE | re.MULTILINE,
 )
 BRACKETLESS = "(?:sin|cos|tan|sec|csc|cot)h?|log|ln|exp"  # functions as in `sin x` and `sin² x`
-_RAISED_FUNCTION = re.compile(rf"(?<![^\W\d])(?:{BRACKETLESS})$")
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _OPERATORS = frozenset(("+", "-", "*", "/", "**", "^", "@", DOT))
 _NO_STAGE = frozenset(("wrt", "backward", "array", "randn", "rand", "randint", "return"))
-
-
-def raised_function(name: str, exponent: str, place: Place) -> GradError:
-    """The error for sin²(x), and for sin⁻¹(x), which is no power."""
-    if exponent != "-1":
-        return GradError(f"write the power after the brackets: {name}(x)^{exponent}", place)
-    inverse = f"a{name}(x)" if f"a{name}" in SPELLINGS else "it out"
-    return GradError(f"for the inverse function write {inverse}; else write 1/{name}(x)", place)
 
 
 def _decimal(word: str, place: Place) -> str:
@@ -80,8 +73,6 @@ def _scan(text: str) -> Iterator[Token]:
         if kind != "skip":
             place = Place(line, match.start() - line_start + 1)
             if kind == "raised":
-                if name := _RAISED_FUNCTION.search(text, max(match.start() - 6, 0), match.start()):
-                    raise raised_function(name[0], word.translate(_LOWERED), place)
                 exponent = [Token(t.kind, t.text, place) for t in _scan(word.translate(_LOWERED))]
                 yield from (Token("op", "^", place), Token("op", "(", place))
                 yield from (*exponent, Token("op", ")", place))

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from gradcli.core.errors import GradError, Place
-from gradcli.read.formulas import run_together
+from gradcli.read.formulas import printed
 from gradcli.read.formulas.python_words import with_calls
 from gradcli.read.formulas.syntax import parse
 from gradcli.read.formulas.tokens import Token, split_statements, top_level
@@ -62,7 +62,7 @@ def read(text: str, named: Collection[str] | None = None) -> Source:
     """`named` holds the names that the point gives, if the text may have inputs."""
     lines = with_calls(split_statements(text))
     if named is not None:
-        lines = run_together.separate(lines, named)
+        lines = printed.written_out(lines, named)
     for previous, tokens in pairwise(lines):
         first, start = tokens[0], previous[0].place
         indented = first.place.line > start.line and first.place.column > start.column

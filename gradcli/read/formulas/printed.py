@@ -1,0 +1,132 @@
+"""Formulas as they are printed, written out in the language; and the text that says how."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+from gradcli.core.errors import GradError, Place
+from gradcli.read import libraries
+from gradcli.read.formulas import run_together
+from gradcli.read.formulas.bars import without_bars
+from gradcli.read.formulas.bracketless import is_function, with_calls
+from gradcli.read.formulas.latex import translated
+from gradcli.read.formulas.latex_names import is_latex
+from gradcli.read.formulas.pieces import (
+    Piece,
+    ends_value,
+    gathered,
+    spelling,
+    starts_value,
+    text_at,
+)
+from gradcli.read.formulas.requirements import IDENTITY
+from gradcli.read.formulas.side_by_side import with_products
+from gradcli.read.formulas.tokens import (
+    NORM,
+    PRODUCTS,
+    RUN_TOGETHER,
+    Token,
+    split_statements,
+    top_level,
+)
+
+_STATEMENTS = ("def", "import", "from", "wrt")
+
+
+def written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[Token]]:
+    """The statements with calls for bars and roots. `named` holds what the point gives."""
+    return [tokens for tokens in _written_out(lines, named) if tokens]
+
+
+def _written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[Token]]:
+    """A line of LaTeX that only opens or closes a formula comes out empty."""
+    valued = run_together.valued_names(lines, named)
+    latex = [is_latex(tokens) for tokens in lines]
+    plain = []
+    for tokens, was_latex in zip(lines, latex, strict=True):
+        plain.append(translated(tokens, valued) if was_latex else tokens)
+        if was_latex and plain[-1]:
+            valued |= run_together.valued_names(plain[-1:], ())
+    plain = [_with_calls(tokens, valued) for tokens in plain]
+    variables = {t[at].text for t in plain for at in run_together.variables_at(t)} | {*named}
+    variables -= _helpers(plain)
+    plain = [list(_without_false_calls(tokens, variables)) for tokens in plain]
+    separated = iter(run_together.separate([tokens for tokens in plain if tokens], named))
+    written = []
+    for typed, tokens, was_latex in zip(lines, plain, latex, strict=True):
+        tokens = next(separated) if tokens else []
+        if was_latex and tokens:
+            _refuse_identity(tokens, valued)
+            tokens = with_products(tokens, is_latex=True)
+            tokens[0] = tokens[0]._replace(place=typed[0].place)  # its indentation
+        written.append(tokens)
+    return written
+
+
+def _refuse_identity(tokens: list[Token], valued: Collection[str]) -> None:
+    for token in tokens:
+        if token.text == "I" and "I" not in valued:
+            raise GradError(IDENTITY, token.place)
+
+
+def _with_calls(tokens: list[Token], valued: Collection[str]) -> list[Token]:
+    def is_mark(at: int, token: Token) -> bool:
+        is_plain_call = token.text.isalpha() and text_at(tokens, at + 1) == "("
+        is_plain_call = is_plain_call and type(tokens[at + 1]) is Token
+        return token.text in ("|", NORM) or (not is_plain_call and is_function(token))
+
+    def finish(pieces: list[Piece], calls: list[str]) -> list[Token]:
+        return with_calls(without_bars(pieces, calls, lambda p: with_calls(p, valued)), valued)
+
+    has_marks = any(is_mark(at, token) for at, token in enumerate(tokens))
+    return gathered(tokens, finish) if has_marks and tokens[0].text not in _STATEMENTS else tokens
+
+
+def _helpers(lines: list[list[Token]]) -> set[str]:
+    """The names that may be called: helpers, their parameters, and all that is imported or set."""
+    names: set[str] = set()
+    for tokens in filter(None, lines):
+        if tokens[0].text in _STATEMENTS or tokens[0].text == "for":
+            names.update(token.text for token in tokens)
+        elif any(token.text == "=" for _, token in top_level(tokens)):
+            is_alias = len(tokens) == 3 and tokens[2].kind == "name"
+            is_python = any(token.text in ("lambda", ".", "[") for token in tokens)
+            if text_at(tokens, 1) == "(" or is_alias or is_python:
+                names.add(tokens[0].text)
+    return names
+
+
+def _without_false_calls(
+    tokens: list[Token], variables: Collection[str]
+) -> Iterator[Token]:
+    """`x(1 - x)` and `A^T(u + v)` are products; `y(t)` may be a call, and is left to be refused."""
+    for at, token in enumerate(tokens):
+        if token.text == "(" and at and tokens[at - 1].kind == "name":
+            name, sign = tokens[at - 1].text, text_at(tokens, at - 2)
+            is_transpose = name == "T" and sign in ("^", ".")
+            is_variable = name in variables and sign != "." and not libraries.is_function(name)
+            is_argument = type(token) is Token and text_at(tokens, at + 2) in (")", ",")
+            is_fraction = type(token) is not Token and not libraries.is_function(name)
+            if is_transpose or is_fraction or (is_variable and not is_argument):
+                yield Token("op", RUN_TOGETHER, token.place)
+        yield token
+
+
+def reading(text: str, named: Collection[str], signs: Mapping[Place, str]) -> list[str]:
+    """Each statement that was not read as it was typed. `signs` has the products, by place."""
+    lines = split_statements(text)
+    readings = []
+    for typed, tokens in zip(lines, _written_out(lines, named), strict=True):
+        signed = list(_signed(tokens, signs))
+        if signed and [token.text for token in signed] != [token.text for token in typed]:
+            readings.append(spelling(signed))
+    return readings
+
+
+def _signed(tokens: list[Token], signs: Mapping[Place, str]) -> Iterator[Token]:
+    for at, token in enumerate(tokens):
+        if token.text in PRODUCTS:
+            yield token._replace(text=signs.get(token.place, "*"))
+            continue
+        if token.place in signs and at and ends_value(tokens[at - 1]) and starts_value(token):
+            if not (tokens[at - 1].kind == "name" and token.text == "("):
+                yield Token("op", signs[token.place], token.place)
+        yield token
