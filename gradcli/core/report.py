@@ -136,6 +136,12 @@ class GradReport:
     notes: list[str]  # a value that float64 has spoilt; backward lines that were ignored
     find_closed_forms: Callable[[], dict[str, Any]] = field(repr=False)
     jacobians: dict[str, Array]  # output entries x input entries; empty unless asked for
+    find_reading: Callable[[], list[str]] = field(default=list, repr=False)
+
+    @cached_property
+    def reading(self) -> list[str]:
+        """Each statement that was typed as it is printed, in the form in which it was read."""
+        return self.find_reading()
 
     @cached_property
     def closed_forms(self) -> dict[str, Any]:

@@ -291,5 +291,6 @@ class Program:
     unpacked_as: dict[Node, str] = field(default_factory=dict)  # W, in `for W, b in layers`
     booleans: set[Node] = field(default_factory=set)  # inputs that are true or false
     has_backward_lines: bool = False  # in the source, whether or not they were read
+    find_reading: Callable[[], list[str]] = list  # printed formulas, as they were read
     # Sizes that decided what was read, with their values. Emitted code refuses others.
     fixed_sizes: dict[Node, int | bool] = field(default_factory=dict)

@@ -21,6 +21,7 @@ from gradcli.gates.shapes import describe
 from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
 from gradcli.read.backward_lines import read_backward
 from gradcli.read.containers import DeclaringPass, given_value, supply_constants
+from gradcli.read.formulas.printed import reading
 from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.given import Given
 from gradcli.read.operations import Operations
@@ -203,7 +204,8 @@ def load(
     inputs = _Inputs(ops, given, point.seed)
     roots = {*given.roots, *(path_of(name)[0] for name in point.wrt or ())}
     with _reading(text, origin, ops):
-        source = read(text, {*roots, *(constants or ())})
+        named = {*roots, *(constants or ())}
+        source = read(text, named)
         sections = sections_of(source.block, given.roots, roots)
         if isinstance(last := source.block[-1], FunctionDef):  # its `e` is no constant
             roots |= {name for name in CONSTANTS if last.parameters.get(name, ...) is None}
@@ -231,6 +233,7 @@ def load(
         program.variables = list(dict.fromkeys([*inputs.nodes.items(), *declarations.history]))
         program.forms, program.booleans = inputs.forms, ops.booleans
         program.unpacked_as = declaring.unpacked_as
+        program.find_reading = lambda: reading(text, named, ops.signs)
         program.wrt_is_chosen = bool(wanted)
         program.has_backward_lines = bool(sections.backward)
         program.nodes = needed(dict.fromkeys(ops.graph.nodes), [output])

@@ -57,6 +57,7 @@ def grad_report(
         _notes(analysis),
         lambda: closed_forms(program, compiled.lowered),
         _jacobians(compiled) if jacobian else {},
+        find_reading=program.find_reading,
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gradcli.core.errors import GradError, Place
 from gradcli.read.formulas.pieces import (
+    SUMMAND,
     Piece,
     call,
     ends_value,
@@ -33,7 +34,7 @@ def without_bars(pieces: list[Piece], calls: list[str], finish: Finish) -> list[
     bars = [at for at, piece in enumerate(pieces) if piece.text in ("|", NORM)]
     if all(_joins_masks(pieces, at) for at in bars):
         return pieces
-    rule = "entries" if _REDUCTIONS.intersection(calls) else "absolute"
+    is_reduced = bool(calls) and calls[-1] in _REDUCTIONS
     if not _is_paired(marks := _doubled(pieces)):
         marks = pieces  # as in ||x| - 1|
     if not _is_paired(marks):
@@ -54,6 +55,8 @@ def without_bars(pieces: list[Piece], calls: list[str], finish: Finish) -> list[
             if bar.text == NORM:
                 tokens = _norm(inside, pending, bar.place)
             else:
+                is_entrywise = SUMMAND in calls or (is_reduced and not done)  # not sum(x/|x|)
+                rule = "entries" if is_entrywise else "absolute"
                 tokens = call("abs", requiring(rule, inside), bar.place)
             done.append(group([*tokens[:-1], tokens[-1]._replace(place=piece.place)]))
         else:

@@ -23,6 +23,7 @@ from gradcli.read.formulas.tokens import BRACKETLESS, ROOT, Token
 FUNCTION = re.compile(rf"(?:arc|a)?(?:{BRACKETLESS})|log_?(?:2|10)|log₂|log₁₀|sqrt|tr|det|{ROOT}")
 _NAMES = {ROOT: "sqrt", "log_2": "log2", "log₂": "log2", "log_10": "log10", "log₁₀": "log10"}
 _POWERS = ("^", "**")
+_WORDS = ("for", "in", "is")
 
 
 def with_calls(pieces: list[Piece], valued: Collection[str]) -> list[Token]:
@@ -47,14 +48,16 @@ def _next(rest: list[Piece], skip: int = 0) -> str:
 
 
 def _is_call(piece: Piece) -> bool:
-    return isinstance(piece, Group) and piece.text.isidentifier()
+    """One that ends the argument before it, as cos x does in `sin x cos x`, and √x does not."""
+    is_sign = piece.text in ("abs", "sqrt", "norm", "sum")
+    return isinstance(piece, Group) and piece.text.isidentifier() and not is_sign
 
 
 def _applied(function: Piece, rest: list[Piece]) -> Piece:
     """The call, taking its argument from `rest`; or the name alone, if it is a variable."""
     name = _NAMES.get(function.text, function.text)
     power = _power(rest)
-    if not rest or not starts_value(rest[-1]):
+    if not rest or not starts_value(rest[-1]) or _next(rest) in _WORDS:
         if function.text == ROOT:
             raise GradError(f"something is missing after {ROOT}", function.place)
         rest += reversed(power)
@@ -130,7 +133,7 @@ def _starred(pieces: list[Piece]) -> list[Token]:
 
 
 def _continues(rest: list[Piece]) -> bool:
-    is_word = _next(rest) in ("for", "in", "is")
+    is_word = _next(rest) in _WORDS
     return bool(rest) and starts_value(rest[-1]) and not _is_call(rest[-1]) and not is_word
 
 

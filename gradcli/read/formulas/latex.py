@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gradcli.core.errors import GradError, Place
 from gradcli.gates import SPELLINGS
 from gradcli.read.formulas.bracketless import is_function
+from gradcli.read.formulas.forms import FORMS
 from gradcli.read.formulas.latex_names import GREEK, WORDS, atoms
 from gradcli.read.formulas.pieces import (
     Fraction,
@@ -17,10 +18,12 @@ from gradcli.read.formulas.pieces import (
     signs,
     text_at,
 )
-from gradcli.read.formulas.tokens import CDOT, NORM, OUTER, REQUIRES, Token
+from gradcli.read.formulas.tokens import CDOT, NORM, OUTER, REQUIRES, RUN_TOGETHER, Token
 
 _STYLES = "mathbf boldsymbol bm vec mathit mathcal mathscr textbf pmb"
 _TRANSPOSES = ("\\top", "\\intercal")
+_GREEK_FUNCTIONS = {"sigma": "sigmoid", "Gamma": "Gamma"}
+_FUNCTIONS = frozenset((*SPELLINGS, *FORMS))
 _CLOSERS = {"(": ")", "{": "}"}
 _ENDS = (")", "}", "")
 _AFTER_TERM = ("+", "-", ",", "=", "\\rangle", *_ENDS)
@@ -34,7 +37,7 @@ class _Sum(NamedTuple):
 
 def translated(tokens: list[Token], known: Collection[str]) -> list[Token]:
     """One statement. `known` holds the names that the point gives or the source sets."""
-    return _Translator(list(atoms(tokens, known)), known, tokens[-1].place).statement()
+    return _LatexReader(list(atoms(tokens, known)), known, tokens[-1].place).statement()
 
 
 def _bracketed(tokens: list[Token], place: Place, kind: type[Token] = Token) -> list[Token]:
@@ -46,11 +49,12 @@ def _whole(tokens: list[Token], place: Place) -> list[Token]:
     return _bracketed(tokens, place, Unshown if len(tokens) == 1 else Token)
 
 
-class _Translator:
+class _LatexReader:
     def __init__(self, tokens: list[Token], known: Collection[str], end: Place) -> None:
         while tokens and tokens[-1].text in (".", ","):  # the sentence's punctuation
             tokens.pop()
         self._rest, self._known, self._end = tokens[::-1], known, end
+        self._uncalled = {t.text for at, t in enumerate(tokens) if text_at(tokens, at + 1) != "("}
         self._sum: _Sum | None = None
         self._summed: set[str] = set()  # the indices of the sums so far
         self._lengths: dict[str, str] = {}  # a sum's upper limit, as the length that it stands for
@@ -141,18 +145,23 @@ class _Translator:
         if name in _COMMANDS:
             return _COMMANDS[name](self, token)
         if (letter := name.removeprefix("var")) in GREEK:
-            return [self._greek(letter, token.place)]
-        if name in SPELLINGS or name in ("max", "min", "ell"):
+            return self._greek(letter, token.place)
+        if name in _FUNCTIONS or name == "ell":
             return [Token("name", name, token.place)]
         raise GradError(f"{token.text[:30]} is not among the LaTeX that is read", token.place)
 
-    def _greek(self, letter: str, place: Place) -> Token:
+    def _greek(self, letter: str, place: Place) -> list[Token]:
         name = self._name([letter, GREEK[letter]], place)
-        if letter != "sigma" or self._peek() != "(":
-            return name
-        if name.text in self._known and name.text not in SPELLINGS:
-            return name
-        return name._replace(text="sigmoid")
+        if self._peek() != "(":
+            return [name]
+        if letter in _GREEK_FUNCTIONS and name.text not in self._known:
+            if f"\\{letter}" in self._uncalled:
+                function = _GREEK_FUNCTIONS[letter]
+                advice = f"write \\mathrm{{{function}}}(x) or \\{letter} * (x)"
+                raise GradError(f"this could be read two ways: {advice}", place)
+            return [name._replace(text=_GREEK_FUNCTIONS[letter])]
+        is_product = name.text in _FUNCTIONS and name.text != "σ"  # \gamma(x + 1)
+        return [name, Token("op", RUN_TOGETHER, self._rest[-1].place)] if is_product else [name]
 
     def _scripted(self, base: list[Token]) -> list[Token]:
         """With its subscript and superscript, in either order."""
@@ -161,7 +170,7 @@ class _Translator:
             sign = self._take()
             if sign.text == "_":
                 base = self._subscripted(base, self._label(), sign.place)
-            elif self._peek() == "{" and self._peek(1) == "(" and self._peek(3) + self._peek(4) == ")}":
+            elif "".join(map(self._peek, (0, 1, 3, 4))) == "{()}":
                 base = self._labelled(base, sign.place)
             elif power:
                 raise GradError("a second superscript needs braces", sign.place)
@@ -193,7 +202,8 @@ class _Translator:
         if self._sum and label == self._sum.indices:
             self._sum.indexed.append(first)
             return base
-        if label and set(label) <= {*self._summed, *"mp0123456789"} and self._summed & {*label}:
+        is_indices = len(label) <= 2 or set(label) <= {*self._summed, *"mp0123456789"}
+        if is_indices and self._summed & {*label}:
             raise GradError(f"this sum does not run over all entries; {_SUM_ADVICE}", place)
         return [self._name([f"{first.text}_{label}", first.text + label], first.place)]
 
@@ -203,7 +213,7 @@ class _Translator:
         is_braced = self._peek() == "{"
         is_transpose = self._peek(is_braced) in _TRANSPOSES
         exponent = self._argument() if is_braced else self._atom()
-        if not exponent or not ends_value(exponent[-1]) and exponent[-1].text not in ("|", NORM):
+        if not exponent or (not ends_value(exponent[-1]) and exponent[-1].text not in ("|", NORM)):
             raise GradError("this superscript is no power; give the value a plain name", sign.place)
         if is_transpose and len(exponent) == 1:
             return [*signs(". T", sign.place)]
@@ -254,7 +264,9 @@ class _Translator:
 
     def _word(self, command: Token) -> list[Token]:
         word = self._label()
-        is_function = word.lower() in SPELLINGS and word not in SPELLINGS and word not in self._known
+        is_function = (
+            word.lower() in SPELLINGS and word not in SPELLINGS and word not in self._known
+        )
         return [self._name([word.lower() if is_function else word], command.place)]
 
     def _environment(self, command: Token) -> list[Token]:
@@ -313,12 +325,12 @@ def _summand(body: list[Token], over: _Sum, uppers: list[list[Token]]) -> list[T
     """Without its index, which is right if all that has it are arrays, and all else scalars."""
     indexed = set(over.indexed)
     others = []
-    for token in body:
+    for at, token in enumerate(body):
         is_index = token.text in {*over.indices} and token not in indexed
         if is_index or token.text in (NORM, OUTER, REQUIRES, "@", "."):
             raise GradError(f"this sum is not one over entries; {_SUM_ADVICE}", token.place)
-        is_function_name = token.text in (*SPELLINGS, "max", "min") and token.text != "σ"
-        if token.kind == "name" and token not in indexed and not is_function_name:
+        is_call = text_at(body, at + 1) == "(" and token.text in _FUNCTIONS
+        if token.kind == "name" and not (token in indexed or is_call or is_function(token)):
             others.append([token])
     body = [token._replace(text="*") if token.text == CDOT else token for token in body]
     place = body[0].place
@@ -327,14 +339,14 @@ def _summand(body: list[Token], over: _Sum, uppers: list[list[Token]]) -> list[T
     return requiring("summand", summand, rank, [[t] for t in over.indexed], others, uppers)
 
 
-_COMMANDS: dict[str, Callable[[_Translator, Token], list[Token]]] = {
-    **dict.fromkeys(("frac", "dfrac", "tfrac"), _Translator._fraction),
-    **dict.fromkeys(_STYLES.split(), _Translator._styled),
-    **dict.fromkeys(("hat", "widehat", "bar", "tilde", "widetilde"), _Translator._accented),
-    **dict.fromkeys((word[1:] for word in WORDS), _Translator._word),
-    **dict.fromkeys(("begin", "end"), _Translator._environment),
+_COMMANDS: dict[str, Callable[[_LatexReader, Token], list[Token]]] = {
+    **dict.fromkeys(("frac", "dfrac", "tfrac"), _LatexReader._fraction),
+    **dict.fromkeys(_STYLES.split(), _LatexReader._styled),
+    **dict.fromkeys(("hat", "widehat", "bar", "tilde", "widetilde"), _LatexReader._accented),
+    **dict.fromkeys((word[1:] for word in WORDS), _LatexReader._word),
+    **dict.fromkeys(("begin", "end"), _LatexReader._environment),
     **dict.fromkeys(("top", "intercal"), lambda _, command: [*signs("T", command.place)]),
-    "sqrt": _Translator._root,
-    "langle": _Translator._inner_product,
-    "sum": _Translator._summation,
+    "sqrt": _LatexReader._root,
+    "langle": _LatexReader._inner_product,
+    "sum": _LatexReader._summation,
 }

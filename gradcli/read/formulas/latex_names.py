@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from gradcli.core.errors import GradError
 from gradcli.gates import SPELLINGS
 from gradcli.read.formulas.bracketless import is_function
+from gradcli.read.formulas.forms import FORMS
+from gradcli.read.formulas.pieces import text_at
 from gradcli.read.formulas.tokens import CDOT, NORM, OUTER, Token
 
 _ALPHABET = (
@@ -29,6 +31,10 @@ _SIGNS = {
     **dict.fromkeys(("odot", "ast"), "*"),
     **{"div": "/", "otimes": OUTER, "{": "(", "}": ")"},
 }
+WORDS = frozenset(
+    f"\\{name}"
+    for name in ("operatorname", "mathrm", "text", "textrm", "mathop", "mathsf", "begin", "end")
+)
 _SQUARE = {"[": "(", "]": ")"}
 _PART = re.compile(r"_|\d+|[^\W\d_]\d*")
 _LONGEST_PRODUCT = 3  # letters with no value; more are likelier to be a word
@@ -59,19 +65,17 @@ def atoms(tokens: list[Token], known: Collection[str]) -> Iterator[Token]:
             yield token._replace(text=_SQUARE[token.text], kind="square")
         elif token.kind == "number" and "_" in token.text:
             yield from _parts(token)
-        elif token.kind != "name" or words or token.text in known or is_function(token):
-            yield token
-        elif token.text in SPELLINGS and tokens[at + 1 :][:1] and tokens[at + 1].text == "(":
+        elif token.kind != "name" or words or _is_word(tokens, at, known):
             yield token
         else:
             is_subscript = before == "{" and tokens[at - 2].text.endswith("_")
             yield from [token] if is_subscript else _letters(token, known)
 
 
-WORDS = frozenset(
-    f"\\{name}"
-    for name in ("operatorname", "mathrm", "text", "textrm", "mathop", "mathsf", "begin", "end")
-)
+def _is_word(tokens: list[Token], at: int, known: Collection[str]) -> bool:
+    token = tokens[at]
+    is_call = text_at(tokens, at + 1) == "(" and (token.text in SPELLINGS or token.text in FORMS)
+    return token.text in known or is_call or is_function(token)
 
 
 def _parts(token: Token) -> Iterator[Token]:

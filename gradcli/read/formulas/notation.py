@@ -3,9 +3,9 @@
 import ast
 from typing import Any, Protocol
 
-from gradcli.graph.nodes import Node, sketch
+from gradcli.graph.nodes import Node
 from gradcli.read.formulas import products, signatures
-from gradcli.read.formulas.products import Factor
+from gradcli.read.formulas.products import Multiplicand
 from gradcli.read.formulas.requirements import IDENTITY, RULES, operand_text
 from gradcli.read.formulas.syntax import CARET, NOTATION, ROW_CARET, is_bracketed, place_of
 from gradcli.read.formulas.tokens import OUTER, PRODUCTS, RUN_TOGETHER
@@ -57,7 +57,8 @@ def _caret(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
     if is_square and not exponent.shape:
         product = f"{name} @ {name}" if exponent.is_literal(2) else "the product out with @"
         raise ops.error(
-            f"^ on a square matrix could be read two ways: write {name}**{operand_text(exponent)} for "
+            "^ on a square matrix could be read two ways: "
+            f"write {name}**{operand_text(exponent)} for "
             f"the power of each entry, or {product} for the matrix power"
         )
     return walker.binary(tree, ast.Pow(), base, exponent)
@@ -97,7 +98,7 @@ def _transposed(walker: Walker, tree: ast.BinOp, base: Node) -> Any:
     raise ops.error(f"for a transpose, write ({name}^T), and then @ for a matrix product")
 
 
-def _factor(walker: Walker, parent: ast.BinOp, tree: ast.expr) -> Factor:
+def _factor(walker: Walker, parent: ast.BinOp, tree: ast.expr) -> Multiplicand:
     """A side of a product. A transposed vector is a row, and stays one when it is scaled."""
     match tree:
         case ast.BinOp(op=ast.Mult() as op) if op in _SIGNS:
@@ -108,24 +109,26 @@ def _factor(walker: Walker, parent: ast.BinOp, tree: ast.expr) -> Factor:
         case ast.BinOp(left, ast.Pow() as op, ast.Name(id="T") as power) if op is CARET:
             base = _operand(walker, tree, left)
             if len(base.shape) == 1 and not walker.is_defined("T"):
-                return Factor(base, is_row=True)
+                return Multiplicand(base, is_row=True)
             is_printed = parent.op is NOTATION[RUN_TOGETHER] and tree is parent.left
             if is_printed and not base.shape and _mentions_free_t(walker, power):
                 raise walker.at(tree).error(
-                    f"{operand_text(base)} is a scalar: for a transpose give it a shape, as in --shape "
-                    f"x=3; for a power write {operand_text(base)}**T"
+                    f"{operand_text(base)} is a scalar: for a transpose give it a shape with "
+                    f"--shape; for a power write {operand_text(base)}**T"
                 )
-            return Factor(_caret(walker, tree, base))
+            return Multiplicand(_caret(walker, tree, base))
         case ast.BinOp(left, ast.Mult() as op, right) if op not in OPERATORS:
             a, b = _factor(walker, tree, left), _factor(walker, tree, right)
             is_loose = bool(a.node.shape and b.node.shape) or a.is_loose
             is_row = (a.is_row and not b.node.shape) or (b.is_row and not a.node.shape)
-            return Factor(walker.binary(tree, op, a.node, b.node), is_row, is_loose)
+            return Multiplicand(walker.binary(tree, op, a.node, b.node), is_row, is_loose)
     node = _operand(walker, parent, tree)
-    return Factor(node, len(node.shape) == 1 and isinstance(tree, ast.Attribute) and tree.attr == "T")
+    return Multiplicand(
+        node, len(node.shape) == 1 and isinstance(tree, ast.Attribute) and tree.attr == "T"
+    )
 
 
-def _product(walker: Walker, tree: ast.BinOp) -> Factor:
+def _product(walker: Walker, tree: ast.BinOp) -> Multiplicand:
     left, right = _factor(walker, tree, tree.left), _factor(walker, tree, tree.right)
     if is_bracketed(tree.left):
         left = left._replace(is_loose=False)
@@ -137,8 +140,8 @@ def _product(walker: Walker, tree: ast.BinOp) -> Factor:
         raise ops.error(products.refusal(operand_text(a), operand_text(b), left, right))
     ops.signs[place_of(tree)] = sign
     if sign == OUTER:
-        return Factor(signatures.call(ops, "outer", [a, b], {}))
+        return Multiplicand(signatures.call(ops, "outer", [a, b], {}))
     node = walker.binary(tree, ast.MatMult() if sign == "@" else ast.Mult(), a, b)
     is_row = left.is_row or (right.is_row and not a.shape)
     is_loose = left.is_loose or (sign == "*" and bool(a.shape and b.shape))
-    return Factor(node, is_row and len(node.shape) == 1, is_loose)
+    return Multiplicand(node, is_row and len(node.shape) == 1, is_loose)

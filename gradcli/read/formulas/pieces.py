@@ -29,6 +29,7 @@ class Group(NamedTuple):
 
 
 Piece = Token | Group
+SUMMAND = "<summand>"  # stands for a Summand among the calls around a bracket
 
 
 def group(tokens: list[Token]) -> Group:
@@ -47,7 +48,8 @@ def gathered(
     calls: list[str] = []
     for token in tokens:
         if token.text in CLOSERS:
-            calls.append(levels[-1][-1].text if levels[-1] else "")
+            called = levels[-1][-1].text if levels[-1] else ""
+            calls.append(SUMMAND if isinstance(token, Summand) else called)
             levels.append([token])
         elif token.text in CLOSERS.values() and calls:
             opener, *inside = levels.pop()

@@ -1,31 +1,32 @@
 """Formulas as they are printed, written out in the language; and the text that says how."""
 
+import keyword
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 
 from gradcli.core.errors import GradError, Place
-from gradcli.read import libraries
+from gradcli.gates import SPELLINGS
 from gradcli.read.formulas import run_together
 from gradcli.read.formulas.bars import without_bars
 from gradcli.read.formulas.bracketless import is_function, with_calls
+from gradcli.read.formulas.forms import FORMS
 from gradcli.read.formulas.latex import translated
 from gradcli.read.formulas.latex_names import is_latex
 from gradcli.read.formulas.pieces import (
+    Fraction,
     Piece,
-    ends_value,
     gathered,
     spelling,
-    starts_value,
     text_at,
 )
 from gradcli.read.formulas.requirements import IDENTITY
-from gradcli.read.formulas.side_by_side import with_products
+from gradcli.read.formulas.side_by_side import is_side_by_side, with_products
 from gradcli.read.formulas.tokens import (
     NORM,
     PRODUCTS,
     RUN_TOGETHER,
     Token,
     split_statements,
-    top_level,
 )
 
 _STATEMENTS = ("def", "import", "from", "wrt")
@@ -81,30 +82,29 @@ def _with_calls(tokens: list[Token], valued: Collection[str]) -> list[Token]:
 
 
 def _helpers(lines: list[list[Token]]) -> set[str]:
-    """The names that may be called: helpers, their parameters, and all that is imported or set."""
+    """The names that may hold a function: all that the source sets, imports or passes."""
+    uses = Counter(token.text for tokens in lines for token in tokens)
     names: set[str] = set()
     for tokens in filter(None, lines):
-        if tokens[0].text in _STATEMENTS or tokens[0].text == "for":
-            names.update(token.text for token in tokens)
-        elif any(token.text == "=" for _, token in top_level(tokens)):
-            is_alias = len(tokens) == 3 and tokens[2].kind == "name"
-            is_python = any(token.text in ("lambda", ".", "[") for token in tokens)
-            if text_at(tokens, 1) == "(" or is_alias or is_python:
-                names.add(tokens[0].text)
+        is_head = text_at(tokens, 1) == "(" and tokens[0].text not in _STATEMENTS
+        declared = run_together.valued_names([tokens], ())
+        if is_head and uses[tokens[0].text] == 1:  # f(x) = x(1 - x), which nothing calls
+            declared &= {tokens[0].text}
+        names |= declared
     return names
 
 
-def _without_false_calls(
-    tokens: list[Token], variables: Collection[str]
-) -> Iterator[Token]:
+def _without_false_calls(tokens: list[Token], variables: Collection[str]) -> Iterator[Token]:
     """`x(1 - x)` and `A^T(u + v)` are products; `y(t)` may be a call, and is left to be refused."""
     for at, token in enumerate(tokens):
         if token.text == "(" and at and tokens[at - 1].kind == "name":
             name, sign = tokens[at - 1].text, text_at(tokens, at - 2)
             is_transpose = name == "T" and sign in ("^", ".")
-            is_variable = name in variables and sign != "." and not libraries.is_function(name)
-            is_argument = type(token) is Token and text_at(tokens, at + 2) in (")", ",")
-            is_fraction = type(token) is not Token and not libraries.is_function(name)
+            is_word = name in SPELLINGS or name in FORMS
+            is_word |= keyword.iskeyword(name) and name != "lambda"
+            is_variable = name in variables and sign != "." and not is_word
+            is_argument = text_at(tokens, at + 2) in (")", ",")
+            is_fraction = isinstance(token, Fraction) and not is_word
             if is_transpose or is_fraction or (is_variable and not is_argument):
                 yield Token("op", RUN_TOGETHER, token.place)
         yield token
@@ -126,7 +126,6 @@ def _signed(tokens: list[Token], signs: Mapping[Place, str]) -> Iterator[Token]:
         if token.text in PRODUCTS:
             yield token._replace(text=signs.get(token.place, "*"))
             continue
-        if token.place in signs and at and ends_value(tokens[at - 1]) and starts_value(token):
-            if not (tokens[at - 1].kind == "name" and token.text == "("):
-                yield Token("op", signs[token.place], token.place)
+        if token.place in signs and is_side_by_side(tokens, at):
+            yield Token("op", signs[token.place], token.place)
         yield token

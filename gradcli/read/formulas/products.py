@@ -7,13 +7,13 @@ from gradcli.graph.nodes import Node
 from gradcli.read.formulas.tokens import CDOT, DOT, OUTER, SIDE_BY_SIDE
 
 
-class Factor(NamedTuple):
+class Multiplicand(NamedTuple):
     node: Node
     is_row: bool = False  # a transposed vector
     is_loose: bool = False  # the `a * W` of `a * W x`, which is not what stands before the `x`
 
 
-def sign_between(typed: str, left: Factor, right: Factor, tree: ast.BinOp) -> str:
+def sign_between(typed: str, left: Multiplicand, right: Multiplicand, tree: ast.BinOp) -> str:
     """`*`, `@` or `⊗`; or nothing, if it could be read two ways."""
     a, b = left.node.shape, right.node.shape
     if typed == OUTER:
@@ -33,7 +33,7 @@ def sign_between(typed: str, left: Factor, right: Factor, tree: ast.BinOp) -> st
     return "" if is_doubtful and could_be_entrywise and not left.is_row else "@"
 
 
-def _between_vectors(typed: str, left: Factor, right: Factor, tree: ast.BinOp) -> str:
+def _between_vectors(typed: str, left: Multiplicand, right: Multiplicand, tree: ast.BinOp) -> str:
     if left.is_row or right.is_row:
         if left.is_loose or left.is_row == right.is_row:
             return ""
@@ -49,7 +49,7 @@ def _is_logarithm(tree: ast.expr) -> bool:
     return isinstance(tree, ast.Call) and ast.unparse(tree.func) in ("log", "ln")
 
 
-def refusal(a: str, b: str, left: Factor, right: Factor) -> str:
+def refusal(a: str, b: str, left: Multiplicand, right: Multiplicand) -> str:
     if left.is_loose:
         return "this could be read two ways: put brackets in, as in (a * W) @ x or a * (W @ x)"
     kind = "dot" if len(left.node.shape) == len(right.node.shape) == 1 else "matrix"

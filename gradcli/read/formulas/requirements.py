@@ -6,17 +6,22 @@ from gradcli.graph.nodes import Node, ancestors, evaluate, sketch
 from gradcli.read.operations import Operations
 
 IDENTITY = "I has no value: for the identity write --at 'I=eye(3)', with its size; else --at I=1"
+_DEPTH = 8  # of operations in a suggested spelling, which should be whole
+
+
+def _text(node: Node) -> str:
+    return sketch(node, _DEPTH)
 
 
 def operand_text(node: Node) -> str:
-    text = sketch(node)
+    text = _text(node)
     return f"({text})" if " " in text else text
 
 
 def _entries(ops: Operations, inside: Node) -> None:
     """Bars inside a sum or the like, where a vector's are its entries'."""
     if len(inside.shape) == 2 and inside.shape[0] == inside.shape[1]:
-        text = sketch(inside)
+        text = _text(inside)
         raise ops.error(
             f"bars around a square matrix could be read two ways: write det({text}) for the "
             f"determinant, or abs({text}) for each entry's size"
@@ -26,7 +31,7 @@ def _entries(ops: Operations, inside: Node) -> None:
 def _absolute(ops: Operations, inside: Node) -> None:
     _entries(ops, inside)
     if inside.shape:
-        text = sketch(inside)
+        text = _text(inside)
         raise ops.error(
             f"bars around an array could be read two ways: write norm({text}) for its length, or "
             f"abs({text}) for each entry's size"
@@ -35,10 +40,11 @@ def _absolute(ops: Operations, inside: Node) -> None:
 
 def _vector(ops: Operations, inside: Node) -> None:
     if sum(size > 1 for size in inside.shape) > 1:
-        text = sketch(inside)
+        text = _text(inside)
         raise ops.error(
             f"on a matrix this could be read two ways: write ||{text}||_F for the root of the sum "
-            f"of squares, or sum(abs({text})) for the sum of sizes; no operator norm is printed"
+            f"of squares, norm({text}, 2) for the spectral norm, or sum(abs({text})) for the sum "
+            "of sizes"
         )
 
 

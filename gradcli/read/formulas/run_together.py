@@ -49,7 +49,11 @@ def variables_at(tokens: list[Token]) -> Iterator[int]:
     """The positions of names that are no function, attribute, keyword or word of Python's."""
     for at, token in enumerate(tokens):
         is_variable = token.kind == "name" and token.text not in _WORDS
-        if is_variable and text_at(tokens, at - 1) != "." and text_at(tokens, at + 1) not in ("(", "="):
+        if (
+            is_variable
+            and text_at(tokens, at - 1) != "."
+            and text_at(tokens, at + 1) not in ("(", "=")
+        ):
             yield at
 
 
@@ -59,11 +63,12 @@ def _declared(tokens: list[Token]) -> Iterator[str]:
     end = signs[-1] if signs else 0
     if tokens[0].text in _DECLARING:
         end = next((at for at, token in top_level(tokens) if token.text == ":"), len(tokens))
+    binders = ("lambda", "for") if any(token.text == ":" for token in tokens) else ("for",)
     within = False  # the parameters of a lambda, or the targets of a `for`
     for at, token in enumerate(tokens):
         if token.kind == "name" and (at < end or within):
             yield token.text
-        within = token.text in ("lambda", "for") or (within and token.text not in (":", "in"))
+        within = token.text in binders or (within and token.text not in (":", "in"))
         within &= token.kind == "name" or token.text in (",", "(", ")", "=")
 
 

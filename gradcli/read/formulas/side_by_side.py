@@ -20,6 +20,13 @@ class _Level:
     power: int | None = None  # where its `^` is
 
 
+def is_side_by_side(tokens: list[Token], at: int) -> bool:
+    """Whether a value starts here, straight after another."""
+    before, token = tokens[at - 1], tokens[at]
+    is_call = before.kind == "name" and token.text == "("
+    return at > 0 and ends_value(before) and starts_value(token) and not is_call
+
+
 def with_products(tokens: list[Token], is_latex: bool = False) -> list[Token]:
     """Write out each product, and refuse those that could be misread."""
     result: list[Token] = []
@@ -27,11 +34,10 @@ def with_products(tokens: list[Token], is_latex: bool = False) -> list[Token]:
     for at, token in enumerate(tokens):
         level = levels[-1]
         follows_value = at > 0 and ends_value(tokens[at - 1])
-        is_call = follows_value and tokens[at - 1].kind == "name" and token.text == "("
-        if token.text == RUN_TOGETHER or (follows_value and starts_value(token) and not is_call):
+        if token.text == RUN_TOGETHER or is_side_by_side(tokens, at):
             _refuse_unclear_product(tokens, at, level)
             is_printed = is_latex or tokens[at - 1].kind == "name" or token.text == RUN_TOGETHER
-            is_printed |= level.power is not None and text_at(tokens, at - 2) in ("T", "1", "-", "^")
+            is_printed |= level.power is not None and _is_inverse(tokens[level.power : at])
             sign = RUN_TOGETHER if is_printed else SIDE_BY_SIDE
             result.append(Token("op", "*" if level.is_entrywise else sign, token.place))
             level.division = level.power = None
@@ -45,12 +51,16 @@ def with_products(tokens: list[Token], is_latex: bool = False) -> list[Token]:
         elif token.text in ("/", "//"):
             level.division, level.power = at, None
         elif token.text in _POWERS:
-            level.power = at
+            level.power = level.power or at
         elif token.kind == "op" or token.text in CONNECTIVES:
             is_unary = token.text in ("+", "-") and not follows_value
             if token.text != "." and not is_unary:
                 level.division = level.power = None
     return result
+
+
+def _is_inverse(power: list[Token]) -> bool:
+    return "".join(token.text for token in power) in ("^-1", "^(-1)", "^(T)", "^(-T)")
 
 
 def _refuse_unclear_product(tokens: list[Token], at: int, level: _Level) -> None:

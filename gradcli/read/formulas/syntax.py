@@ -16,11 +16,8 @@ from gradcli.read.formulas.python_words import as_python
 from gradcli.read.formulas.side_by_side import with_products
 from gradcli.read.formulas.tokens import (
     CONNECTIVES,
-    DOT,
     PRODUCTS,
     REQUIRES,
-    RUN_TOGETHER,
-    SIDE_BY_SIDE,
     Token,
 )
 

@@ -21,6 +21,7 @@ def report_json(report: GradReport) -> str:
         "dout": plain(report.upstream),
         "jacobians": {name: plain(matrix) for name, matrix in report.jacobians.items()},
         "note": report.note,
+        "reading": "\n".join(report.reading),
     }
     return dumps(
         {

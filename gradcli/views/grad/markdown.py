@@ -41,6 +41,8 @@ def _matrix(title: str, array: Array) -> Iterator[str]:
 
 
 def _blocks(report: GradReport, explain: bool) -> Iterator[str]:
+    if reading := shown.reading_lines(report):
+        yield from ("### Read as", fenced("\n".join(reading), "text"))
     yield from ("### Stages", escape(f"At {shown.point_text(report)}."), _stages(report))
     if explain:
         yield from ("### Chain rule", *explanation_blocks(report))

@@ -24,6 +24,11 @@ def _input_text(each: InputReport) -> str:
     return f"{given} (drawn)" if each.drawn else given
 
 
+def reading_lines(report: GradReport) -> list[str]:
+    first, hidden, last = ends(report.reading, _MOST_STAGES)
+    return [*first, f"... {hidden:,} more lines", *last] if hidden else list(first)
+
+
 def point_text(report: GradReport) -> str:
     text = ", ".join(map(_input_text, report.inputs[:_MOST_INPUTS]))
     if rest := report.inputs[_MOST_INPUTS:]:

@@ -48,6 +48,8 @@ def _gradient(name: str, array: Array) -> Text:
 
 
 def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterator[RenderableType]:
+    if reading := shown.reading_lines(report):
+        yield Text.assemble(("Read as ", "bold"), "\n        ".join(reading), "\n")
     yield Text.assemble(("Stages", "bold"), f" at {shown.point_text(report)}")
     yield _stages(report)
     yield from explanation
