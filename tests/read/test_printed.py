@@ -11,7 +11,7 @@ from numpy import cos, exp, log, sin, sqrt
 from numpy.linalg import det, inv, norm
 
 import gradcli
-from gradcli.cli import main
+from gradcli.cli.grad import grad
 from gradcli.core.point import Point
 from gradcli.read.inputs import load
 
@@ -40,7 +40,7 @@ MEANINGS = [
     ("(A^T A)⁻¹ A^T(b + 1)", "Ab", inv(A.T @ A) @ A.T @ (b + 1)),
     ("A u + b", "Aub", A @ u + b),
     ("Q - x u v^T", "Qxuv", Q - x * np.outer(u, v)),
-    ("(v * Q) u", "vQu", (v * Q) @ u),
+    ("$(v * Q) u$", "vQu", (v * Q) @ u),
     ("sum(u*((u > 0) | (v > 1) | ~(v > 0)))", "uv", 1),
     (r"$\frac{x + \sigma(y)}{1 + e^{-x}}$.", "xy", (x + 1 / (1 + exp(-y))) / (1 + exp(-x))),
     (r"\frac12 x^2y + \sqrt[4]{x}\sin^2 y", "xy", x * x * y / 2 + x**0.25 * sin(y) ** 2),
@@ -121,7 +121,7 @@ def test_refusal(source, names, cause):
 
 def test_every_format_shows_the_reading_only_if_it_differs():
     def output(source, form):
-        return CliRunner().invoke(main, ["grad", source, "--format", form]).stdout
+        return CliRunner().invoke(grad, [source, "--format", form]).stdout
 
     assert json.loads(output("x^2 sin y", "json"))["reading"] == "x^2*sin(y)"
     assert "reading" not in json.loads(output("x^2 * sin(y)", "json"))

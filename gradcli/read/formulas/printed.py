@@ -49,11 +49,10 @@ def _written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[
     plain = [_with_calls(tokens, valued) for tokens in plain]
     variables = {t[at].text for t in plain for at in run_together.variables_at(t)} | {*named}
     variables -= _helpers(plain)
-    plain = [list(_without_false_calls(tokens, variables)) for tokens in plain]
     separated = iter(run_together.separate([tokens for tokens in plain if tokens], named))
     written = []
     for typed, tokens, was_latex in zip(lines, plain, latex, strict=True):
-        tokens = next(separated) if tokens else []
+        tokens = list(_without_false_calls(next(separated), variables)) if tokens else []
         if was_latex and tokens:
             _refuse_identity(tokens, valued)
             tokens = with_products(tokens, is_latex=True)
