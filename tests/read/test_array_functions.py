@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 from scipy import special
+from support.gate_checks import SecondOrder, curved
 from support.viewing import run
 
 from gradcli import GradError, differentiate
@@ -169,3 +170,11 @@ def test_a_position_follows_the_points_of_a_check(tmp_path, forward, gradient, e
         f"f = {forward}\nwrt(x)\nbackward(f)\ndx = {gradient}\n"
     )
     assert run("check", str(path), "--points", "10").exit_code == exit_code
+
+
+@pytest.mark.parametrize("source", ["prod(v)", "cumprod(v)"])
+@pytest.mark.parametrize("v", [[2.0, 0.0, 3.0], [0.0, 0.0, 3.0]])
+def test_second_derivatives_of_products_are_right_at_zeros(source, v):
+    second = SecondOrder(curved(source), "compact", at={"v": np.array(v)})
+    assert second.product().any()
+    assert second.agrees_with_differences()
