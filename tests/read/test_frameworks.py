@@ -134,9 +134,8 @@ TOKENS = {"x": (2, 3, 6), "w": (6,)}, {"x": (3, 5, 12), "w": (12,)}
     ],
 )
 def test_emitted_code_is_right_at_other_sizes(call, sizes):
-    source = (
-        f"{IMPORTS['jax' if 'jax' in call else 'torch']}h = {call}\nf = (h * h + h).sum() * w.sum()"
-    )
+    imports = IMPORTS["jax" if call.startswith("lax.") else "torch"]
+    source = f"{imports}h = {call}\nf = (h * h + h).sum() * w.sum()"
     first, second = map(drawn, sizes)
     assert differentiate(source, at=first).status == "pass"
     assert_agree(emitted(source, first)(second), truth(source, second), source)

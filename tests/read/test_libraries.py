@@ -24,7 +24,6 @@ CLASSES = {"numpy.ndarray": "numpy", "torch.Tensor": "torch", "jax.Array": "jax"
 GENERATOR = "numpy.random.Generator"
 WITHOUT_VALUE = {
     "numpy.random.default_rng",
-    "jax.lax.reduce_window",
     "numpy.empty",
     "numpy.empty_like",
 }

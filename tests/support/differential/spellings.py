@@ -198,6 +198,8 @@ def write_call(writer):
         callee = ""
     elif owner == _GENERATOR:
         callee = f"{writer.member('numpy.random.default_rng')}(0).{name}"
+    elif owner.startswith("scipy.stats."):  # a distribution is an object, and no module
+        callee = f"{writer.member(owner)}.{name}"
     else:
         callee = writer.member(path)
     for attempt in range(_ATTEMPTS):
