@@ -89,9 +89,29 @@ class InputReport:
     drawn: bool  # nobody gave a value, so it came from the seed
 
 
+class LoopLine(NamedTuple):
+    number: int  # of its stage; 0 for the loop's frame
+    code: str  # with its indent
+    shape: Shape
+
+
+@dataclass(eq=False)
+class LoopReport:
+    """An outermost loop. Its lines have other values in every round, so none are kept."""
+
+    rounds: int
+    forward: list[LoopLine]
+    backward: list[LoopLine]
+    results: list[str]
+
+    @property
+    def head(self) -> str:
+        return self.forward[0].code
+
+
 @dataclass
 class StageReport:
-    """One forward line."""
+    """One forward line, or a result of a loop. The loop's operands are those of one result."""
 
     number: int
     name: str
@@ -101,6 +121,7 @@ class StageReport:
     gradient: Array | None  # None where no wanted input feeds the stage
     gradient_name: str
     find_contents: Callable[[], tuple[list[GateReport], list[Operand]]] = field(repr=False)
+    loop: LoopReport | None = None
 
     @property
     def holder(self) -> Holder:

@@ -1,6 +1,7 @@
 """The stages of a report: one for each forward line, with the gates in it and what it reads."""
 
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -9,8 +10,10 @@ from gradcli.core.report import Array, GateReport, Holder, Operand, StageReport
 from gradcli.emit.run import Run
 from gradcli.graph.nodes import Node, ancestors
 from gradcli.transform.reverse import applied
+from gradcli.workflows.loop_stages import Loop, counter_of
 
 _Edge = tuple[Node, int]  # a gate, and the position of one of its operands
+_Contents = tuple[list[GateReport], list[Operand]]
 
 
 class Stages:
@@ -19,20 +22,45 @@ class Stages:
         self._derivation = run.plan.derivation
 
     def reports(self) -> list[StageReport]:
+        stages, reports = self._plan.stages, list[StageReport]()
+        last_lines = {counter_of(stage): stage for stage in stages if stage.sweep}
+        for stage in stages:
+            if not (counter := counter_of(stage)):
+                code = "; ".join(self._plan.printer.statements(stage))
+                reports.append(self._report(stage, code, partial(self._contents, stage)))
+            elif stage is last_lines[counter]:
+                reports += self._results(Loop(self._plan, counter, self._is_outside))
+        return reports
+
+    def _report(self, stage: Node, code: str, contents: Callable[[], _Contents]) -> StageReport:
         plan = self._plan
-        return [
-            StageReport(
-                number,
-                plan.names.of[stage],
-                "; ".join(plan.printer.statements(stage)),
-                stage.gate.name,
-                np.asarray(self._run.value(stage)),
-                self._run.gradient(stage),
-                plan.names.gradient(stage),
-                partial(self._contents, stage),
-            )
-            for stage, number in plan.numbers.items()
-        ]
+        return StageReport(
+            plan.numbers[stage],
+            plan.names.of[stage],
+            code,
+            stage.gate.name,
+            np.asarray(self._run.value(stage)),
+            self._run.gradient(stage),
+            plan.names.gradient(stage),
+            contents,
+        )
+
+    def _results(self, loop: Loop) -> Iterator[StageReport]:
+        results = sorted(loop.results, key=lambda each: each not in self._derivation.tape.totals)
+        for result in results:
+            contents = partial(self._loop_contents, loop, result is results[0])
+            report = self._report(result, f"{self._plan.names.of[result]} after the loop", contents)
+            report.loop = loop.report
+            yield report
+
+    def _loop_contents(self, loop: Loop, has_operands: bool) -> _Contents:
+        operands = []
+        turn = self._first_turn([(node, at) for node in loop.nodes for at in range(2)])
+        for source in loop.inputs if has_operands else ():
+            share = loop.share(source)
+            operands.append(self._operand(source, [share] if share else []))
+            operands[-1].turn = turn
+        return [], operands
 
     @cached_property
     def _turns(self) -> dict[_Edge, int]:
@@ -66,7 +94,7 @@ class Stages:
         """Whether a line takes this value as given, and does not work it out."""
         return node in self._plan.names.of or self._is_constant(node)
 
-    def _contents(self, stage: Node) -> tuple[list[GateReport], list[Operand]]:
+    def _contents(self, stage: Node) -> _Contents:
         def ends(node: Node) -> bool:
             return node is not stage and self._is_outside(node)
 

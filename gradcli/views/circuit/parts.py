@@ -2,10 +2,19 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from rich.cells import cell_len
 
-from gradcli.core.report import Array, GateReport, GradReport, Holder, Operand, StageReport
+from gradcli.core.report import (
+    Array,
+    GateReport,
+    GradReport,
+    Holder,
+    LoopReport,
+    Operand,
+    StageReport,
+)
 from gradcli.gates import GATES
 from gradcli.views.numbers import norm, number, shape_text, summary
 
@@ -16,6 +25,7 @@ LONGEST_SYMBOL = 13
 _DIGITS = 3
 _LONGEST_VECTOR = 16
 _MOST_TERMS = 6
+_MOST_LOOP_LINES = 12
 _LAST_SUBSCRIPT = re.compile(r"\[(?:[^][]|\[[^][]*\])*\]$")
 
 
@@ -65,7 +75,7 @@ def _sizes(report: GradReport) -> dict[str, str]:
     for stage in report.stages[:-1]:
         is_given = all(each.is_constant or each.name in sizes for each in stage.operands)
         follows = is_given and any(each.name in sizes for each in stage.operands)
-        if stage.gate == "size" or (follows and not stage.value.ndim):
+        if stage.gate == "size" or (follows and not stage.value.ndim and not stage.loop):
             sizes[stage.name] = number(stage.value, 6)
     return sizes
 
@@ -111,7 +121,7 @@ class _Wiring:
         self._sizes = _sizes(report)
         self._uses: dict[Holder, list[Operand]] = {report.stages[-1].holder: []}
         for stage in reversed(report.stages):
-            if stage.holder in self._uses:
+            if stage.holder in self._uses or stage.loop:
                 for operand in reversed(_wired(stage, self._sizes)):
                     self._uses.setdefault(operand.source, []).insert(0, operand)
         self._arriving: dict[Operand, Wire] = {}
@@ -119,10 +129,29 @@ class _Wiring:
             if Holder(each.variable) in self._uses:
                 gradient = report.checks[each.name].backprop if each.name in report.checks else None
                 self._send(Holder(each.variable), each.name, each.value, gradient, None)
-        for stage in report.stages:
-            if stage.holder in self._uses:
-                gate = self._gate(stage)
+        for loop, group in groupby(report.stages, lambda stage: stage.loop):
+            stages = list(group)
+            used = [stage for stage in stages if stage.holder in self._uses]
+            source = self._loop(loop, stages[0], used) if loop else None
+            for stage in used:
+                gate = source or self._gate(stage)
                 self._send(stage.holder, stage.name, stage.value, stage.gradient, gate)
+
+    def _loop(self, loop: LoopReport, first: StageReport, used: list[StageReport]) -> Part:
+        """One gate. Several results leave it on one wire, which then parts."""
+        gate = self._wired_in(Part(f"loop ×{loop.rounds}", loop.head, commutes=True), first)
+        body = "; ".join(line.code.strip() for line in loop.forward[1 : _MOST_LOOP_LINES + 1])
+        more = "; ..." if loop.forward[_MOST_LOOP_LINES + 1 :] else ""
+        self.circuit.notes.append(f"The loop: {loop.head} {body.replace(':;', ':')}{more}")
+        if len(used) < 2:
+            return gate
+        parting = Part("")
+        bundle = Wire(", ".join(stage.name for stage in used), "", "", gate, parting)
+        gate.outputs.append(bundle)
+        parting.inputs.append(bundle)
+        self.circuit.wires.append(bundle)
+        self.circuit.parts.append(parting)
+        return parting
 
     def _gate(self, stage: StageReport) -> Part:
         *inner, outer = stage.gates
@@ -134,6 +163,9 @@ class _Wiring:
             is_short = cell_len(symbol) <= LONGEST_SYMBOL
             gate = Part(symbol if is_short else f"stage {stage.number}", stage.code)
             self.circuit.notes.append(f"Stage {stage.number}: {stage.code}")
+        return self._wired_in(gate, stage)
+
+    def _wired_in(self, gate: Part, stage: StageReport) -> Part:
         gate.inputs = [self._arriving[each] for each in _wired(stage, self._sizes)]
         for wire in gate.inputs:
             wire.target = gate

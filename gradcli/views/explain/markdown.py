@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from gradcli.core.report import GradReport
+from gradcli.core.report import GradReport, LoopLine
 from gradcli.views.explain.steps import ExplainedStage, Fork, Link, explain
 from gradcli.views.latex import Latex, name_latex, number_latex, partial, statement_latex
-from gradcli.views.markdown import escape
+from gradcli.views.markdown import escape, fenced
 from gradcli.views.numbers import norm
 
 _LOSS = r"\mathcal{L}"
@@ -50,12 +50,20 @@ def _link(link: Link, upstream: str, latex: Latex) -> Iterator[str]:
         yield f"  - **{_sentence(link.warning)}**"
 
 
+def _code(lines: list[LoopLine]) -> str:
+    return fenced("\n".join(line.code for line in lines), "python")
+
+
 def _step(step: ExplainedStage, symbols: dict[str, str]) -> Iterator[str]:
     stage = step.stage
     latex = Latex(symbols, arrays=any(use.value.ndim for use in stage.gates))
     if step.skipped:
         yield f"... {step.skipped:,} more stages"
-    yield f"**({stage.number})** ${statement_latex(stage)}$ — {_sentence(step.role)}"
+    if stage.loop:
+        yield _code(stage.loop.forward)
+        yield from (_sentence(step.role), _code(stage.loop.backward))
+    else:
+        yield f"**({stage.number})** ${statement_latex(stage)}$ — {_sentence(step.role)}"
     lines = [_fork(step.fork, latex)] if step.fork else []
     for link in step.links:
         lines += _link(link, latex.of(stage.gradient_name), latex)

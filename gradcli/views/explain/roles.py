@@ -6,6 +6,11 @@ from gradcli.core.report import GateReport, Operand, Shape
 from gradcli.gates import GATES
 from gradcli.views.numbers import shape_text
 
+LOOP_ROLE = (
+    "a loop runs backward: each round hands the gradients of what it carries to the round before, "
+    "and a value that every round reads gets the sum of their shares"
+)
+
 
 def is_relu(use: GateReport) -> bool:
     floors = (each.is_constant and each.name == "0" for each in use.operands)

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from gradcli.core.report import Array, GradReport, Holder, Operand, StageReport
 from gradcli.views.explain.health import drift, warning
-from gradcli.views.explain.roles import role, shape_reason
+from gradcli.views.explain.roles import LOOP_ROLE, role, shape_reason
 from gradcli.views.numbers import norm, number
 from gradcli.views.words import ends
 
@@ -131,6 +132,13 @@ def _link(stage: StageReport, operand: Operand, branches: _Branches, said: set[s
     return Link(name, is_branch, adds, local, roles, lines, product, remarks, warning(operand))
 
 
+def _loop_link(operand: Operand, branches: _Branches) -> Link:
+    assert operand.gradient is not None
+    is_branch, adds = len(branches) > 1, branches[0][1] is not operand
+    remark = f"{_size(operand.gradient)} goes back from all the rounds"
+    return Link(operand.gradient_name, is_branch, adds, "", [], [], None, [remark], "")
+
+
 def _size(array: Array) -> str:
     return f"norm {number(norm(array))}" if array.ndim else number(array)
 
@@ -148,7 +156,7 @@ def _chosen(stages: Sequence[StageReport]) -> tuple[list[int], int]:
 
 def _opening(report: GradReport) -> str:
     output = report.stages[-1]
-    if not _flowing(output):
+    if not _flowing(output) and not output.loop:
         return f"No gradient flows: {output.name} has no slope along any wanted input."
     start = "is 1" if report.upstream is None else "is drawn at random, as it is an array"
     return (
@@ -179,9 +187,9 @@ def explain(report: GradReport) -> Explanation:
     steps = []
     for previous, at in zip([-1, *chosen], chosen, strict=False):
         stage, flowing = stages[at], _flowing(stages[at])
-        outer = role(stage.gates[-1])
-        said = {outer}
-        links = [_link(stage, each, branches[each.source], said) for each in flowing[:_MOST_TERMS]]
+        outer = LOOP_ROLE if stage.loop else role(stage.gates[-1])
+        link = _loop_link if stage.loop else partial(_link, stage, said={outer})
+        links = [link(each, branches[each.source]) for each in flowing[:_MOST_TERMS]]
         upstream = fork(stage.holder, stage.name, stage.gradient)
         more = len(flowing) - len(links)
         steps.append(ExplainedStage(stage, at - previous - 1, outer, upstream, links, more))

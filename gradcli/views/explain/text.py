@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from gradcli.core.report import GradReport
+from gradcli.core.report import GradReport, LoopLine
 from gradcli.views.console import GRADIENT
 from gradcli.views.explain.steps import ExplainedStage, Explanation, Fork, Link, explain
 from gradcli.views.grad.terminal import heading, report_view
@@ -60,14 +60,27 @@ def _link(link: Link, upstream: str, width: int) -> Iterator[_Line]:
         yield _STEP, _warning(link.warning)
 
 
+def _loop_lines(lines: list[LoopLine], indent: int, style: str = "") -> Iterator[_Line]:
+    for line in lines:
+        code = line.code.lstrip()
+        stage = f"  ({line.number})" if line.number else ""
+        yield indent + len(line.code) - len(code), Text.assemble((code, style), (stage, "dim"))
+
+
 def _step(step: ExplainedStage, width: int) -> Iterator[_Line]:
     if step.skipped:
         yield from ((0, Text()), (0, Text(f"... {step.skipped:,} more stages", "dim")))
     yield 0, Text()
-    yield 0, Text(f"({step.stage.number}) {step.stage.code}", "bold")
+    loop = step.stage.loop
+    if loop:
+        yield from _loop_lines(loop.forward, 0, "bold")
+    else:
+        yield 0, Text(f"({step.stage.number}) {step.stage.code}", "bold")
     if step.fork:
         yield from _fork(step.fork, _STEP)
     yield _STEP, Text(step.role, "cyan")
+    if loop:
+        yield from _loop_lines(loop.backward, _STEP)
     for link in step.links:
         yield from _link(link, step.stage.gradient_name, width)
     if step.more_links:

@@ -1,7 +1,11 @@
 """`gradcli grad --format json`."""
 
-from gradcli.core.report import GradReport
+from gradcli.core.report import GradReport, LoopReport
 from gradcli.views.json import SCHEMA, checks_json, dumps, plain
+
+
+def _loop(loop: LoopReport) -> dict[str, object]:
+    return {"rounds": loop.rounds, "lines": [line.code for line in loop.forward]}
 
 
 def report_json(report: GradReport) -> str:
@@ -13,6 +17,7 @@ def report_json(report: GradReport) -> str:
             "shape": stage.value.shape,
             "value": plain(stage.value),
             "gradient": plain(stage.gradient),
+            **({"loop": _loop(stage.loop)} if stage.loop else {}),
         }
         for stage in report.stages
     ]

@@ -15,8 +15,13 @@ from gradcli.views.numbers import number, shape_text
 _VARIABLE = re.compile(r"[^\s()*/+\-,<>=!&|~]+\(?")  # with its bracket, a call matches no input
 
 
+def _line(code: str) -> str:
+    """A table drops leading spaces, but not wide ones."""
+    return escape(code).replace("    ", "&emsp;")
+
+
 def _stages(report: GradReport) -> str:
-    headings, rows = shown.stage_table(report, lambda stage: f"${statement_latex(stage)}$")
+    headings, rows = shown.stage_table(report, lambda stage: f"${statement_latex(stage)}$", _line)
     for row in rows:
         row.update(value=escape(row["value"]), gradient=escape(row["gradient"]))
     cells = ([row[column] for column in headings] for row in rows)

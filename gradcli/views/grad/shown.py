@@ -1,9 +1,10 @@
 """What the report of `gradcli grad` shows, at a terminal and in Markdown alike."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
 
-from gradcli.core.report import Array, GradReport, InputReport, StageReport
+from gradcli.core.report import Array, GradReport, InputReport, LoopLine, LoopReport, StageReport
 from gradcli.read.from_sympy import SourcePrinter
 from gradcli.views.numbers import number, shape_text, summary
 from gradcli.views.words import counted, ends
@@ -39,27 +40,42 @@ def point_text(report: GradReport) -> str:
 
 
 def stage_table(
-    report: GradReport, statement: Callable[[StageReport], str]
+    report: GradReport, statement: Callable[[StageReport], str], plain: Callable[[str], str] = str
 ) -> tuple[list[str], list[dict[str, str]]]:
-    """The headings, and the rows by heading. A row with no number stands for those left out."""
+    """The headings, and the rows by heading. A row with no number is a loop's, or a remark."""
 
     def row(stage: StageReport) -> dict[str, str]:
         return {
-            "#": str(stage.number),
-            "stage": statement(stage),
+            "#": "" if stage.loop else str(stage.number),
+            "stage": plain(stage.code) if stage.loop else statement(stage),
             "shape": shape_text(stage.value.shape),
             "value": summary(stage.value, 5),
             "gradient": "" if stage.gradient is None else summary(stage.gradient, 5),
         }
 
     headings = ["#", "stage", "shape", "value", "gradient"]
+    blank = dict.fromkeys(headings, "")
+
+    def loop_rows(loop: LoopReport) -> Iterator[dict[str, str]]:
+        yield blank | {"stage": plain(loop.head), "value": counted(loop.rounds, "round")}
+        first, hidden, last = ends(loop.forward[1:], _MOST_STAGES)
+        cut = [LoopLine(0, f"    ... {hidden:,} more lines", ())] if hidden else []
+        for line in (*first, *cut, *last):
+            numbered = {"#": str(line.number), "shape": shape_text(line.shape)}
+            yield blank | {"stage": plain(line.code)} | (numbered if line.number else {})
+
+    def rows_of(stages: Sequence[StageReport]) -> Iterator[dict[str, str]]:
+        for loop, group in groupby(stages, lambda stage: stage.loop):
+            yield from loop_rows(loop) if loop else ()
+            yield from map(row, group)
+
     if not any(stage.value.ndim for stage in report.stages):
         headings.remove("shape")
     first, hidden, last = ends(report.stages, _MOST_STAGES)
-    rows = list(map(row, first))
+    rows = list(rows_of(first))
     if hidden:
-        rows.append(dict.fromkeys(headings, "") | {"stage": f"... {hidden:,} more stages"})
-    return headings, [*rows, *map(row, last)]
+        rows.append(blank | {"stage": f"... {hidden:,} more stages"})
+    return headings, [*rows, *rows_of(last)]
 
 
 def code_lines(report: GradReport) -> list[str]:

@@ -25,7 +25,7 @@ def _stages(report: GradReport) -> RenderableType:
     table = plain_table(*headings, right=shown.RIGHT_ALIGNED)
     for row in rows:
         cells = (Text(row[column], _STYLES.get(column, "")) for column in headings)
-        table.add_row(*cells, style="" if row["#"] else "dim")
+        table.add_row(*cells, style="" if row["#"] or row["value"] else "dim")
     return table
 
 
