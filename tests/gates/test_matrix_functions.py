@@ -106,3 +106,10 @@ def test_refusal_names_its_cause(source, at, message):
 def test_gamma_is_a_variable_unless_it_is_called():
     report = differentiate("gamma * math.gamma(x)", {"gamma": 3.0, "x": 4.0})
     assert (report.status, report.value) == ("pass", 18)
+
+
+@pytest.mark.parametrize("call", ["norm(1, s).logpdf(x)", "norm.logpdf(x, 1, scale=s)"])
+def test_normal_distribution_frozen_or_not(call):
+    report = differentiate(f"from scipy.stats import norm\nf = {call}", {"x": 4.0, "s": 2.0})
+    assert report.status == "pass"
+    assert report.value == pytest.approx(-9 / 8 - math.log(2 * math.sqrt(2 * math.pi)))

@@ -24,6 +24,7 @@ CLASSES = {"numpy.ndarray": "numpy", "torch.Tensor": "torch", "jax.Array": "jax"
 GENERATOR = "numpy.random.Generator"
 WITHOUT_VALUE = {
     "numpy.random.default_rng",
+    "scipy.stats.norm",
     "numpy.empty",
     "numpy.empty_like",
 }

@@ -91,6 +91,9 @@ def method(
     arguments: list[Any],
     keywords: dict[str, Any],
 ) -> Any:
+    if isinstance(owner, scipy.FrozenNormal):
+        given = {"loc": owner[0], "scale": owner[1]}
+        return call(ops, f"scipy.stats.norm.{name}", arguments, keywords | given)
     if isinstance(owner, numpy.Generator):
         return call(ops, f"{_GENERATOR}.{name}", arguments, keywords)
     if dialect == "numpy" and keywords.keys() & {"dim", "keepdim"}:  # only PyTorch has these

@@ -8,6 +8,15 @@ from gradcli.read.libraries.rows import step, table
 from gradcli.read.operations import Operations
 
 
+class FrozenNormal(tuple[Any, ...]):
+    """The `loc` and `scale` of `norm(loc, scale)`, which its methods use."""
+
+
+@step
+def frozen_normal(ops: Operations, loc: Any, scale: Any) -> FrozenNormal:
+    return FrozenNormal([ops.node(loc), ops.node(scale)])
+
+
 @step
 def per_scale(ops: Operations, a: Any, scale: Any) -> Node:
     return (
@@ -68,6 +77,7 @@ table("math torch torch.Tensor jax.lax", "lgamma erfc(x, /): _(x)")
 table("torch torch.Tensor jax.lax", "digamma(x, /): digamma(x)")
 table("torch torch.Tensor", "xlogy(input, other): xlogy(input, other)")
 table("torch", "polygamma(n, input): polygamma(n, input)")
+table("scipy.stats", "norm(loc=0, scale=1): frozen_normal(loc, scale)")
 table("math", "gamma(x, /): gamma(x)")
 
 table(
