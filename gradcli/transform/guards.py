@@ -29,7 +29,14 @@ def _stand_ins(node: Node) -> tuple[float | None, ...]:
     if domain is None:
         return (0.0,) if node.gate.overflows else ()
     last = node.operands[-1]
+    if node.gate.name in ("sqrt", "divide") and _is_size_or_root(last):
+        return ()
     return () if last.gate is CONSTANT and domain.harmless(last.value) else domain.safe
+
+
+def _is_size_or_root(node: Node) -> bool:
+    """These are positive whatever the inputs, as is the scale of attention."""
+    return (node.operands[0] if node.gate.name == "sqrt" else node).gate.name == "size"
 
 
 def _simplified(cases: set[frozenset[Test]]) -> Need:
