@@ -88,7 +88,7 @@ def differentiate(
         tuple(map(str, wanted)) if wanted else None,
         seed,
     )
-    is_sympy = type(source).__module__.startswith("sympy") or hasattr(source, "free_symbols")
+    is_sympy = str(type(source).__module__).startswith("sympy") or hasattr(source, "free_symbols")
     if not isinstance(source, str) and (is_sympy or not callable(source)):
         source = as_source(source, point)
     with _ONE_AT_A_TIME:

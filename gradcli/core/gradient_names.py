@@ -31,6 +31,11 @@ def is_weight_name(name: str) -> bool:
     return bool(_WEIGHT.fullmatch(name)) and not _DATA.fullmatch(name)
 
 
+def holds_gradients(name: str) -> bool:
+    """Whether a name such as `grads` is that of a container of gradients, of whatever inputs."""
+    return bool(re.fullmatch(r"(g|grad|gradient)s?\d*", name))
+
+
 def target_names(inputs: Collection[str]) -> set[str]:
     """The inputs of a loss that it compares with: `labels` anywhere, `y` beside a prediction."""
     short = ("y", "t") if any(map(_PREDICTION.fullmatch, inputs)) else ()

@@ -42,7 +42,7 @@ class Containers:
         for node, path in self.paths.items():
             if isinstance(path[-1], int) and (name := self._program.unpacked_as.get(node)):
                 position = next(key for key in path if isinstance(key, int))
-                endings[node][:0] = [name, f"{name}{position}"]
+                endings[node][:0] = [name, f"{name}{position + 1}"]  # as rounds are counted
         counts = Counter(ending for own in endings.values() for ending in set(own))
         counts.update([*self._forms, *(node.name for node in self._program.inputs)])
         return {

@@ -4,7 +4,7 @@ import ast
 from typing import Any
 
 from gradcli.core.errors import GradError
-from gradcli.core.gradient_names import variable_of
+from gradcli.core.gradient_names import holds_gradients, variable_of
 from gradcli.core.trees import leaves
 from gradcli.graph.nodes import Program
 from gradcli.read.containers import GradientsPass
@@ -68,7 +68,8 @@ def _take_returned(
         if variable_of(name, variables) in inputs or _is_for_entries(program, name):
             continue
         if isinstance(value, Table) or (isinstance(value, Items) and _takes_lists(program)):
-            walker.bind_name(f"gradients{position or ''}", value)
+            if not holds_gradients(name):
+                walker.bind_name(f"gradients{position or ''}", value)
             continue
         if len(returned) != len(wanted):
             raise GradError(

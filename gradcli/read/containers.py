@@ -142,6 +142,7 @@ class DeclaringPass(ForwardPass):
 
     def _declare(self, root: str, container: Any, is_declared: bool) -> None:
         declarations = self.names.declarations
+        declarations.is_paused = False  # a loop sets a variable again, but each entry just once
         defaults = {}
         for path, cell in leaves(container, (root,)):
             name = path_name(path)

@@ -31,7 +31,15 @@ from gradcli.read.python.namespace import CONSTANTS, Namespace
 from gradcli.read.python.parsing import read
 from gradcli.read.python.sections import sections_of
 from gradcli.read.python.statement_walker import StatementWalker
-from gradcli.read.python.statements import Expression, For, FunctionDef, If, Update, While, set_within
+from gradcli.read.python.statements import (
+    Expression,
+    For,
+    FunctionDef,
+    If,
+    Update,
+    While,
+    set_within,
+)
 from gradcli.read.python.values import node_of
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.

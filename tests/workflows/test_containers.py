@@ -82,6 +82,25 @@ def test_a_dict_of_draws_in_the_source_declares_inputs():
     assert list(differentiate(source, {"x": X}).gradients) == ["params.W1", "params.b1", "x"]
 
 
+def test_a_loop_fills_a_dict_and_another_goes_through_it():
+    source = """
+p = {}
+for l in (1, 2):
+    p[f"W{l}"] = randn(2, 2)
+for W in p.values():
+    x = W @ x
+sum(x)
+"""
+    gradients = differentiate(source, {"x": X, "p.W1": W[:2]}, "p").gradients
+    assert list(gradients) == ["p.W1", "p.W2"]
+    assert np.allclose(gradients["p.W2"], np.outer([1, 1], W[:2] @ X))
+
+
+def test_a_dict_that_was_not_given_is_asked_for():
+    with pytest.raises(GradError, match=r"--shape params\.W1=4x3"):
+        differentiate(LAYER)
+
+
 def test_a_last_function_takes_given_values_over_its_defaults():
     source = "def f(x, k=2.5, e=1.0): return k * x + e"
     assert differentiate(source, {"x": 2}).value == 6

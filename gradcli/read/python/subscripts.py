@@ -33,6 +33,9 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
             return found
         return built(found) if base.is_built else Items(found)
     array = node_of(heap, base)
+    if isinstance(key, str) and array in ops.undrawn:
+        example = f"--shape {array.name}.{key}=4x3"
+        raise ops.error(f"{array.name} is a dict here; give each of its entries, as in {example}")
     node = ops.apply("index", array, index=indices(ops, array, key))
     if not isinstance(base, Cell):
         return new_cell(node, is_whole=all_whole(cells_in(base)))

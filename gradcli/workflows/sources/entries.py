@@ -1,10 +1,9 @@
 """Finds the user's gradient of an input that lies in a dict or a list."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 
-from gradcli.core.gradient_names import is_named_for, variable_of, weight_of
+from gradcli.core.gradient_names import holds_gradients, is_named_for, variable_of, weight_of
 from gradcli.core.trees import Path, path_of
 from gradcli.emit.containers import Containers
 from gradcli.graph.nodes import Node, Program
@@ -14,7 +13,12 @@ def short_names(program: Program) -> dict[str, Node]:
     """What backward lines may call the entries: `W1` for params.W1, or a variable that holds it."""
     containers = Containers(program)
     counts = Counter(name for name, _ in program.variables)
-    names = {name: node for node, name in containers.variables().items() if name not in counts}
+    names = {
+        name: node
+        for node, name in containers.variables().items()
+        # Whether W1 is layers[0].W or layers[1].W is not ours to guess.
+        if name not in counts and all(isinstance(key, str) for key in containers.paths[node])
+    }
     for name, node in program.variables:
         if node in containers.paths and counts[name] == 1:
             names[name] = node
@@ -38,7 +42,7 @@ def entry_gradients(program: Program, assigned: Collection[str]) -> dict[Node, s
 
 def _mirrors(place: Path, path: Path) -> bool:
     """Whether grads['dW1'] or dlayers[0][1] lies in its container as this input does in its own."""
-    if re.fullmatch(r"(g|grad|gradient)s?\d*", place[0]):
+    if holds_gradients(place[0]):
         wanted = path[1:] if len(place) == len(path) else path
     elif weight_of(place[0], path[:1]) or variable_of(place[0], [path[0].removesuffix("s")]):
         wanted = path[1:]
