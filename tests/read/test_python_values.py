@@ -98,8 +98,9 @@ REFUSED = {
     "a = [s]; a.append(s, t); f = a[0]": "does not fit append",
     "f = {'{0.real}'.format(1): s}": "a field holds only",
     "f = s if isinstance(s, float) else t": "not known here",
+    "h = 2*M; row = h[np.argmax(M[:, 0])]; row += s; f = h": "may or may not",
     "f = foo(x)": "there is no function foo$",
-    "f = u(u + 1)": r"write u\*\(\.\.\.\)",
+    "u = 2*s; f = u(s, t)": r"write u\*\(\.\.\.\)",
 }
 
 
@@ -108,6 +109,15 @@ def test_refuses_with_the_cause(source, message):
     with pytest.raises(GradError) as raised:
         differentiate(source, _point(source))
     assert re.search(message, raised.value.message)
+
+
+def test_emitted_code_insists_on_the_size_that_it_was_written_out_for():
+    report = differentiate("f = sum(v**k for k, v in enumerate(x))", {"x": POINT["x"]})
+    module = {}
+    exec(report.code, module)
+    assert module["forward"](POINT["x"])[0] == pytest.approx(report.value)
+    with pytest.raises(ValueError, match="written for"):
+        module["forward"](np.ones(6))
 
 
 def test_pythons_words_stay_variables():

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _KEEP_WHOLE = VIEW_STEPS | {"array", "stack", "concatenate", "sum", "abs", "negative", "sign"}
 _KEEP_WHOLE |= {"add", "subtract", "multiply", "power", "square", "maximum", "minimum", "where"}
 _KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "constant"}
+_KEEP_WHOLE |= {"lookup"}
 _KEEP_WHOLE |= {"pad", "windows", "roll", "tile", "repeat", "tril", "triu", "cumsum", "cumprod"}
 _KEEP_WHOLE |= {"prod", "sort", "sort_by", "floor", "ceil", "rint"}
 _CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))

@@ -32,15 +32,8 @@ def sources_of(node: Node) -> list[Node]:
     return [part for part in parts if part.gate is INPUT or "seed" in part.options]
 
 
-def settled_truth(heap: Heap, value: Any) -> bool | None:
-    """Whether a value counts as true, if sizes and settings decide that; None if data does."""
-    if not isinstance(value, Cell):
-        return bool(value)
-    node = heap.read(value)
-    return bool(heap.ops.held(node)) if is_settled(heap, node) else None
-
-
 def is_settled(heap: Heap, node: Node) -> bool:
+    """Whether sizes and settings decide a scalar, and data does not."""
     return not node.shape and all(
         not each.shape and (each.kind == "integer" or each in heap.ops.booleans)
         for each in sources_of(node)
@@ -50,9 +43,11 @@ def is_settled(heap: Heap, node: Node) -> bool:
 def required_truth(heap: Heap, value: Any, subject: str) -> bool:
     """The truth of a test that data may not decide. Whole inputs in it become settings."""
     ops = heap.ops
-    if (truth := settled_truth(heap, value)) is not None:
-        return truth
+    if not isinstance(value, Cell):
+        return bool(value)
     node = heap.read(value)
+    if is_settled(heap, node):
+        return bool(ops.held(node))
     sources = sources_of(node)
     if node.shape or any(s.shape or s in ops.undrawn or evaluate(s) % 1 for s in sources):
         raise ops.error(f"{subject} may depend on sizes and settings, but not on data; use where")

@@ -44,6 +44,8 @@ def pick(heap: Heap, base: Any, key: Any) -> Any:
     if library == TYPED_AS_LIST and isinstance(key, slice):  # a new list, of the same rows
         return heap.doubtful(copy, [base]) if len(node.shape) > 1 else copy
     copy.is_array |= Ellipsis in node.options["index"]
+    if node.gate.name == "lookup" and node.gate.is_view(node.use) and copy.is_mutable:
+        return heap.doubtful(copy, [base])  # a view of the row that the data pick
     return heap.share(base, node, "view") if copy.is_mutable and is_view_step(node) else copy
 
 
