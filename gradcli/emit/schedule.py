@@ -48,7 +48,7 @@ class Schedule:
         if self.is_compact:
             self._split_long_lines()
         # As the nodes were made, which is as they were typed and then as the gradient flows.
-        ordered = sorted(self.variables & made, key=lambda node: node.turn)
+        ordered = sorted(self.variables & made, key=_in_turn)
         if self._speller:  # idioms make lines of their own
             ordered = self._in_order(ordered)
         lines = [node for node in ordered if node in self.variables and node.gate is not INPUT]
@@ -231,3 +231,8 @@ def _owner_of_shape(node: Node) -> Node | None:
     owner, *others = {size.operands[0] for size in sizes}
     is_typed = node.wire is None and all(size.name for size in sizes)
     return owner if not others and len(owner.shape) == len(sizes) and not is_typed else None
+
+
+def _in_turn(node: Node) -> tuple[int, bool]:
+    """A check shares the turn of the value that it checks, and comes after it."""
+    return node.turn, node.gate.name == "written_for"

@@ -60,6 +60,7 @@ AS_IN_PYTHON = [
     "ws = [s, t]; f = ws[len(x)] if len(x) < 2 else ws[1]",
     "f = s if 2 in range(len(x)) and 7 not in [1, 2] else t",
     "f = M[range(2), [2, 0]]",
+    "first, *rest = [r*r for r in (x, 2*x, 3*x)]; f = first*sum(rest)",
     "import math; f = x[:math.ceil(len(x)/2)]*math.prod(M.shape)/math.factorial(3)",
     "q, r = divmod(len(x), 2); f = x[slice(r, round(0.9*q) + 2)]",
     "f = sum(s*t for _ in range(int(s/t + 0.5)))",
@@ -115,9 +116,9 @@ def test_emitted_code_insists_on_the_size_that_it_was_written_out_for():
     report = differentiate("f = sum(v**k for k, v in enumerate(x))", {"x": POINT["x"]})
     module = {}
     exec(report.code, module)
-    assert module["forward"](POINT["x"])[0] == pytest.approx(report.value)
+    assert module["value_and_grad"](POINT["x"])[0] == pytest.approx(report.value)
     with pytest.raises(ValueError, match="written for"):
-        module["forward"](np.ones(6))
+        module["value_and_grad"](np.ones(6))
 
 
 def test_pythons_words_stay_variables():

@@ -35,11 +35,17 @@ def truth_of(walker: "StatementWalker", tree: ast.expr) -> bool | Node:
 
 def that_may_vary(fixed: dict[Node, int], live: set[Node]) -> dict[Node, int]:
     """A whole number that only counts rounds is a setting, which emitted code does not take."""
-    return {
-        node: value
-        for node, value in fixed.items()
-        if any(source.gate is not INPUT or source in live for source in sources_of(node))
-    }
+
+    def may_vary(root: Node) -> bool:
+        parts = ancestors([root], lambda node: node.fixed or node.gate.name == "size")
+        return any(
+            part in live
+            if part.gate is INPUT
+            else part.gate.name == "size" or "seed" in part.options
+            for part in parts
+        )
+
+    return {node: value for node, value in fixed.items() if may_vary(node)}
 
 
 def _is_of_sizes(ops: Operations, test: Node) -> bool:

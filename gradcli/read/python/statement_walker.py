@@ -33,7 +33,7 @@ from gradcli.read.python.statements import (
     flattened,
 )
 from gradcli.read.python.states import States
-from gradcli.read.python.values import Items, Table, node_of, plain
+from gradcli.read.python.values import Items, Table, built, node_of, plain
 from gradcli.read.python.variables import ForwardPass, Pass
 
 _UNUSED = "this result is not used; give it a name"
@@ -179,7 +179,7 @@ class StatementWalker(ExpressionWalker):
             parts = iteration.iterate(self, value)
         if star is not None and len(parts) >= count - 1:
             end = len(parts) - (count - 1 - star)
-            parts[star:end] = [Items(parts[star:end])]
+            parts[star:end] = [built(parts[star:end])]
         if len(parts) != count:
             raise self.ops.error(f"these {count} names need {count} values")
         return parts
