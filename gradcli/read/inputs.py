@@ -18,13 +18,14 @@ from gradcli.core.point import Point, check_size, name_seed
 from gradcli.core.trees import leaves, path_name, path_of
 from gradcli.gates import INPUT
 from gradcli.gates.shapes import describe
-from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed
+from gradcli.graph.nodes import Node, Program, ancestors, evaluate, needed, with_their_loops
 from gradcli.read.backward_lines import read_backward
 from gradcli.read.containers import DeclaringPass, given_value, supply_constants
 from gradcli.read.formulas.printed import reading
 from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.given import Given
 from gradcli.read.operations import Operations
+from gradcli.read.python.attempts import Plan, attempt
 from gradcli.read.python.conditions import that_may_vary
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import CONSTANTS, Namespace
@@ -207,6 +208,17 @@ def load(
 
     `constants` marks the text as Python, and holds the values of the globals that it reads.
     """
+    return attempt(partial(_load, text, point, origin, with_backward, constants))
+
+
+def _load(
+    text: str,
+    point: Point,
+    origin: str,
+    with_backward: bool,
+    constants: Mapping[str, Any] | None,
+    plan: Plan,
+) -> Program:
     ops = Operations([point.seed])
     given = Given(point, text)
     inputs = _Inputs(ops, given, point.seed)
@@ -234,7 +246,11 @@ def load(
         walker = StatementWalker(names)
         declaring = DeclaringPass(names, walker.heap, given, inputs.forms, roots)
         walker.forward = walker.current = declaring
+        # Backward lines read the variables of every round.
+        plan.may_roll = not (with_backward and sections.output_name)
+        walker.loops.plan = plan
         output = walker.finish(walker.run(sections.forward))
+        plan.rolled = []  # no later error comes of rolling
         inputs.make_unread({*given.roots, *wanted} - {*names.variables}, text, names)
         inputs.check_given(names.variables)
         program = Program(text, [], [], output, [], inputs.drawn)
@@ -262,7 +278,7 @@ def load(
 
 
 def _choose_inputs(program: Program, inputs: _Inputs, asked: list[Node], flags: set[Node]) -> None:
-    used = ancestors([program.output, *(line.node for line in program.backward)])
+    used = with_their_loops([program.output, *(line.node for line in program.backward)])
     entries = sum(node.size for node in {*used, *inputs.nodes.values()} if node.shape)
     if entries > limits.ARRAY_ENTRIES:
         raise GradError(

@@ -31,7 +31,7 @@ class Operations:
         self.frozen: list[tuple[Node, Place | None]] = []
         self.fixed_sizes: dict[Node, Any] = {}  # those of them that emitted code insists on
         self.signs: dict[Place, str] = {}  # how each product with no `*` or `@` was read
-        self._count = self._stages = self._draws = 0
+        self._count = self._stages = self.draws = 0
 
     def error(self, message: str) -> GradError:
         return GradError(message, self.graph.place)
@@ -74,11 +74,11 @@ class Operations:
         return self.graph.expand(text, names, self.apply)
 
     def draw(self, name: str, shape: Any, **options: Any) -> Node:
-        self._draws += 1
+        self.draws += 1
         sizes = self.settled(shape)
         while self.frozen and self.frozen[-1][1] == self.graph.place:
             self.frozen.pop()  # a draw is an input, so emitted code holds none of its options
-        return self.apply(name, shape=sizes, seed=[*self.seed, self._draws], **options)
+        return self.apply(name, shape=sizes, seed=[*self.seed, self.draws], **options)
 
     def node(self, value: Any) -> Node:
         """The node for a value that is used as a number or an array."""

@@ -206,6 +206,10 @@ def _concatenate(ops: Operations, arrays: Any, axis: Any = 0) -> Node:
 
 @form("stack")
 def _stack(ops: Operations, arrays: Any, axis: Any = 0) -> Node:
+    if isinstance(arrays, Node) and arrays.shape:  # its rows, as a loop leaves a list
+        order = [*range(1, len(arrays.shape))]
+        order.insert(axis_number(ops, arrays, axis), 0)
+        return arrays if order[0] == 0 else ops.apply("transpose", arrays, axes=tuple(order))
     return apply_settled(ops, "stack", *sequence(ops, arrays), axis=axis)
 
 

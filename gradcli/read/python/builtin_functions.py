@@ -39,6 +39,11 @@ def _sum(walker: "ExpressionWalker", arguments: list[Any], keywords: dict[str, A
     is_pythons = isinstance(parts, OneShot) or (isinstance(parts, Items) and parts.is_built)
     is_code = walker.ops.is_python or not walker.names.called.isdisjoint(("zip", "enumerate"))
     is_pythons |= is_code and isinstance(parts, tuple | Items)
+    if isinstance(parts, Cell) and parts.is_list and len(parts.node.shape) > 1:
+        if not is_code or arguments[1:] or keywords:
+            raise walker.ops.error("add this list's entries with np.sum(..., axis=0)")
+        total = walker.ops.expand("sum(a, axis=0)", a=walker.heap.read(parts))
+        return new_cell(total, parts.memory.library)
     if not is_pythons or len(arguments) + len(keywords) > 2 or keywords.keys() - {"start"}:
         return NotImplemented
     terms = [*arguments[1:], *keywords.values(), *iterate(walker, parts)]

@@ -1,20 +1,37 @@
 """`for` and `while`. A loop whose rounds cannot be read as one is written out."""
 
 import ast
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.gates import CONSTANT, INPUT
-from gradcli.graph.nodes import Node, sketch
+from gradcli.graph.loops import rounds
+from gradcli.graph.nodes import Node, needed, sketch
 from gradcli.read.python import iteration
+from gradcli.read.python.attempts import CannotRoll, Plan, TooManyRounds
+from gradcli.read.python.branches import PathEnded
 from gradcli.read.python.conditions import truth_of
+from gradcli.read.python.counting import Counted, counted
 from gradcli.read.python.memory import Cell
+from gradcli.read.python.rolling import Rolling
+from gradcli.read.python.round_checks import counters_behind, unlike_rounds
 from gradcli.read.python.settings import sources_of
-from gradcli.read.python.statements import For, Jump, While, flattened, names_set
+from gradcli.read.python.statements import (
+    Block,
+    Expression,
+    For,
+    If,
+    Jump,
+    While,
+    flattened,
+    names_set,
+)
 
 if TYPE_CHECKING:
     from gradcli.read.python.statement_walker import StatementWalker
@@ -23,13 +40,11 @@ if TYPE_CHECKING:
 _SAMPLE = 20  # rounds, from which the length of all of them is told
 
 
-class TooManyRounds(GradError):
-    """A loop is too long to write out."""
-
-
 class Loops:
     def __init__(self, walker: "StatementWalker") -> None:
         self.walker, self.ops = walker, walker.ops
+        self.plan = Plan(may_roll=False)
+        self._rolling: list[Rolling] = []  # those that are under way
         self._depth = 0
         self._numbers: list[int] = []  # of the rounds at hand, in loops that are written out
 
@@ -54,17 +69,64 @@ class Loops:
     def run_for(self, loop: For) -> None:
         source = self.walker.iterable(loop.source)
         self.ops.graph.place = loop.place
-        self._write_out(loop, self._rounds_of(loop, source))
+        alike = counted(self.walker.heap, source) if self._may_roll(loop) else None
+        if alike and alike.rounds > (2 if alike.start.fixed and alike.stop.fixed else 0):
+            self._roll(loop, alike)
+        else:
+            self._write_out(loop, self._rounds_of(loop, source))
+
+    def _may_roll(self, loop: For) -> bool:
+        is_planned = self.plan.may_roll and loop.place not in self.plan.written_out
+        return is_planned and not loop.orelse and not _may_leave(loop.body)
+
+    def _roll(self, loop: For, counted: Counted) -> None:
+        graph = self.ops.graph
+        for counter in counters_behind(counted.start) + counters_behind(counted.stop):
+            raise CannotRoll(counter.place or loop.place)
+        _refuse_vast(loop, counted.rounds)
+        known = len(graph.nodes)
+        self._rolling.append(Rolling(self.walker, loop, counted))
+        try:
+            with self.opened():
+                self._rolling[-1].run()
+        except TooManyRounds:
+            raise
+        except (GradError, PathEnded) as error:
+            raise CannotRoll(loop.place, error if isinstance(error, GradError) else None) from None
+        counter = self._rolling.pop().counter
+        self.plan.rolled.append(loop.place)
+        if self._rolling:
+            return
+        body = [n for n in graph.nodes[known:] if n.sweep and n.sweep.chain[0] is counter.sweep]
+        live = needed(body, [node.leave for node in body if node.leave and not node.leave.sweep])
+        sweeps = Counter(node.sweep for node in live if node.sweep)
+        times = {sweep: prod(rounds(each.counter) for each in sweep.chain) for sweep in sweeps}
+        _refuse_vast(loop, sum(times[sweep] * stages for sweep, stages in sweeps.items()))
+        if unlike := unlike_rounds(live):
+            raise CannotRoll(unlike.place or loop.place)
+
+    def notice(self, tree: ast.expr, value: Any) -> None:
+        """Count each time that a body reaches a list, and whether only for its last entry."""
+        match tree:
+            case _ if not self._rolling:
+                return
+            case ast.Subscript(ast.Name(name), ast.UnaryOp(ast.USub(), ast.Constant(1))):
+                holder = self.walker.names.scope.holder(name)
+                for rolling in self._rolling:
+                    rolling.reads.last[id(holder and holder.names.get(name))] += 1
+        if isinstance(value, list):
+            for rolling in self._rolling:
+                rolling.reads.whole[id(value)] += 1
 
     def run_while(self, loop: While) -> None:
         _take_bounds_as_whole(self.walker, loop)
         self._write_out(loop, self._rounds_while(loop))
 
-    def _write_out(self, loop: For | While, rounds: Iterable[int]) -> None:
+    def _write_out(self, loop: For | While, numbers: Iterable[int]) -> None:
         walker = self.walker
 
         def read_rounds() -> None:
-            for number in rounds:
+            for number in numbers:
                 self.ops.count_work()
                 with self.opened():
                     self._numbers.append(number)
@@ -103,6 +165,33 @@ class Loops:
                     raise _depends_on_data(loop, jump.condition)
             _refuse_many(loop, number)
             yield number
+
+
+def _may_leave(block: Block, in_inner_loop: bool = False) -> bool:
+    """Whether a loop's body has a `return`, or a `break` of its own."""
+    for statement in block:
+        match statement:
+            case Expression(is_returned=True):
+                return True
+            case Jump(word="break") if not in_inner_loop:
+                return True
+            case If() | For() | While():
+                is_inner = in_inner_loop or not isinstance(statement, If)
+                if _may_leave(statement.body, is_inner) or _may_leave(
+                    statement.orelse, in_inner_loop
+                ):
+                    return True
+    return False
+
+
+def _refuse_vast(loop: For, stages: int) -> None:
+    """Half of the limit is left for the backward pass."""
+    if stages > limits.UNROLLED_STAGES // 2:
+        raise TooManyRounds(
+            f"the rounds of this loop are over the limit of {limits.UNROLLED_STAGES // 2:,} stages "
+            "in all; use fewer rounds, since the code that is emitted is right for any number",
+            loop.place,
+        )
 
 
 def _number_of(source: Any, entry: Any, position: int) -> int:

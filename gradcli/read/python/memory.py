@@ -17,7 +17,7 @@ _RESHAPES = frozenset(("reshape", "squeeze", "expand_dims"))
 VIEW_STEPS = _RESHAPES | {"index", "transpose"}
 TYPED_AS_LIST = "list"  # the library of an input that Python would hold as a list
 # PyTorch leaves the results of LAPACK column by column.
-_REORDER = frozenset(("transpose", "einsum", "solve", "inv", "cholesky"))
+_REORDER = frozenset(("transpose", "einsum", "solve", "inv", "cholesky", "enter", "leave"))
 _MAKE_FLOATS = frozenset(("zeros", "ones", "eye", "put", "to_float", "divide", "randn", "rand"))
 
 
@@ -126,6 +126,8 @@ class Heap:
     def write(self, cell: Cell, node: Node) -> None:
         """Give a cell new entries of its own shape."""
         self.read(cell)
+        if cell.is_list:
+            raise self.ops.error("a list that a loop has filled cannot change; make it an array")
         memory = cell.memory
         while cell.parent:
             node, cell = self._undo(cell.node, node), cell.parent
@@ -150,9 +152,11 @@ class Heap:
         return ops.apply("transpose", entries, axes=tuple(map(order.index, sorted(order))) or None)
 
     def put(self, array: Node, index: tuple[Any, ...], entries: Node, add: bool = False) -> Node:
-        if not _holds_floats(array):  # or emitted code would round what it stores
-            array = self.ops.apply("to_float", array)
-        return self.ops.apply("put", array, entries, index=index, add=add)
+        return self.ops.apply("put", self.as_floats(array), entries, index=index, add=add)
+
+    def as_floats(self, array: Node) -> Node:
+        """An array that emitted code can store into without rounding."""
+        return array if _holds_floats(array) else self.ops.apply("to_float", array)
 
     def _is_row_major(self, root: Node) -> bool:
         """Whether a new array surely lies row by row. Most results lie as their operands do."""

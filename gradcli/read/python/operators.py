@@ -136,7 +136,8 @@ def _same_shape(heap: Heap, left: tuple[Cell, ...], right: tuple[Cell, ...]) -> 
 
 def _is_list(value: Any) -> bool:
     if isinstance(value, Cell):
-        return value.memory.library == TYPED_AS_LIST and bool(value.node.shape)
+        is_typed = value.memory.library == TYPED_AS_LIST and bool(value.node.shape)
+        return is_typed or value.is_list
     return isinstance(value, tuple | Items)
 
 

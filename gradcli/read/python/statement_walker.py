@@ -104,6 +104,7 @@ class StatementWalker(ExpressionWalker):
         value = super().iterable(tree)
         if isinstance(tree, ast.Name):
             self.states.notice(tree.id)
+        self.loops.notice(tree, value)
         return value
 
     @contextmanager

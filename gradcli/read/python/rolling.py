@@ -1,0 +1,351 @@
+"""A loop whose rounds are alike, as a loop in the graph.
+
+The body is read on trial until all that it changes is known and carried from round to round.
+Whatever cannot be carried becomes unusable, so that only a source which uses it is read again.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from gradcli.graph.loops import carry, close_loop, open_loop
+from gradcli.graph.nodes import Node
+from gradcli.read.python.attempts import CannotRoll
+from gradcli.read.python.counting import Counted, plus
+from gradcli.read.python.memory import Cell, Storage, new_cell, unusable
+from gradcli.read.python.round_checks import (
+    counters_behind,
+    grows_unseen,
+    in_first_round,
+    sizes_before,
+)
+from gradcli.read.python.statements import For, names_set
+from gradcli.read.python.states import is_unchanged
+from gradcli.read.python.values import Items
+
+if TYPE_CHECKING:
+    from gradcli.read.python.statement_walker import StatementWalker
+
+_TRIALS = 8
+
+
+@dataclass
+class Slot:
+    """A variable, or an entry of a list or a dict, that the body sets."""
+
+    holder: Any
+    key: Any
+    initial: Any
+    end: Any  # as the latest trial left it
+    is_carried: bool = True
+    entered: Any = None
+
+
+@dataclass
+class Growing:
+    """A list that the body appends to once a round."""
+
+    name: str
+    items: Items
+    initial: list[Any]
+    last: Slot | None = None  # what `name[-1]` reads
+    appended: Any = None
+
+
+@dataclass
+class Reads:
+    """How often the body has reached each list, by its id."""
+
+    whole: Counter[int] = field(default_factory=Counter)
+    last: Counter[int] = field(default_factory=Counter)  # of those, as in `hs[-1]`
+
+
+class Rolling:
+    def __init__(self, walker: "StatementWalker", loop: For, counted: Counted) -> None:
+        self.walker, self.loop, self.counted = walker, loop, counted
+        self.ops, self.heap, self.graph = walker.ops, walker.heap, walker.ops.graph
+        self.scope, self.plan = walker.names.scope, walker.loops.plan
+        self.before = walker.states.take(self.scope)
+        self.slots: dict[tuple[int, Any], Slot] = {}
+        self.arrays: dict[Storage, Node] = {}  # changed in place, each with its state
+        self.lists: dict[int, Growing] = {}
+        self.reads = Reads()
+        self._shapes: dict[Node, tuple[Any, ...]] = {}  # of ends, in sizes from before the loop
+        self._grown: list[Node] = []
+
+    def require(self, condition: object) -> None:
+        if not condition:
+            raise CannotRoll(self.loop.place)
+
+    def run(self) -> None:
+        ops, states = self.ops, self.walker.states
+        history, outer = self.walker.names.declarations.history, self.graph.sweep
+        known, frozen, held, draws = len(history), len(ops.frozen), {**ops.fixed_sizes}, ops.draws
+        states.open.append(self.before)
+        for _ in range(_TRIALS):
+            self._read_body()
+            del history[known:]
+            self.require(ops.draws == draws)
+            for node, _place in ops.frozen[frozen:]:
+                self.require(self.counter not in counters_behind(node))
+            self.before = states.completed(self.before, self.scope)
+            if not self._finds_more():
+                break
+            self._note_shapes()
+            self.graph.sweep, ops.fixed_sizes = outer, held.copy()
+            del ops.frozen[frozen:]
+            states.restore(self.before, self.scope)
+        else:
+            self.require(False)
+        states.open.pop()
+        self._hold_outside(frozen)
+        self._close()
+
+    def _read_body(self) -> None:
+        walker, counted, ops = self.walker, self.counted, self.ops
+        self.graph.place = self.loop.place
+        self.counter = open_loop(self.graph, counted.start, counted.stop, ops.node(counted.step))
+        self._grown, self.reads = [], Reads()
+        for memory in self.arrays:
+            memory.node = self.arrays[memory] = carry(self.graph, self.heap.as_floats(memory.node))
+        for slot in self.slots.values():
+            slot.holder[slot.key] = slot.entered = self._entered(slot)
+        for growing in self.lists.values():
+            # An entry at the end tells `append` from `insert(0, ...)`.
+            last = self._entered(growing.last) if growing.last else self._unusable(growing.name)
+            growing.items[-1:] = [last]
+            if growing.last:
+                growing.last.entered = last
+        self._at_start = walker.states.take(self.scope)
+        walker._bind(self.loop.target, counted.entry(self.counter))
+        walker.branches.land("continue", lambda: walker.execute(self.loop.body))
+        self.graph.place = self.loop.place
+
+    def _entered(self, slot: Slot) -> Any:
+        if not slot.is_carried:
+            return self._unusable(slot.key)
+        return self._carried(slot.initial, slot.end)
+
+    def _carried(self, initial: Any, end: Any) -> Any:
+        if type(end) is tuple:
+            return tuple(map(self._carried, initial, end))
+        node = self.heap.read(initial)
+        grows = node.shape != end.node.shape
+        if grows:
+            zeros = self.ops.apply("zeros", shape=self._shapes[end.node])
+            node = zeros if node.is_literal(0) else self.ops.apply("add", node, zeros)
+        state = carry(self.graph, node)
+        self._grown += [state] if grows else []
+        return _like(end, state)
+
+    def _unusable(self, key: Any) -> Cell:
+        reason = f"{key} cannot be carried through the loop on line {self.loop.place.line}"
+        self.plan.left_behind[reason] = self.loop.place
+        return unusable(self.ops, reason)
+
+    def _finds_more(self) -> bool:
+        """Whether the trial changed anything that it did not carry, or not as it was carried."""
+        found = len(self.arrays), len(self.slots), len(self.lists)
+        is_amended = False
+        for memory, node in self.before.arrays.items():
+            if memory.node is not node and memory not in self.arrays:
+                self.require(node.kind == "real" and not memory.is_whole)
+                self.arrays[memory] = node
+        self._note_changes(self.scope.names, self.before.variables)
+        for container, contents in self.before.containers.values():
+            if isinstance(container, Items) and id(container) in self.lists:
+                is_amended |= self._check_growth(self.lists[id(container)])
+            elif isinstance(container, Items) and len(container) == len(contents) + 1:
+                self._note_growth(container, list(contents))
+            elif not is_unchanged(container, contents):
+                self.require(len(container) == len(contents))
+                self.require(isinstance(container, list) or list(container) == list(contents))
+                self._note_changes(container, contents)
+        for slot in self.slots.values():
+            end, slot.end = slot.end, slot.holder[slot.key]
+            if slot.is_carried and not self._can_carry(slot.initial, slot.end):
+                slot.is_carried, is_amended = False, True
+            is_amended |= slot.is_carried and _traits(end) != _traits(slot.end)
+        return is_amended or found != (len(self.arrays), len(self.slots), len(self.lists))
+
+    def _note_changes(self, holder: Any, contents: Any) -> None:
+        for key in contents if isinstance(contents, dict) else range(len(contents)):
+            if holder[key] is not contents[key] and (id(holder), key) not in self.slots:
+                self.slots[id(holder), key] = Slot(holder, key, contents[key], holder[key])
+
+    def _note_growth(self, items: Items, initial: list[Any]) -> None:
+        """Only a list that one variable holds can be swapped for an array afterwards."""
+        names = [name for name, value in self.before.variables.items() if value is items]
+        self.require(names and self.before.holders[id(items)] == 1)
+        helpers = self.walker.calling[-1:]
+        self.require(all(names[0] not in helper.parameters for helper in helpers))
+        growing = self.lists[id(items)] = Growing(names[0], items, initial, appended=items[-1])
+        if initial and self.reads.last[id(items)]:
+            growing.last = Slot(items, names[0], initial[-1], items[-1])
+            self.require(self._can_carry(initial[-1], items[-1]))
+
+    def _check_growth(self, growing: Growing) -> bool:
+        items, reads = growing.items, self.reads
+        self.require(reads.whole[id(items)] - reads.last[id(items)] == 1)
+        self.require(is_unchanged(items[:-1], self._at_start.containers[id(items)][1]))
+        self.require(self.scope.names[growing.name] is items)
+        earlier, growing.appended = growing.appended, items[-1]
+        if growing.last:
+            growing.last.end = items[-1]
+            self.require(self._can_carry(growing.last.initial, items[-1]))
+        return _traits(earlier) != _traits(items[-1])
+
+    def _can_carry(self, initial: Any, end: Any) -> bool:
+        if type(initial) is tuple and type(end) is tuple and len(initial) == len(end):
+            return all(map(self._can_carry, initial, end))
+        if not (self._is_plain(initial) and self._is_plain(end)) or end.is_whole:
+            return False
+        return not initial.node.shape or initial.node.shape == end.node.shape
+
+    def _is_plain(self, value: Any) -> bool:
+        """Whether a value is numbers alone, which no later round changes in place."""
+        if not isinstance(value, Cell) or value.memory.refusal or value.is_list:
+            return False
+        return value.node.kind != "mask" and self.arrays.keys().isdisjoint(_memories(value))
+
+    def _carried_slots(self) -> list[Slot]:
+        lasts = [growing.last for growing in self.lists.values() if growing.last]
+        return [slot for slot in [*self.slots.values(), *lasts] if slot.is_carried]
+
+    def _note_shapes(self) -> None:
+        for slot in self._carried_slots():
+            for initial, end in zip(_cells(slot.initial), _cells(slot.end), strict=True):
+                if initial.node.shape != end.node.shape:
+                    self._shapes[end.node] = self._shape_of(end.node, {})
+
+    def _shape_of(self, node: Node, ends: dict[Node, Node]) -> tuple[Any, ...]:
+        twin = next((state for state, end in ends.items() if node in (end, state)), node)
+        shape = sizes_before(self.graph, twin, self.counter)
+        self.require(shape is not None)
+        return shape or ()
+
+    def _hold_outside(self, known: int) -> None:
+        """Emitted code checks a size that the body relies on before the loop."""
+        ops = self.ops
+        for at, (node, place) in enumerate(ops.frozen[known:], known):
+            if node.sweep is self.counter.sweep:
+                twin = in_first_round(self.graph, node, self.counter)
+                self.require(twin)
+                ops.frozen[at] = (twin or node, place)
+                if node in ops.fixed_sizes:
+                    ops.fixed_sizes[twin or node] = ops.fixed_sizes[node]
+        ops.fixed_sizes = {
+            node: value
+            for node, value in ops.fixed_sizes.items()
+            if node.sweep is not self.counter.sweep
+        }
+
+    def _close(self) -> None:
+        walker, slots = self.walker, self._carried_slots()
+        self._refuse_shared(slots)
+        ends = {state: memory.node for memory, state in self.arrays.items()}
+        states: dict[Cell, Node] = {}
+        for slot in slots:
+            for entered, end in zip(_cells(slot.entered), _cells(slot.end), strict=True):
+                states[entered] = entered.memory.first
+                ends[entered.memory.first] = self.heap.read(end)
+        kept = self._kept_variables(ends)
+        stacks = {key: self._stack(growing, ends) for key, growing in self.lists.items()}
+        self.require(all(grows_unseen(state, ends.values()) for state in self._grown))
+        finals = close_loop(self.graph, ends)
+        for memory, state in self.arrays.items():
+            memory.node = finals[state]
+            walker.current.changed(Cell(memory))
+
+        def final(entered: Any, end: Any) -> Any:
+            if type(end) is tuple:
+                return tuple(map(final, entered, end))
+            return self._after(end, finals[states[entered]])
+
+        for slot in self.slots.values():
+            value = final(slot.entered, slot.end) if slot.is_carried else self._unusable(slot.key)
+            slot.holder[slot.key] = value
+        for name, value in [*self.scope.names.items()]:
+            if name in kept:
+                value = self._after(value, finals[kept[name]])
+            elif id(value) in stacks and name == self.lists[id(value)].name:
+                value = self._after(value[-1], finals[stacks[id(value)]])
+                value.is_list = value.is_array = True
+            elif self._is_own(name):
+                value = self._unusable(name)
+            if value is not self.before.variables.get(name, value) or self._is_own(name):
+                walker.merge_name(name, value)
+
+    def _is_own(self, name: str) -> bool:
+        """Whether the body sets a variable and takes no value for it from the round before."""
+        slot = self.slots.get((id(self.scope.names), name))
+        if slot:
+            return not slot.is_carried
+        return name not in self.before.variables and name in names_set([self.loop])
+
+    def _after(self, end: Cell, node: Node) -> Cell:
+        cell = _like(end, node)
+        return self.heap.doubtful(cell, [end])
+
+    def _kept_variables(self, ends: dict[Node, Node]) -> dict[str, Node]:
+        """A state for each variable that starts in the body, to be read after the loop."""
+        kept = {}
+        for name, value in self.scope.names.items() if self.loop.place in self.plan.keeping else ():
+            if self._is_own(name) and self._is_plain(value) and not value.is_whole:
+                node = self.heap.read(value)
+                shape = self._shape_of(node, ends)
+                start = self.ops.apply("zeros", shape=shape) if shape else self.ops.node(0)
+                kept[name] = carry(self.graph, start)
+                ends[kept[name]] = node
+        return kept
+
+    def _stack(self, growing: Growing, ends: dict[Node, Node]) -> Node:
+        """A state that has a row for each entry of the list."""
+        ops, entries = self.ops, [*growing.initial, growing.appended]
+        self.require(all(map(self._is_plain, entries)) and not growing.appended.is_whole)
+        *earlier, appended = map(self.heap.read, entries)
+        self.require(all(node.shape == appended.shape for node in earlier))
+        length = plus(ops, self.counted.count(ops), len(earlier))
+        rows = ops.apply("zeros", shape=(length, *self._shape_of(appended, ends)))
+        for at, node in enumerate(earlier):
+            rows = self.heap.put(rows, (at,), node)
+        state = carry(self.graph, rows)
+        position = plus(ops, self.counted.position(ops, self.counter), len(earlier))
+        ends[state] = self.heap.put(state, (position,), appended)
+        ends[state].name = growing.name
+        return state
+
+    def _refuse_shared(self, slots: list[Slot]) -> None:
+        """A carried value may change in place only if nothing else could see that."""
+        ends = [cell for slot in slots for cell in _cells(slot.end)]
+        ends += _cells(tuple(growing.appended for growing in self.lists.values()))
+        sharers = Counter(memory for cell in ends for memory in _memories(cell))
+        for slot in slots:
+            for initial, entered, end in zip(
+                *map(_cells, (slot.initial, slot.entered, slot.end)), strict=True
+            ):
+                if entered.memory.node is not entered.memory.first:
+                    self.require(not initial.is_mutable)
+                    self.require(sharers[entered.memory] <= (entered.memory is end.memory))
+                    for memory in _memories(end):
+                        self.require(sharers[memory] == 1 and memory not in self.before.arrays)
+
+
+def _like(model: Cell, node: Node) -> Cell:
+    cell = new_cell(node, model.memory.library)
+    cell.is_array |= model.is_array
+    return cell
+
+
+def _traits(value: Any) -> list[Any]:
+    return [(cell.node.shape, cell.memory.library, cell.is_array) for cell in _cells(value)]
+
+
+def _cells(value: Any) -> list[Cell]:
+    if type(value) is tuple:
+        return [cell for part in value for cell in _cells(part)]
+    return [value] if isinstance(value, Cell) else []
+
+
+def _memories(cell: Cell) -> set[Storage]:
+    return {cell.memory, *cell.memory.origins}
