@@ -236,7 +236,7 @@ def _load(
         )
         updates = [each for each in sections.forward if isinstance(each, Update)]
         updated = {ast.unparse(update.target) for update in updates}
-        updated |= set_within(sections.forward, If)
+        updated.update(set_within(sections.forward, If))
         declarations = Declarations(inputs.make, {*roots, *given.paths, *in_file, *wanted}, updated)
         declarations.counters = set_within(sections.forward, For | While)
         names = Namespace(ops, source, declarations)

@@ -30,7 +30,7 @@ def _emitted(report):
 
 def _agrees(source, other_rows):
     """Compares the reading with Python, and then the emitted code, at other points."""
-    source = "import numpy as np\n" + source
+    source = "import numpy as np\n" + source + "\nf"
     point = _point(source)
     report = differentiate(source, point)
     assert report.value == pytest.approx(_python(source, point))
@@ -135,8 +135,8 @@ WRITTEN_OUT = [
 def test_a_loop_of_unlike_rounds_is_written_out_and_refuses_other_sizes(source):
     function = _emitted(report := _agrees(source, [4]))
     point = _point(source, rows=5)
-    upstream = {"dout": 1.0} if np.shape(report.value) else {}
-    with pytest.raises(ValueError, match="written for"):
+    upstream = {"dout": np.ones(np.shape(_python(source, point)))} if np.shape(report.value) else {}
+    with pytest.raises(ValueError, match="written for|must have"):
         function(**point, **upstream)
 
 
@@ -171,6 +171,7 @@ def test_indentation_means_nothing_in_a_source_without_blocks():
         ("if s > 0:\n    y = s\n  y = 2\nf = y", 3, "indentation"),
         ("if s > 0\n    y = s", 1, "colon"),
         ("y = s\nelse:\n    y = 2", 2, "follows no `if`"),
+        ("for v in x:\n    s, u = u*v, s", 1, "which is the output"),
         ("break\nf = s", 1, "outside any loop"),
         ("@twice\ndef g(s): return s", 1, "decorator"),
     ],

@@ -30,6 +30,7 @@ from gradcli.read.python.statements import (
     Unreadable,
     Update,
     While,
+    flattened,
 )
 
 _UPDATES: dict[str, type[ast.operator]] = {
@@ -98,10 +99,15 @@ def _block(lines: list[Line], in_loop: bool, may_be_skipped: bool = False) -> Bl
         try:
             block += _statements(lines[start:end], in_loop)
         except GradError as error:
-            if not may_be_skipped:
+            if not may_be_skipped and not any(map(_may_return, block)):
                 raise
             block.append(Unreadable(lines[start].tokens[0].place, error))
     return block
+
+
+def _may_return(statement: Statement) -> bool:
+    inner = flattened([statement]) if isinstance(statement, If) else ()
+    return any(isinstance(each, Expression) and each.is_returned for each in inner)
 
 
 def _starts(lines: list[Line]) -> list[int]:

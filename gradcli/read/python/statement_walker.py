@@ -30,7 +30,7 @@ from gradcli.read.python.statements import (
     Unreadable,
     Update,
     While,
-    flattened,
+    set_within,
 )
 from gradcli.read.python.states import States
 from gradcli.read.python.values import Items, Table, built, node_of, plain
@@ -69,18 +69,24 @@ class StatementWalker(ExpressionWalker):
         self.has_several_results = isinstance(last, Expression | Assign) and isinstance(
             last.value, ast.Call
         )
+        known = {*self.names.variables, *self.names.declarations.named}
         result = self._step(last)
         if isinstance(last, Compound) and self.current is self.forward:
-            return self._last_variable(last)
+            return self._result_of(last, known)
         return result
 
-    def _last_variable(self, statement: Compound) -> Any:
-        """A source that ends with a block means the variable that the block sets last."""
-        for each in reversed([*flattened([statement])]):
-            if isinstance(each, Assign | Update):
-                target = each.target if isinstance(each, Update) else each.targets[0]
-                return self._changed_variable(target, None)
-        return None
+    def _result_of(self, statement: Compound, known: set[str]) -> Any:
+        """A source that ends with a block means the variable that it updates, or sets last."""
+        names = set_within([statement], Compound)
+        updated = [name for name in names if name in known]
+        if updated and not isinstance(statement, If):
+            names = updated
+        if len(names) > 1 and updated:
+            raise GradError(
+                f"which is the output, {' or '.join(names)}? End the source with its name",
+                statement.place,
+            )
+        return self.names.lookup(names[-1]) if names else None
 
     def execute(self, block: Block) -> None:
         for statement in block:

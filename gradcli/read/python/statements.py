@@ -162,14 +162,13 @@ def directive(statement: Statement, name: str) -> list[ast.expr] | None:
     return None
 
 
-def set_within(block: Block, kind: type | UnionType) -> frozenset[str]:
-    """The variables that statements of a kind set, whole or entry by entry."""
-    inner = [*flattened([each for each in block if isinstance(each, kind)])]
-    targets = [each.target for each in inner if isinstance(each, Update)]
-    targets += [target for each in inner if isinstance(each, Assign) for target in each.targets]
-    names = set(names_set(inner))
-    for target in targets:
-        while isinstance(target, ast.Subscript):
-            target = target.value
-        names.update(_names_in(target))
-    return frozenset(names)
+def set_within(block: Block, kind: type | UnionType) -> list[str]:
+    """The variables that statements of a kind assign to, whole or in part; the latest last."""
+    names: list[str] = []
+    for statement in flattened([each for each in block if isinstance(each, kind)]):
+        if isinstance(statement, Assign | Update):
+            for target in [statement.target] if isinstance(statement, Update) else statement.targets:
+                while isinstance(target, ast.Subscript):
+                    target = target.value
+                names += _names_in(target)
+    return [*dict.fromkeys(reversed(names))][::-1]
