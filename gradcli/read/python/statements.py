@@ -167,7 +167,9 @@ def set_within(block: Block, kind: type | UnionType) -> list[str]:
     names: list[str] = []
     for statement in flattened([each for each in block if isinstance(each, kind)]):
         if isinstance(statement, Assign | Update):
-            for target in [statement.target] if isinstance(statement, Update) else statement.targets:
+            for target in (
+                [statement.target] if isinstance(statement, Update) else statement.targets
+            ):
                 while isinstance(target, ast.Subscript):
                     target = target.value
                 names += _names_in(target)
