@@ -45,7 +45,7 @@ def whole_part(ops: Operations, node: Node) -> Node | None:
     if fraction and evaluate(fraction[0]) // evaluate(fraction[1]) == int(value) and value >= 0:
         top, bottom = fraction
         return ops.whole(top) if bottom.is_literal(1) else ops.apply("floor_divide", top, bottom)
-    return ops.node(int(ops.held(node)))
+    return None
 
 
 def _fraction(ops: Operations, node: Node) -> Fraction | None:
