@@ -293,6 +293,10 @@ def _choose_inputs(program: Program, inputs: _Inputs, asked: list[Node], flags: 
     live = {*used, *asked, *ancestors(program.fixed_sizes)}
     kept = [node for node in inputs.nodes.values() if node in live or node.kind == "real"]
     program.inputs = sorted(kept, key=lambda node: node.place or (0, 0))
+    for name, node in inputs.nodes.items():
+        is_spent = node.kind == "integer" and node not in live and not node.shape
+        if is_spent and name in inputs.given.roots:  # the code is written for this one value
+            program.forms[name] = node
     numbers = {o for n in program.nodes if n.gate.name != "not_equal" for o in n.operands}
     switches = inputs.ops.booleans | (flags - numbers)
     program.wrt = asked or [n for n in program.inputs if n.kind == "real" and n not in switches]

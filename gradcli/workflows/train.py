@@ -144,11 +144,12 @@ def _refuse_training_data(program: Program, point: Point) -> None:
 
 
 def _is_earlier_save(program: Program, path: Path) -> bool:
-    """An earlier save holds every input and nothing else, which a data set does not."""
+    """An earlier save holds every input, and at most the settings besides. A data set does not."""
     containers = Containers(program)
     places = [containers.paths.get(node, (node.name,)) for node in program.inputs]
     try:
         with zipfile.ZipFile(path) as archive:
-            return set(archive.namelist()) == set(map(_member, [*places, *containers.settings]))
+            settings = set(map(_member, containers.settings))
+            return set(archive.namelist()) - settings == set(map(_member, places))
     except (OSError, zipfile.BadZipFile):
         return False

@@ -96,6 +96,14 @@ sum(x)
     assert np.allclose(gradients["p.W2"], np.outer([1, 1], W[:2] @ X))
 
 
+def test_a_number_that_the_code_was_written_for_is_a_setting():
+    code = differentiate("sum(W, axis=k)[0]", {"W": W, "k": 1}).code
+    function = load_module(code)["value_and_grad"]
+    assert function(W)[0] == function(W, k=1)[0] == pytest.approx(W[0].sum())
+    with pytest.raises(ValueError, match="settings"):
+        function(W, k=0)
+
+
 def test_a_dict_that_was_not_given_is_asked_for():
     with pytest.raises(GradError, match=r"--shape params\.W1=4x3"):
         differentiate(LAYER)
