@@ -98,6 +98,11 @@ def test_each_suggested_spelling_means_what_is_said(source, names, spellings):
     [
         ("ax^2 + bx + c", "", "a*x"),
         ("w^T x", "", "--shape"),
+        ("x^TAx", "", "^T @ A @ x"),
+        ("||Ax - b||^2", "", "A @ x"),
+        ("Sin x", "", "brackets"),
+        ("sum([x y])", "xy", "comma"),
+        pytest.param("√" * 50_000 + "x", "", "limit", id="many roots"),
         ("v * Q u", "vQu", "brackets"),
         ("|x + y", "", "pair"),
         ("Q + x I", "Qx", "eye"),

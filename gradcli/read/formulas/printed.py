@@ -1,8 +1,10 @@
 """Formulas as they are printed, written out in the language; and the text that says how."""
 
 import keyword
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise
 
 from gradcli.core.errors import GradError, Place
 from gradcli.gates import SPELLINGS
@@ -11,7 +13,7 @@ from gradcli.read.formulas.bars import without_bars
 from gradcli.read.formulas.bracketless import is_function, with_calls
 from gradcli.read.formulas.forms import FORMS
 from gradcli.read.formulas.latex import translated
-from gradcli.read.formulas.latex_names import is_latex
+from gradcli.read.formulas.latex_names import GREEK, is_latex
 from gradcli.read.formulas.pieces import (
     Fraction,
     Piece,
@@ -30,6 +32,7 @@ from gradcli.read.formulas.tokens import (
 )
 
 _STATEMENTS = ("def", "import", "from", "wrt")
+_MOST_MARKS, _MOST_LATEX = 500, 5000  # in one statement, since nesting them copies their contents
 
 
 def written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[Token]]:
@@ -43,6 +46,8 @@ def _written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[
     latex = [is_latex(tokens) for tokens in lines]
     plain = []
     for tokens, was_latex in zip(lines, latex, strict=True):
+        if was_latex:
+            _refuse_past(_MOST_LATEX, tokens, "tokens of LaTeX")
         plain.append(translated(tokens, valued) if was_latex else tokens)
         if was_latex and plain[-1]:
             valued |= run_together.valued_names(plain[-1:], ())
@@ -57,8 +62,32 @@ def _written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[
             _refuse_identity(tokens, valued)
             tokens = with_products(tokens, is_latex=True)
             tokens[0] = tokens[0]._replace(place=typed[0].place)  # its indentation
+        else:
+            _refuse_words(tokens, valued)
         written.append(tokens)
     return written
+
+
+def _refuse_past(limit: int, tokens: list[Token], what: str) -> None:
+    if len(tokens) > limit:
+        message = f"this statement is over the limit of {limit:,} {what}; name some of its parts"
+        raise GradError(message, tokens[limit].place)
+
+
+def _refuse_words(tokens: list[Token], valued: Collection[str]) -> None:
+    """`Sin x` and `x squared` are no products, unless the word has a value."""
+    for at, (left, right) in enumerate(pairwise(tokens)):
+        if left.kind != "name" or right.kind != "name" or tokens[0].text in _STATEMENTS:
+            continue
+        if any(keyword.iskeyword(token.text) for token in (left, right)):
+            continue
+        is_whole = text_at(tokens, at + 2) not in ("(", ".")
+        for word in (left.text, right.text) if is_whole else (left.text,):
+            is_known = word in valued or word in GREEK or word in SPELLINGS
+            if re.fullmatch("[a-zA-Z]{2,}", word) and not is_known:
+                a, b = left.text[:20], right.text[:20]
+                advice = f"for a product, write {a}*{b}; a function needs brackets"
+                raise GradError(f"an operator is missing; {advice}", right.place)
 
 
 def _refuse_identity(tokens: list[Token], valued: Collection[str]) -> None:
@@ -69,15 +98,16 @@ def _refuse_identity(tokens: list[Token], valued: Collection[str]) -> None:
 
 def _with_calls(tokens: list[Token], valued: Collection[str]) -> list[Token]:
     def is_mark(at: int, token: Token) -> bool:
-        is_plain_call = token.text.isalpha() and text_at(tokens, at + 1) == "("
+        is_plain_call = token.text in SPELLINGS and text_at(tokens, at + 1) == "("
         is_plain_call = is_plain_call and type(tokens[at + 1]) is Token
         return token.text in ("|", NORM) or (not is_plain_call and is_function(token))
 
     def finish(pieces: list[Piece], calls: list[str]) -> list[Token]:
         return with_calls(without_bars(pieces, calls, lambda p: with_calls(p, valued)), valued)
 
-    has_marks = any(is_mark(at, token) for at, token in enumerate(tokens))
-    return gathered(tokens, finish) if has_marks and tokens[0].text not in _STATEMENTS else tokens
+    marks = [token for at, token in enumerate(tokens) if is_mark(at, token)]
+    _refuse_past(_MOST_MARKS, marks, "bars and functions without brackets")
+    return gathered(tokens, finish) if marks and tokens[0].text not in _STATEMENTS else tokens
 
 
 def _helpers(lines: list[list[Token]]) -> set[str]:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from gradcli.core.errors import GradError
 from gradcli.gates import SPELLINGS
 from gradcli.read.formulas.pieces import text_at
-from gradcli.read.formulas.tokens import BRACKETLESS, RUN_TOGETHER, Token, top_level
+from gradcli.read.formulas.tokens import BRACKETLESS, REQUIRES, RUN_TOGETHER, Token, top_level
 
 _FUNCTION = re.compile(rf"(?:arc|a)?(?:{BRACKETLESS})|sqrt|abs")
 _USUAL_ARGUMENTS = frozenset(("x", "y", "z", "θ", "theta"))
@@ -86,7 +86,10 @@ class _Splitter:
         if len(name) > _LONGEST or name in _CONSTANTS or name in SPELLINGS:
             return [token]
         may_transpose = before == "^" and name[0] == "T" and "T" not in self._given
-        if may_transpose and name[1:] and (readings := self._readings(name[1:], (), name)):
+        readings = self._readings(name[1:], (), name) if may_transpose and name[1:] else []
+        if may_transpose and not readings and re.fullmatch("T[A-Z]?[wxy]", name):
+            readings = [tuple(name[1:])]
+        if readings:
             if len(readings) == 1 and all(part in self._given for part in readings[0]):
                 return _product(token, ("T", *readings[0]), bracketed=False)
             factors = " @ ".join(readings[0])
@@ -159,6 +162,8 @@ def _looks_like_product(tokens: list[Token], at: int) -> bool:
     name = tokens[at].text
     if re.fullmatch(r"[xyz]{2,}|π[^\W\d_]", name):
         return True
+    if re.fullmatch("[A-Z][wx]", name) and any(token.text == REQUIRES for token in tokens):
+        return True  # ||Ax - b||
     if re.fullmatch("[abc]x", name) and text_at(tokens, at + 1) == "^":  # ax^2 + bx + c
         return all(token.text != f"{name[0]}y" for token in tokens)  # and not ax^2 + ay^2
     is_exponential = text_at(tokens, at + 1) == "^" and not text_at(tokens, at + 2).isdigit()

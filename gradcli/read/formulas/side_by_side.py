@@ -16,6 +16,7 @@ class _Level:
     """The factor so far, in one bracket."""
 
     is_entrywise: bool = False
+    is_list: bool = False
     division: int | None = None  # where its `/` is
     power: int | None = None  # where its `^` is
 
@@ -45,7 +46,8 @@ def with_products(tokens: list[Token], is_latex: bool = False) -> list[Token]:
                 continue
         result.append(token)
         if token.text in CLOSERS:
-            levels.append(_Level(level.is_entrywise or isinstance(token, Summand)))
+            is_entrywise = level.is_entrywise or isinstance(token, Summand)
+            levels.append(_Level(is_entrywise, is_list=token.text == "["))
         elif token.text in CLOSERS.values():
             levels.pop()
         elif token.text in ("/", "//"):
@@ -71,7 +73,8 @@ def _refuse_unclear_product(tokens: list[Token], at: int, level: _Level) -> None
         raise GradError("an operator or a comma is missing before this", token.place)
     if before.text == "0" and re.match("[bBoOxX][0-9]", token.text):
         raise GradError(f"0{token.text[:20]} has a digit that its base lacks", before.place)
-    if "string" in (before.kind, token.kind):
+    is_entry = level.is_list and before.kind == token.kind == "name"  # [a b]
+    if is_entry or "string" in (before.kind, token.kind):
         raise GradError("an operator or a comma is missing before this", token.place)
     is_coefficient = text_at(tokens, at + 1).isidentifier() and before.kind != "number"
     if token.kind == "number" and not is_coefficient:
