@@ -21,7 +21,7 @@ def emitted_fault(text, dialect, compiled, seed):
         if real is None or np.abs(real).max() > _LARGEST:
             continue
         weights = generator.standard_normal(real.shape) if real.ndim else 1.0
-        values = [inputs[node.name] for node in program.inputs]
+        values = [inputs.get(node.name, node.value) for node in program.inputs]
         try:
             value, *gradients = function(*values, *([weights] if real.ndim else []))
         except ValueError as error:
@@ -32,6 +32,8 @@ def emitted_fault(text, dialect, compiled, seed):
         if np.shape(value) != real.shape or not np.allclose(value, real, tolerance, tolerance):
             return f"with {steps} steps, the value is {value}, and really {real}"
         for node, gradient in zip(program.wrt, gradients, strict=True):
+            if node.name not in inputs:  # the program gave it a value of its own
+                continue
             direction = generator.standard_normal(np.shape(inputs[node.name]) or None)
             slope = _slope(text, dialect, inputs, node.name, direction, weights)
             ours = np.sum(gradient * direction)
