@@ -49,7 +49,7 @@ A[np.argsort(A[:, 0]), 1:] * A[:, :-1]
 A - np.floor(A) * np.ceil(v) + np.round(A, 1) * A
 s * np.round(s) + np.floor(s) * np.ceil(s)
 v[: int(1 + (len(v) - 1) / 2)]
-v[: int(np.ceil(len(v) / 3))]
+v[: int(np.ceil(len(v) / 5))]
 np.cross(A[:, :3], v[1:4])
 np.kron(A, v)
 np.tensordot(A, A, (0, 0))
