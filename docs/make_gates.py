@@ -4,6 +4,7 @@ from pathlib import Path
 
 from gradcli.gates import GATES, MACROS, SPELLINGS
 from gradcli.gates.record import Use
+from gradcli.read import libraries  # noqa: F401  (they add forms)
 from gradcli.read.formulas.forms import FORMS
 from gradcli.read.formulas.signatures import signature_of
 
