@@ -11,6 +11,7 @@ from numpy import cos, exp, log, sin, sqrt
 from numpy.linalg import det, inv, norm
 
 import gradcli
+from gradcli.cli.check import check
 from gradcli.cli.grad import grad
 from gradcli.core.point import Point
 from gradcli.read.inputs import load
@@ -164,3 +165,11 @@ def fuzz(seed, count):
 
 def test_mutations_give_a_result_or_a_located_error():
     assert list(fuzz(0, 600)) == []
+
+
+def test_check_says_how_a_file_was_read(tmp_path):
+    path = tmp_path / "printed.grad"
+    path.write_text("f = sin x\nbackward(f)\ndx = cos x\n")
+    result = CliRunner().invoke(check, [str(path)])
+    assert result.exit_code == 0
+    assert "Read as f = sin(x); dx = cos(x)" in result.stdout

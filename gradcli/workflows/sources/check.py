@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import count
+from textwrap import shorten
 
 import numpy as np
 
@@ -44,6 +45,8 @@ def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> 
         worst = _Points(Compiled(program, point.seed), results, point).worst(points)
     worst.checks |= missing
     worst.unchecked = unchecked
+    if reading := program.find_reading():
+        worst.notes.insert(0, f"Read as {shorten('; '.join(reading), 400, placeholder=' ...')}")
     if shapes:
         worst.notes.insert(
             0, f"No shapes were given, so gradcli chose --shape {shapes_text(shapes)}"
