@@ -233,6 +233,9 @@ class Operations:
 
     def held(self, node: Node) -> Any:
         """The value of a count, a key or a test. Emitted code asserts that it is still the same."""
+        parts = ancestors([node], lambda each: each.fixed or each.gate.name == "size")
+        if any(each.gate.name == "leave" for each in parts):
+            raise self.error("what a loop computes is not known while the source is read")
         value = np.asarray(evaluate(node)).item()
         if not node.fixed:
             self.frozen.append((node, self.graph.place))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
 from gradcli.gates import INPUT
+from gradcli.gates.looping import COUNTER, ENTER, LEAVE
 from gradcli.graph.nodes import Node, ancestors, computed, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python import operators
@@ -62,7 +63,7 @@ def _is_of_sizes(ops: Operations, test: Node) -> bool:
 
 def _is_data(node: Node) -> bool:
     is_computed = node.gate.elementwise and node.gate.name not in (INPUT.name, "where")
-    return bool(node.shape) or not is_computed
+    return bool(node.shape) or not is_computed or node.gate in (COUNTER, ENTER, LEAVE)
 
 
 def run_if(walker: "StatementWalker", statement: If) -> None:

@@ -18,11 +18,13 @@ class Formula:
         own = [node for node in parts if node not in variables]
         self.value = value
         self.gates = {node.gate.name for node in own}
+        is_infinite = any(node.is_literal(math.inf) or node.is_literal(-math.inf) for node in own)
+        self.is_mask = is_infinite or not self.gates.isdisjoint(("tril", "triu"))
         self.draws = [node for node in own if "seed" in node.options]
         self.reads = [
             node
             for node in parts
-            if node in variables or node.gate is INPUT or node.gate.name == "size"
+            if node in variables or node.gate is INPUT or node.gate.name in ("size", "leave")
         ]
 
     @property
@@ -54,6 +56,8 @@ class Formula:
         """Whether it makes an input of a name that the user has said nothing about."""
         if self.draws:
             return self.reads_only_sizes
+        if self.is_mask:
+            return False
         if self.is_filled:  # one that takes its shape from an array must follow that array
             return self.reads_only_sizes and all(node.gate is INPUT for node in self.reads)
         return not self.reads and ("array" in self.gates or self.gates <= _ARITHMETIC)
