@@ -173,3 +173,7 @@ def test_check_says_how_a_file_was_read(tmp_path):
     result = CliRunner().invoke(check, [str(path)])
     assert result.exit_code == 0
     assert "Read as f = sin(x); dx = cos(x)" in result.stdout
+
+
+def test_a_module_is_no_product():
+    assert gradcli.differentiate("np.exp(n*p)", at={"n": 1, "p": 0}).value == 1

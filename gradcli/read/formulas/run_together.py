@@ -18,6 +18,24 @@ _PI = frozenset(("pi", "π"))
 _CONSTANTS = _PI | {"e"}
 _WORDS = frozenset(("if", "else", "and", "or", "not", "in", "is", "as", "for", "def", "return"))
 _DECLARING = frozenset(("def", "import", "from", "wrt"))
+_MODULES = frozenset(
+    [
+        "np",
+        "jnp",
+        "sp",
+        "nn",
+        "la",
+        "LA",
+        "npr",
+        "jsp",
+        "lax",
+        "numpy",
+        "math",
+        "scipy",
+        "torch",
+        "jax",
+    ]
+)
 _POWERS = ("^", "**")
 _LONGEST = 24  # letters; nobody writes a longer product without a sign
 
@@ -84,6 +102,8 @@ class _Splitter:
             advice = f"write {before}*{name} if {name} is a variable"
             raise GradError(f"there are no complex numbers; {advice}", token.place)
         if len(name) > _LONGEST or name in _CONSTANTS or name in SPELLINGS:
+            return [token]
+        if after == "." and name in _MODULES:
             return [token]
         may_transpose = before == "^" and name[0] == "T" and "T" not in self._given
         readings = self._readings(name[1:], (), name) if may_transpose and name[1:] else []
