@@ -108,6 +108,7 @@ def test_emitted_code_has_numpys_value_and_slope_at_two_sizes(source):
     ("source", "x", "gradient"),
     [
         ("prod(x)", [2, 0, 3], [0, 6, 0]),
+        ("m = tril(ones(2, 2)); neg = -np.inf; max(where(m[0] == 0, neg, x))", [2, 3], [1, 0]),
         ("prod(x)", [0, 0, 3], [0, 0, 0]),
         ("sum(cumprod(x))", [2, 0, 3], [1, 8, 0]),
         ("h = np.empty(2); h[0] = x[1]; h[1] = x[0]**2; sum(h)", [2, 3], [4, 1]),
