@@ -18,24 +18,7 @@ _PI = frozenset(("pi", "π"))
 _CONSTANTS = _PI | {"e"}
 _WORDS = frozenset(("if", "else", "and", "or", "not", "in", "is", "as", "for", "def", "return"))
 _DECLARING = frozenset(("def", "import", "from", "wrt"))
-_MODULES = frozenset(
-    [
-        "np",
-        "jnp",
-        "sp",
-        "nn",
-        "la",
-        "LA",
-        "npr",
-        "jsp",
-        "lax",
-        "numpy",
-        "math",
-        "scipy",
-        "torch",
-        "jax",
-    ]
-)
+_MODULES = frozenset(("np", "jnp", "sp", "numpy", "math", "scipy", "sympy", "torch", "jax"))
 _POWERS = ("^", "**")
 _LONGEST = 24  # letters; nobody writes a longer product without a sign
 
