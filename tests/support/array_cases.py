@@ -20,6 +20,8 @@ tril triu: S | M, 1 | T, -1 | v | mask
 tri: 3 | 2, 4, 1 | 3, dtype=BOOL
 tril_indices triu_indices: 3 | 3, 1 | 3, -1, 4
 tril_indices_from triu_indices_from: S | M, 1
+diag_indices: 3
+diag_indices_from: S
 diagonal: S | M | M, 1 | S, -1 | T, 0, 1, 2 | T, 1
 cumsum cumprod: v | M | T, 1 | T, -1
 prod: v | T | T, 1 | T, axis=(0, 2), keepdims=True | [2, 3]
