@@ -128,6 +128,8 @@ def _arguments(writer, path, is_method):
     rng, first = writer.rng, writer.pick(bool)
     parameters = _real_parameters(path) if rng.random() < 0.2 else _table_parameters(path)
     usual = ["SCALAR", "SCALAR", "2", "-a"] if path.startswith(_OF_SCALARS) else _OPERANDS
+    if path.startswith("scipy.linalg."):  # it would take a mask in float32
+        usual = [text for text in usual if ">" not in text]
     arguments, by_keyword = [], False
     for at, (name, is_needed, is_keyword) in enumerate(parameters):
         if not is_needed and rng.random() < (0.5 if at < 3 else 0.75):
