@@ -154,6 +154,8 @@ def test_emitted_code_stops_where_there_would_be_more_pieces(call):
         ("F.dropout(x, 0.1)", "dropout in training is random"),
         ("F.conv2d(x, w[:, :1])", "the input has 2 channels, and the kernel goes from 1 to 4"),
         ("F.max_pool2d(x, 2, ceil_mode=True)", "only with ceil_mode=False"),
+        ("torch.full_like(torch.arange(3), 2.5)", "the library would round what fills it"),
+        ("torch.arange(6).masked_fill(x > 0, 2.5)", "the library would round what fills it"),
         ("F.layer_norm(x, (5,))", "normalized_shape is"),
     ],
 )

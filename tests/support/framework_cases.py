@@ -31,6 +31,8 @@ var_mean std_mean: T | T, 1 | T, dim=-1, unbiased=False, keepdim=True
 new_zeros new_ones: M, 2, 3 | y, (4,)
 prod cumsum cumprod argmax argmin: T, 1 | T, dim=-1
 prod argmax argmin: T | T, dim=1, keepdim=True
+cumsum cumprod: s, dim=0
+sort argsort: !s, dim=0
 cumsum: !T, 1, reverse=True
 diff: T | T, 2, 1 | T, dim=0
 cross: v, w | M, N, dim=1

@@ -40,8 +40,10 @@ clamp_min(input, min): maximum(input, min)
 clamp_max(input, max): minimum(input, max)
 sum mean(input, dim=None, keepdim=False, *, dtype=None): _(input, dim, keepdim)
 prod(input, dim=None, keepdim=False, *, dtype=None): numpy.prod(input, dim, keepdims=keepdim)
-cumsum(input, dim, *, dtype=None): numpy.cumsum(input, dim)
-cumprod(input, dim, *, dtype=None): numpy.cumprod(input, dim)
+cumsum(input, dim, *, dtype=None):
+    numpy.cumsum(input, dim) if has_axes(input, 1) else input * 1
+cumprod(input, dim, *, dtype=None):
+    numpy.cumprod(input, dim) if has_axes(input, 1) else input * 1
 diff(input, n=1, dim=-1, prepend=None, append=None): numpy.diff(input, n, dim, prepend, append)
 amax amin(input, dim=None, keepdim=False): _(input, dim, keepdim)
 max(input, dim=None, keepdim=False, *, other=None): torch_extreme('max', input, dim, keepdim, other)

@@ -101,6 +101,7 @@ def expanded_shape(ops: Operations, a: Any, sizes: tuple[Any, ...]) -> tuple[Any
 
 @step
 def torch_sorted(ops: Operations, a: Any, dim: Any, is_descending: Any, count: Any) -> Extremes:
+    axis_number(ops, a, dim)  # NumPy's functions would make a vector of a scalar
     if ops.settled(is_descending):
         text = "(numpy.flip(numpy.sort(a, dim), dim), numpy.argsort(-a, dim))"
     else:
@@ -136,7 +137,7 @@ argmax(input, dim=None, keepdim=False): numpy.argmax(input, dim, keepdims=keepdi
 argmin(input, dim=None, keepdim=False): numpy.argmin(input, dim, keepdims=keepdim)
 sort(input, dim=-1, descending=False, *, stable=False): torch_sorted(input, dim, descending, None)
 argsort(input, dim=-1, descending=False, *, stable=False):
-    numpy.argsort(-input if descending else input, dim)
+    torch_member(torch_sorted(input, dim, descending, None), 1)
 topk(input, k, dim=-1, largest=True, sorted=True): torch_sorted(input, dim, largest, k)
 """,
 )

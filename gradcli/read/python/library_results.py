@@ -19,6 +19,7 @@ _KEEP_WHOLE |= {"amax", "amin", "matmul", "outer", "einsum", "diag", "trace", "c
 _KEEP_WHOLE |= {"lookup"}
 _KEEP_WHOLE |= {"pad", "windows", "roll", "tile", "repeat", "tril", "triu", "cumsum", "cumprod"}
 _KEEP_WHOLE |= {"prod", "sort", "sort_by", "floor", "ceil", "rint"}
+_FILL_IN_TYPE = frozenset(("full_like", "masked_fill", "pad"))
 _CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))
 _GIVES_FLOATS = re.compile(
     r"float\d*|double|degrees|radians|deg2rad|rad2deg|exp2|exp10|fabs|linspace|tri|rint"
@@ -45,6 +46,11 @@ def through_library(
     dtypes = [each for each in (*values, *options.values()) if isinstance(each, libraries.Dtype)]
     dtype = options.get("dtype", values[-1] if path == ".astype" else next(iter(dtypes), None))
     source = next((value for value in given if isinstance(value, Cell)), None)
+    if dtype is None and path.rpartition(".")[2] in _FILL_IN_TYPE and _would_round(given):
+        raise heap.ops.error(
+            "this array holds whole numbers, so the library would round what fills it; "
+            "make it real, as in 1.0*h"
+        )
     # A bare name shares memory as NumPy's function does.
     row = path.removeprefix(".") if "." in path else f"numpy.{path}"
     sharing = libraries.sharing(row, dialect, values)
@@ -69,6 +75,11 @@ def through_library(
         return heap.share(source, node, sharing)
 
     return as_object(result, hold)
+
+
+def _would_round(given: tuple[Any, ...]) -> bool:
+    fills = [cell for cell in cells_in(*given[1:]) if not cell.node.is_literal(0)]
+    return all_whole(cells_in(*given[:1])) and not all_whole(fills)
 
 
 def _library(path: str, node: Node, cells: list[Cell], dialect: str) -> str:
