@@ -1,6 +1,6 @@
 """The shapes that emitted code insists on, as words with a letter for each axis."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, count
 
@@ -32,10 +32,12 @@ class ShapeChecks:
             if self._key(each) in checked or len(counts) <= len(_USUAL):
                 words[each.node][each.axis] = self._letter(each)
         self.given: Words = list(words.items())
-        self.computed: Words = []
+        # By the loops that must have run for their arrays to be there.
+        self.computed: dict[tuple[Node, ...], Words] = defaultdict(list)
         roles = Counter(self._key(w) for each in assumptions for w in (each.size, each.like) if w)
         loose = {self._key(each.size) for each in assumptions if each.or_one}
         for size, like, or_one in assumptions:
+            loops = _counters(size, like)
             are_given = size.node in words and (like is None or like.node in words)
             if like and or_one:
                 capital = self._letter(like).upper()
@@ -43,11 +45,11 @@ class ShapeChecks:
                 if are_given and is_alone and self._key(like) not in loose:
                     words[size.node][size.axis] = capital
                 elif self._key(size) != self._key(like):
-                    self._add(like, self._letter(like))
-                    self._add(size, capital)
+                    self._add(loops, like, self._letter(like))
+                    self._add(loops, size, capital)
             elif not are_given:
                 for each in filter(None, (size, like)):
-                    self._add(each, self._letter(each))
+                    self._add(loops, each, self._letter(each))
 
     def _key(self, witness: Witness) -> int:
         return id(self._sizes.of(witness.node)[witness.axis])
@@ -58,13 +60,18 @@ class ShapeChecks:
             self._letters[key] = next(self._unused)
         return self._letters[key]
 
-    def _add(self, witness: Witness, letter: str) -> None:
-        node, axis = witness
-        words = (word for own, word in self.computed if own is node and word[axis] in ("_", letter))
+    def _add(self, loops: tuple[Node, ...], witness: Witness, letter: str) -> None:
+        (node, axis), computed = witness, self.computed[loops]
+        words = (word for own, word in computed if own is node and word[axis] in ("_", letter))
         word = next(words, None)
         if word is None:
-            self.computed.append((node, word := ["_"] * len(node.shape)))
+            computed.append((node, word := ["_"] * len(node.shape)))
         word[axis] = letter
+
+
+def _counters(*witnesses: Witness | None) -> tuple[Node, ...]:
+    sweeps = (each.node.sweep for each in witnesses if each and each.node.sweep)
+    return tuple(dict.fromkeys(outer.counter for sweep in sweeps for outer in sweep.chain))
 
 
 def spelt(words: Words) -> str:

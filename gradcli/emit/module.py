@@ -206,10 +206,12 @@ class _Layout:
         return [*lines, ""]
 
     def _forward(self) -> list[str]:
-        lines, computed = self._commented(self.plan.forward), self.plan.checks.computed
-        if computed:
-            names = [self.plan.printer.text(node) for node, _ in computed]
-            lines += _checking("expect", names, spelt(computed), False)
+        lines, printer = self._commented(self.plan.forward), self.plan.printer
+        for counters, words in self.plan.checks.computed.items():
+            names = [printer.text(node) for node, _ in words]
+            check = _checking("expect", names, spelt(words), False)
+            have_run = " and ".join(map(printer.spelt_out, counters))
+            lines += [f"if {have_run}:", *_indented(check)] if counters else check
         return lines
 
     def _commented(self, lines: Sequence[Line]) -> list[str]:

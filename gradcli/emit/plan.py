@@ -41,7 +41,10 @@ class Plan:
         self.output, self.upstream = derivation.output, derivation.upstream
         self.checks = self._shape_checks()
         returned = list(derivation.gradients.values())
-        held = [self.output, *(node for node, _ in self.checks.computed)]
+        held = [
+            self.output,
+            *(node for words in self.checks.computed.values() for node, _ in words),
+        ]
         roots = [*held, *derivation.size_checks, *returned]
         self.schedule = schedule = Schedule(derivation, roots, self.library)
         self.memory = Memory(schedule, set(returned), held)
