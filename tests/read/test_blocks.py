@@ -101,6 +101,8 @@ ROLLED = [
     "for row in X:\n    y = np.sin(row*b)\nf = y",
     "def step(state, v):\n    h, c = state\n    return np.tanh(h + c*v), c + h\n"
     "state = (b, 2*b)\nfor v in x:\n    state = step(state, v)\nf = state[0]",
+    "h, caches = b, []\nfor v in x:\n    h = np.sin(h*v)\n    caches.append((h, v))\nf = h",
+    "t = 0.0\nfor v in x:\n    t += 0.3\nif t > 1:\n    s = s*s\nf = s*x[0]",
     "d = {'h': b}\nfor v in x:\n    d['h'] = np.sin(d['h']*v)\nf = d['h']",
     "h = 1*b\nk = h\nfor row in X:\n    h += np.sin(h*row)\nf = k*h",
 ]
@@ -116,7 +118,8 @@ WRITTEN_OUT = [
     "f = 0\nfor i in range(len(x)):\n    f += np.sum(x[i:i + 2])**2",
     "f = 0\nfor i in range(len(x)):\n    for j in range(i):\n        f += x[i]*x[j]",
     "k, f = 0, 0\nfor v in x:\n    f += v*x[k]\n    k += 1",
-    "hs = {-1: b}\nfor t in range(len(X)):\n    hs[t] = np.sin(hs[t - 1] + X[t])\nf = hs[len(X) - 1]",
+    "hs = {-1: b}\nfor t in range(len(X)):\n    hs[t] = np.sin(hs[t - 1] + X[t])\n"
+    "f = hs[len(X) - 1]",
     "h, hs = 1*b, []\nfor row in X:\n    h += row\n    hs.append(h)\nf = np.array(hs)",
     "hs = []\nfor v in x:\n    hs.insert(0, v*v)\nf = np.array(hs)",
     "hs = []\nfor v in x:\n    hs.append(v*len(hs))\nf = np.array(hs)",
@@ -136,7 +139,7 @@ def test_a_loop_of_unlike_rounds_is_written_out_and_refuses_other_sizes(source):
     function = _emitted(report := _agrees(source, [4]))
     point = _point(source, rows=5)
     upstream = {"dout": np.ones(np.shape(_python(source, point)))} if np.shape(report.value) else {}
-    with pytest.raises(ValueError, match="written for|must have"):
+    with pytest.raises(ValueError, match=r"written for|must have"):
         function(**point, **upstream)
 
 
@@ -149,6 +152,11 @@ def test_layers_that_are_written_out_bear_their_numbers():
 def test_a_function_with_a_cache_has_its_first_result_as_the_output():
     source = "@jax.jit\ndef forward(s):\n    out = s*s\n    return out, (s, None)"
     assert differentiate(source, {"s": 3}).value == 9
+
+
+def test_a_whole_input_is_a_setting_where_it_counts_rounds_or_decides_a_shape():
+    source = "i = 0\nwhile i < n:\n    i += 1\n    if k > 0:\n        x = x[k:]\nsum(x)"
+    assert differentiate(source, {"x": [1, 2, 4, 8], "n": 2, "k": 1}).value == 12
 
 
 def test_indentation_means_nothing_in_a_source_without_blocks():

@@ -11,9 +11,11 @@ from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
-from gradcli.graph.nodes import Node
+from gradcli.graph.nodes import Node, evaluate
+from gradcli.read.operations import Operations
 from gradcli.read.python import operators
 from gradcli.read.python.memory import Cell, new_cell, unusable
+from gradcli.read.python.settings import sources_of
 from gradcli.read.python.statements import Block
 from gradcli.read.python.states import State, is_unchanged, refill
 from gradcli.read.python.values import node_of
@@ -174,4 +176,14 @@ class Branches:
         elif not any(each is _UNSET or each is None for each in (first, second)):
             problem = "is no number or array"
         line = f" on line {test.place.line}" if test.place else ""
-        return unusable(self.ops, f"{what} {problem}, and the data decide the test{line}")
+        reason = f"{what} {problem}, and the data decide the test{line}"
+        plan = self.walker.loops.plan
+        if test.place not in plan.settled and is_of_whole_inputs(self.ops, test):
+            plan.unmerged[reason] = test.place
+        return unusable(self.ops, reason)
+
+
+def is_of_whole_inputs(ops: Operations, test: Node) -> bool:
+    return test.sweep is None and all(
+        not (each.shape or each in ops.undrawn or evaluate(each) % 1) for each in sources_of(test)
+    )

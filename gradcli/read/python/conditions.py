@@ -9,7 +9,7 @@ from gradcli.gates.looping import COUNTER, ENTER, LEAVE
 from gradcli.graph.nodes import Node, ancestors, computed, evaluate
 from gradcli.read.operations import Operations
 from gradcli.read.python import operators
-from gradcli.read.python.branches import PathEnded
+from gradcli.read.python.branches import PathEnded, is_of_whole_inputs
 from gradcli.read.python.settings import sources_of
 from gradcli.read.python.statements import Assert, If, Raise
 from gradcli.read.python.values import node_of
@@ -31,7 +31,8 @@ def truth_of(walker: "StatementWalker", tree: ast.expr) -> bool | Node:
             "to choose entry by entry, write where(condition, a, b)"
         )
     test = ops.condition(ops.apply("reshape", node, shape=()) if node.shape else node)
-    return bool(ops.held(test)) if _is_of_sizes(ops, test) else test
+    is_settled = test.place in walker.loops.plan.settled and is_of_whole_inputs(ops, test)
+    return bool(ops.held(test)) if is_settled or _is_of_sizes(ops, test) else test
 
 
 def that_may_vary(fixed: dict[Node, int], live: set[Node]) -> dict[Node, int]:

@@ -244,4 +244,4 @@ def _take_bounds_as_whole(walker: "StatementWalker", loop: While) -> None:
                     is_count = counter.is_whole and counter.node.fixed
                     for node in sources_of(limit.node) if is_count else ():
                         if node.gate is INPUT and not node.shape:
-                            walker.at(bound).whole(node)
+                            walker.at(bound).held_whole(node)

@@ -268,10 +268,10 @@ class Rolling:
         for name, value in [*self.scope.names.items()]:
             if name in kept:
                 value = self._after(value, finals[kept[name]])
-            elif id(value) in stacks and name == self.lists[id(value)].name:
-                value = self._after(value[-1], finals[stacks[id(value)]])
+            elif stack := stacks.get(id(value)):
+                value = self._after(value[-1], finals[stack])
                 value.is_list = value.is_array = True
-            elif self._is_own(name):
+            elif self._is_own(name) or id(value) in stacks:
                 value = self._unusable(name)
             if value is not self.before.variables.get(name, value) or self._is_own(name):
                 walker.merge_name(name, value)
@@ -299,10 +299,11 @@ class Rolling:
                 ends[kept[name]] = node
         return kept
 
-    def _stack(self, growing: Growing, ends: dict[Node, Node]) -> Node:
-        """A state that has a row for each entry of the list."""
+    def _stack(self, growing: Growing, ends: dict[Node, Node]) -> Node | None:
+        """A state that has a row for each entry of the list, if they are like arrays."""
         ops, entries = self.ops, [*growing.initial, growing.appended]
-        self.require(all(map(self._is_plain, entries)) and not growing.appended.is_whole)
+        if not all(map(self._is_plain, entries)) or growing.appended.is_whole:
+            return None
         *earlier, appended = map(self.heap.read, entries)
         self.require(all(node.shape == appended.shape for node in earlier))
         length = plus(ops, self.counted.count(ops), len(earlier))
