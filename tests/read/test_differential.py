@@ -3,16 +3,25 @@
 from collections import Counter
 
 import pytest
-from support.differential.compare import compare, try_seed
+from support.differential.compare import compare, try_seed, write_program, write_program_with_blocks
 from support.differential.dialects import DIALECTS
 
 from gradcli.read.libraries.rows import FUNCTIONS, Row
 
 
-@pytest.mark.parametrize(("dialect", "count"), [("numpy", 300), ("torch", 150), ("jax", 10)])
-def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count):
+@pytest.mark.parametrize(
+    ("dialect", "count", "write"),
+    [
+        ("numpy", 300, write_program),
+        ("torch", 150, write_program),
+        ("jax", 10, write_program),
+        ("numpy", 30, write_program_with_blocks),
+        ("torch", 15, write_program_with_blocks),
+    ],
+)
+def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count, write):
     pytest.importorskip(dialect)
-    outcomes = [try_seed(seed, dialect) for seed in range(count)]
+    outcomes = [try_seed(seed, dialect, write) for seed in range(count)]
     assert [f"{o.text}\n=> {o.detail}" for o in outcomes if o.kind == "fault"] == []
     kinds = Counter(outcome.kind for outcome in outcomes)
     assert kinds["same"] >= count / 2, kinds  # refusing must not be what hides the faults

@@ -18,7 +18,7 @@ def emitted_fault(text, dialect, compiled, seed):
     for steps in _STEP_COUNTS:
         inputs = draw_inputs(seed, steps)
         real = real_value(text, dialect, inputs)
-        if real is None or np.abs(real).max() > _LARGEST:
+        if real is None or not real.size or np.abs(real).max() > _LARGEST:
             continue
         weights = generator.standard_normal(real.shape) if real.ndim else 1.0
         values = [inputs.get(node.name, node.value) for node in program.inputs]
