@@ -8,7 +8,7 @@ values. The backward pass makes another, where each node of the first has its va
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from gradcli.gates.looping import COUNTER, ENTER
+from gradcli.gates.looping import COUNTER, ENTER, LEAVE
 from gradcli.graph.nodes import Graph, Node, Sweep, evaluate
 
 Nest = Mapping[Sweep | None, list[Node | Sweep]]
@@ -37,20 +37,24 @@ def carry(graph: Graph, initial: Node, sweep: Sweep | None = None) -> Node:
 def close_loop(graph: Graph, ends: Mapping[Node, Node]) -> dict[Node, Node]:
     """From each state's value as a round ends to its value after the last."""
     assert graph.sweep
-    finals = {state: leave(graph, state, end) for state, end in ends.items()}
+    own = {state: own_end(graph, state, end) for state, end in ends.items()}
     graph.sweep = graph.sweep.parent
-    return finals
+    return {state: leave(graph, state, end) for state, end in own.items()}
+
+
+def own_end(graph: Graph, state: Node, end: Node) -> Node:
+    """Each state ends a round on a node of its own, so that the two can share a variable."""
+    assert state.sweep
+    if end.sweep is not state.sweep or end.gate in (COUNTER, ENTER) or end in state.sweep.ends:
+        inner, graph.sweep = graph.sweep, state.sweep
+        end = graph.add("hand_on", end, state.sweep.counter, turn=len(graph.nodes))
+        graph.sweep = inner
+    state.sweep.ends.add(end)
+    return end
 
 
 def leave(graph: Graph, state: Node, end: Node) -> Node:
-    """Each state ends a round on a node of its own, so that the two can share a variable."""
-    assert state.sweep
-    inner, graph.sweep = graph.sweep, state.sweep
-    if end.sweep is not state.sweep or end.gate in (COUNTER, ENTER) or end in state.sweep.ends:
-        end = graph.add("hand_on", end, state.sweep.counter, turn=len(graph.nodes))
-    state.sweep.ends.add(end)
     state.leave = graph.add("leave", end, state)
-    graph.sweep = inner
     return state.leave
 
 
@@ -62,10 +66,14 @@ def end_of(state: Node) -> Node:
 def nest(nodes: Iterable[Node]) -> Nest:
     """What the top level and each sweep hold, in order. A sweep stands where its last node does."""
     held: dict[Sweep | None, dict[Node | Sweep, None]] = defaultdict(dict)
+    left = set[Sweep | None]()
     for node in nodes:
         held[node.sweep][node] = None
+        if node.gate is LEAVE:
+            left.add(node.operands[1].sweep)
         for sweep in node.sweep.chain if node.sweep else ():
-            held[sweep.parent].pop(sweep, None)
+            if sweep not in left:
+                held[sweep.parent].pop(sweep, None)
             held[sweep.parent][sweep] = None
     return defaultdict(list, {sweep: list(items) for sweep, items in held.items()})
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gradcli.gates import CONSTANT, INPUT
 from gradcli.gates.looping import COUNTER, LEAVE
-from gradcli.graph.loops import leave
+from gradcli.graph.loops import leave, own_end
 from gradcli.graph.nodes import Graph, Node, needed
 
 
@@ -31,7 +31,8 @@ class Rewrite:
             self.graph.sweep = sweep and self.new[sweep.counter].sweep
             operands = [self.new[operand] for operand in node.operands]
             if node.gate is LEAVE:
-                new: Node | None = leave(self.graph, operands[1], operands[0])
+                end, state = operands
+                new: Node | None = leave(self.graph, state, own_end(self.graph, state, end))
             else:
                 new = self.replacement(node, operands)
             if new is None:
