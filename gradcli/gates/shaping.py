@@ -123,7 +123,9 @@ def _reshape(use: Use) -> str:
 def _reshape_backward(use: Use, position: int) -> str | None:
     if position:
         return None
-    return "reshape(d, shape=a.shape)" if use.shapes[0] else "sum(d)"
+    if use.shapes[0]:
+        return "reshape(d, shape=a.shape)"
+    return "sum(d)" if use.options["shape"] else "d"
 
 
 # fmt: off

@@ -235,6 +235,7 @@ X = np.array([[0.5, -1.0, 2.0], [1.5, 0.25, -0.75]])
         ("f = x[np.zeros(len(x), dtype=int)].sum()", 2 * X[0].sum()),
         ("f = x[np.ones(2, dtype=int)].sum()", 2 * X[1].sum()),
         ("f = np.sum(x[0] * np.dot(x[0] > 0, x[1] > -1))", X[0].sum()),
+        ("f = np.reshape(x.sum(), ())", X.sum()),
         ("f = x.var(dim=0).sum()", X.var(0, ddof=1).sum()),
         ("import torch\nv, _ = torch.max(x, 0)\nf = v.sum()", X.max(0).sum()),
         ("import torch\nd = 1\nf = x.max(d).values.sum()", X.max(1).sum()),
