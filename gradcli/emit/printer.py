@@ -54,8 +54,8 @@ class Printer:
 
     def _statements(self, line: Node) -> list[str]:
         name, old = self._names[line], self._memory.previous.get(line)
-        if line.gate is LEAVE and line not in self._memory.copied:
-            return []
+        if line.gate is LEAVE:
+            return [f"{name} = {name}.copy()"] if line in self._memory.copied else []
         shown, use, code, operands, _ = self._schedule.spelling(line)
         if line in self._memory.in_place or code.is_statement:
             is_swapped = line in self._memory.in_place and operands[0] is not old
