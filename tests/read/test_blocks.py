@@ -56,6 +56,7 @@ BRANCHES = [
     "if s > u:\n    f = s*s\nelif s > 0:\n    f = np.sin(u)\nelse:\n    f = s*u",
     "def g(a):\n    if a < 0: return -a*u\n    a = np.sqrt(a)\n    return a + u\nf = g(s)",
     "h = 2*x\nk = h\nif s > 0:\n    h[0] = s\n    h += 1\nelse:\n    h[1:] *= s\nf = k*h",
+    "f = s*s\nif s > 0:\n    for v in x:\n        f = np.sqrt(s*f*v*v)",
     "if s > 0:\n    x[0] = s\nf = x*x",
     "if s > 0:\n    u = u*u\nf = u*s",
     "d = {'a': s}\nif u > 0:\n    d['a'] = s*u\nf = d['a']**2",

@@ -77,6 +77,8 @@ class Loops:
 
     def _may_roll(self, loop: For) -> bool:
         is_planned = self.plan.may_roll and loop.place not in self.plan.written_out
+        if self.walker.branches.are_open:  # only written out is it guarded on a path not taken
+            return False
         return is_planned and not loop.orelse and not _may_leave(loop.body)
 
     def _roll(self, loop: For, counted: Counted) -> None:

@@ -5,14 +5,22 @@ Whatever cannot be carried becomes unusable, so that only a source which uses it
 """
 
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from gradcli.graph.loops import carry, close_loop, open_loop
 from gradcli.graph.nodes import Node
 from gradcli.read.python.attempts import CannotRoll
+from gradcli.read.python.carried import (
+    Growing,
+    Reads,
+    Slot,
+    cell_like,
+    cells_of,
+    memories_of,
+    traits_of,
+)
 from gradcli.read.python.counting import Counted, plus
-from gradcli.read.python.memory import Cell, Storage, new_cell, unusable
+from gradcli.read.python.memory import Cell, Storage, unusable
 from gradcli.read.python.round_checks import (
     counters_behind,
     grows_unseen,
@@ -27,37 +35,6 @@ if TYPE_CHECKING:
     from gradcli.read.python.statement_walker import StatementWalker
 
 _TRIALS = 8
-
-
-@dataclass
-class Slot:
-    """A variable, or an entry of a list or a dict, that the body sets."""
-
-    holder: Any
-    key: Any
-    initial: Any
-    end: Any  # as the latest trial left it
-    is_carried: bool = True
-    entered: Any = None
-
-
-@dataclass
-class Growing:
-    """A list that the body appends to once a round."""
-
-    name: str
-    items: Items
-    initial: list[Any]
-    last: Slot | None = None  # what `name[-1]` reads
-    appended: Any = None
-
-
-@dataclass
-class Reads:
-    """How often the body has reached each list, by its id."""
-
-    whole: Counter[int] = field(default_factory=Counter)
-    last: Counter[int] = field(default_factory=Counter)  # of those, as in `hs[-1]`
 
 
 class Rolling:
@@ -136,7 +113,7 @@ class Rolling:
             node = zeros if node.is_literal(0) else self.ops.apply("add", node, zeros)
         state = carry(self.graph, node)
         self._grown += [state] if grows else []
-        return _like(end, state)
+        return cell_like(end, state)
 
     def _unusable(self, key: Any) -> Cell:
         reason = f"{key} cannot be carried through the loop on line {self.loop.place.line}"
@@ -165,7 +142,7 @@ class Rolling:
             end, slot.end = slot.end, slot.holder[slot.key]
             if slot.is_carried and not self._can_carry(slot.initial, slot.end):
                 slot.is_carried, is_amended = False, True
-            is_amended |= slot.is_carried and _traits(end) != _traits(slot.end)
+            is_amended |= slot.is_carried and traits_of(end) != traits_of(slot.end)
         return is_amended or found != (len(self.arrays), len(self.slots), len(self.lists))
 
     def _note_changes(self, holder: Any, contents: Any) -> None:
@@ -193,7 +170,7 @@ class Rolling:
         if growing.last:
             growing.last.end = items[-1]
             self.require(self._can_carry(growing.last.initial, items[-1]))
-        return _traits(earlier) != _traits(items[-1])
+        return traits_of(earlier) != traits_of(items[-1])
 
     def _can_carry(self, initial: Any, end: Any) -> bool:
         if type(initial) is tuple and type(end) is tuple and len(initial) == len(end):
@@ -206,7 +183,7 @@ class Rolling:
         """Whether a value is numbers alone, which no later round changes in place."""
         if not isinstance(value, Cell) or value.memory.refusal or value.is_list:
             return False
-        return value.node.kind != "mask" and self.arrays.keys().isdisjoint(_memories(value))
+        return value.node.kind != "mask" and self.arrays.keys().isdisjoint(memories_of(value))
 
     def _carried_slots(self) -> list[Slot]:
         lasts = [growing.last for growing in self.lists.values() if growing.last]
@@ -214,7 +191,7 @@ class Rolling:
 
     def _note_shapes(self) -> None:
         for slot in self._carried_slots():
-            for initial, end in zip(_cells(slot.initial), _cells(slot.end), strict=True):
+            for initial, end in zip(cells_of(slot.initial), cells_of(slot.end), strict=True):
                 if initial.node.shape != end.node.shape:
                     self._shapes[end.node] = self._shape_of(end.node, {})
 
@@ -246,7 +223,7 @@ class Rolling:
         ends = {state: memory.node for memory, state in self.arrays.items()}
         states: dict[Cell, Node] = {}
         for slot in slots:
-            for entered, end in zip(_cells(slot.entered), _cells(slot.end), strict=True):
+            for entered, end in zip(cells_of(slot.entered), cells_of(slot.end), strict=True):
                 states[entered] = entered.memory.first
                 ends[entered.memory.first] = self.heap.read(end)
         kept = self._kept_variables(ends)
@@ -284,7 +261,7 @@ class Rolling:
         return name not in self.before.variables and name in names_set([self.loop])
 
     def _after(self, end: Cell, node: Node) -> Cell:
-        cell = _like(end, node)
+        cell = cell_like(end, node)
         return self.heap.doubtful(cell, [end])
 
     def _kept_variables(self, ends: dict[Node, Node]) -> dict[str, Node]:
@@ -318,35 +295,15 @@ class Rolling:
 
     def _refuse_shared(self, slots: list[Slot]) -> None:
         """A carried value may change in place only if nothing else could see that."""
-        ends = [cell for slot in slots for cell in _cells(slot.end)]
-        ends += _cells(tuple(growing.appended for growing in self.lists.values()))
-        sharers = Counter(memory for cell in ends for memory in _memories(cell))
+        ends = [cell for slot in slots for cell in cells_of(slot.end)]
+        ends += cells_of(tuple(growing.appended for growing in self.lists.values()))
+        sharers = Counter(memory for cell in ends for memory in memories_of(cell))
         for slot in slots:
             for initial, entered, end in zip(
-                *map(_cells, (slot.initial, slot.entered, slot.end)), strict=True
+                *map(cells_of, (slot.initial, slot.entered, slot.end)), strict=True
             ):
                 if entered.memory.node is not entered.memory.first:
                     self.require(not initial.is_mutable)
                     self.require(sharers[entered.memory] <= (entered.memory is end.memory))
-                    for memory in _memories(end):
+                    for memory in memories_of(end):
                         self.require(sharers[memory] == 1 and memory not in self.before.arrays)
-
-
-def _like(model: Cell, node: Node) -> Cell:
-    cell = new_cell(node, model.memory.library)
-    cell.is_array |= model.is_array
-    return cell
-
-
-def _traits(value: Any) -> list[Any]:
-    return [(cell.node.shape, cell.memory.library, cell.is_array) for cell in _cells(value)]
-
-
-def _cells(value: Any) -> list[Cell]:
-    if type(value) is tuple:
-        return [cell for part in value for cell in _cells(part)]
-    return [value] if isinstance(value, Cell) else []
-
-
-def _memories(cell: Cell) -> set[Storage]:
-    return {cell.memory, *cell.memory.origins}

@@ -151,4 +151,6 @@ def sizes_before(graph: Graph, root: Node, counter: Node) -> tuple[Any, ...] | N
     if None not in shape:
         return tuple(shape)
     twin = in_first_round(graph, root, counter)
-    return twin and tuple(size or graph.size(twin, axis) for axis, size in enumerate(shape))
+    if twin is None:
+        return None
+    return tuple(size or graph.size(twin, axis) for axis, size in enumerate(shape))
