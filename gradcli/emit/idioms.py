@@ -7,6 +7,7 @@ from gradcli.emit.speller import LARGE, speller, spelt
 from gradcli.gates import CONSTANT
 from gradcli.gates.shapes import axes_of
 from gradcli.gates.spectra import SVD_PARTS, eigh_call
+from gradcli.graph.loops import sees
 from gradcli.graph.nodes import Node, ancestors
 from gradcli.graph.patterns import Match, Pattern, PatternTable
 
@@ -48,7 +49,10 @@ def _extreme(name: str) -> Pattern:
 def _mean_as_sum(m: Match) -> Node | None:
     """Only where the count can be read from a variable that is there anyway."""
     parts = ancestors([m.a], lambda part: bool(part.name))
-    twin = next((p for p in parts if p.name and speller(m).sizes.same(p, m.a)), None)
+    twin = next(
+        (p for p in parts if p.name and sees(m.out.sweep, p) and speller(m).sizes.same(p, m.a)),
+        None,
+    )
     if twin is None or isinstance(m.axis, tuple):
         return None
     return m.build(f"sum(a, {_REDUCED}) / count", count=m.rewriter.graph.size(twin, m.axis))

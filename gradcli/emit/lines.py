@@ -46,7 +46,7 @@ class LineWriter:
 
     def _store_name(self, sweep: Sweep) -> str:
         others = list(self._memory.saved.by).index(sweep)
-        return self._names.another(f"saved{others + 1}" if others else "saved")
+        return self._names.another(f"saved{others + 1}" if others else "saved", sweep)
 
     def _lines(self, items: Sequence[Node | Sweep], indent: str) -> Iterator[Line]:
         for item in items:

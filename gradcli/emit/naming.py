@@ -36,7 +36,7 @@ class Names:
         """`entries` names the inputs that arrive in dicts and lists."""
         self._entries = entries
         previous, self._set_aside = memory.previous, memory.set_aside
-        self._more: dict[str, str] = {}
+        self._more: dict[object, str] = {}
         self.of: dict[Node, str] = {}
         self._schedule, self._previous = schedule, previous
         self._gradients: dict[str | Node, str] = {}
@@ -76,21 +76,25 @@ class Names:
 
     def read(self, node: Node) -> str:
         """The variable that holds a value. A state's may have moved on to its next."""
-        return self.another(f"{self.of[node]}_prev") if node in self._set_aside else self.of[node]
+        return (
+            self.another(f"{self.of[node]}_prev", node)
+            if node in self._set_aside
+            else self.of[node]
+        )
 
     def restored(self, node: Node) -> str:
         """What a later sweep calls a saved value. A state's own name is its final value's."""
         assert node.sweep
         if node not in node.sweep.ends:
             return self.read(node)
-        return self.another(f"{self.of[node]}_{self.of[node.sweep.counter]}")
+        return self.another(f"{self.of[node]}_{self.of[node.sweep.counter]}", node)
 
-    def another(self, wish: str) -> str:
-        """A name for a variable that is no node's. The same wish gives the same name."""
-        if wish not in self._more:
-            self._more[wish] = self._fresh(wish)
-            self._taken.add(self._more[wish])
-        return self._more[wish]
+    def another(self, wish: str, owner: object) -> str:
+        """The name of a further variable, of which each owner has one."""
+        if owner not in self._more:
+            self._more[owner] = self._fresh(wish)
+            self._taken.add(self._more[owner])
+        return self._more[owner]
 
     def _typed_name(self, node: Node | None) -> str:
         """The name of the first of a variable's values that has one: an input's must stay."""

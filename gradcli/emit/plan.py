@@ -47,7 +47,7 @@ class Plan:
         ]
         roots = [*held, *derivation.size_checks, *returned]
         self.schedule = schedule = Schedule(derivation, roots, self.library)
-        self.memory = Memory(schedule, set(returned), held)
+        self.memory = Memory(schedule, set(returned), [self.output])
         self.needs = self._needs()
         loop_words = ("reversed",) if has_loops else ()
         reserved = {self.library, *loop_words, *self.needs, *_FRAMES[style], *program.forms}

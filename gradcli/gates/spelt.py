@@ -22,7 +22,7 @@ def step(z):
         np="""\
 def to_winners(grad, entries, best, axis):
     winners = entries == best
-    has_no_tie = np.count_nonzero(winners) == best.size == np.count_nonzero(best == best)
+    has_no_tie = np.count_nonzero(winners) == best.size and not np.isnan(best).any()
     return winners * (1.0 * grad) if has_no_tie else share(grad, winners, axis)""",
     ),
     Helper(

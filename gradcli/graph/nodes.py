@@ -12,7 +12,7 @@ import numpy as np
 from gradcli.core.errors import GradError, Place
 from gradcli.core.report import Shape
 from gradcli.gates import CONSTANT, GATES, INPUT
-from gradcli.gates.looping import COUNTER, LEAVE
+from gradcli.gates.looping import COUNTER, ENTER, LEAVE
 from gradcli.gates.record import Gate, Kind, Options, Slot, Use, leaves, map_option
 from gradcli.gates.shapes import broadcast
 from gradcli.gates.templates import code_of, compute
@@ -101,6 +101,8 @@ class Graph:
 
     def add(self, name: str, /, *operands: Node, **options: Any) -> Node:
         """A stage. Nodes inside `options` become its further operands."""
+        if name == "size":
+            operands = (with_its_shape(operands[0]),)
         if options:
             operands, options = _slotted(operands, options)
         # Zeros cost less to make than to copy, so the two passes share none.
@@ -150,6 +152,17 @@ class Graph:
         """The nodes of a formula from a gate's record, made through `add`."""
         result: Node = compiled(text)(names, Maker(add or self.add, self.constant, self.size))
         return result
+
+
+def with_its_shape(array: Node) -> Node:
+    """A loop's state keeps the shape that it had at first, which is then known outside the loop."""
+    while array.gate is LEAVE or array.gate is ENTER or _is_store(array):
+        array = array.operands[array.gate is LEAVE]
+    return array
+
+
+def _is_store(node: Node) -> bool:
+    return node.sweep is not None and node.gate.name == "put"
 
 
 def _slotted(operands: tuple[Node, ...], options: Options) -> tuple[tuple[Node, ...], Options]:

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import reduce
 
 from gradcli.gates import CONSTANT, INPUT
-from gradcli.gates.looping import ENTER
 from gradcli.gates.record import ONE
-from gradcli.graph.nodes import Graph, Node
+from gradcli.graph.nodes import Graph, Node, with_its_shape
 from gradcli.graph.patterns import Rewriter
 from gradcli.graph.sizes import Sizes
 from gradcli.transform.patterns import SIMPLIFYING
@@ -26,8 +25,7 @@ class Simplifier(Rewriter):
         return node in self.kept or (node.wire is None and self._has_name(node))
 
     def size(self, array: Node, axis: int | None) -> Node:
-        while array.sweep and (array.gate is ENTER or array.gate.name == "put"):
-            array = array.operands[0]  # the same shape, and no need to keep it from each round
+        array = with_its_shape(array)
         if twin := self.sizes.twin(array):
             return self.graph.size(twin, axis)
         if axis is None:

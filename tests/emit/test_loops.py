@@ -16,6 +16,15 @@ SOURCES = {
         "f = 0.0\nfor t in range(len(x) - 1):\n    for j in range(len(h0)):\n"
         "        f += np.sum(x[t:t + 2, j] * W[j, :2]) * h0[j]\nf = f + h0[0]"
     ),
+    "one name in two loops": (
+        "h, e = h0, W[0]\nfor t in range(len(x)):\n    e = e*x[t]\n    for j in range(3):\n"
+        "        e = np.sin(e*W[1]) + j\n        h = h*W[2] + e\nf = np.sum(h)"
+    ),
+    "sizes of the result": (
+        "out = np.zeros((len(x), 3))\nfor t in range(out.shape[0]):\n"
+        "    for j in range(out.shape[1]):\n        out[t, j] = x[t] @ W[j]\n"
+        "f = np.mean((out - h0)**2)"
+    ),
     "last value only": (
         "h = h0\nfor t in range(len(x)):\n    for j in range(3):\n        h = np.sin(W[j] * x[t])\n"
         "f = np.sum(h)"
