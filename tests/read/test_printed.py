@@ -1,6 +1,7 @@
 """Printed formulas and LaTeX mean what they mean on the page, and the advice about them holds."""
 
 import json
+import math
 import random
 import re
 
@@ -32,6 +33,8 @@ MEANINGS = [
     ("sin^2(x) + 2cos²y + sin x^2", "xy", sin(x) ** 2 + 2 * cos(y) ** 2 + sin(x * x)),
     ("2|x| - |x||y| + ||x| - y|", "xy", 2 * x - x * y + y - x),
     ("√x/2 + √(x + y) + log_2 y", "xy", sqrt(x) / 2 + sqrt(x + y) + np.log2(y)),
+    ("½x^2 + 1¼ y + x^⅓", "xy", x * x / 2 + 1.25 * y + x ** (1 / 3)),
+    (r"\log \Gamma(x) + \ln \Gamma(x + y)", "xy", math.lgamma(x) + math.lgamma(x + y)),
     ("f(x) = x(1 - x)", "x", x * (1 - x)),
     ("1/2||Au - b||^2", "Aub", norm(A @ u - b) ** 2 / 2),
     ("‖u‖₁ + ‖u‖_∞ + ‖u‖ + ||u||^2_2", "u", 3 + 2 + sqrt(5) + 5),

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ CONNECTIVES = frozenset(("if", "else", "and", "or", "not"))
 PYTHON_WORDS = frozenset(("for", "in", "is", "lambda"))  # names, except where Python's syntax fits
 
 _RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺"
+_FRACTIONS = "¼-¾⅐-⅞"  # two ranges
 _LOWERED = str.maketrans(_RAISED, "0123456789-+")
 _LOOK_ALIKES = {
     **dict.fromkeys("−–—‐‑", "-"),
@@ -44,11 +46,12 @@ _TOKEN = re.compile(
     |(?P<end>[\n;]|\\\\)
     |(?P<latex>\\(?:[a-zA-Z]+|.)|\$)
     |(?P<based>0(?:[bB](?:_?[01])+|[oO](?:_?[0-7])+|[xX](?:_?[0-9a-fA-F])+)(?!\w))
+    |(?P<fraction>[0-9]{{0,15}}[{_FRACTIONS}])
     |(?P<number>(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+−]?[0-9]+)?)
     |(?P<raised>[{_RAISED}]+)
     |(?P<transposed>ᵀ|\^?⊤)
     |(?P<string>[fF]?(?:\"\"\"[\s\S]*?\"\"\"|'''[\s\S]*?'''|"[^"\n]*"|'[^'\n]*')|[“‘][^”’\n]*[”’])
-    |(?P<name>_∞|[^\W\d{_RAISED}](?:[^\W{_RAISED}ᵀ]|[\u0300-\u036f])*)
+    |(?P<name>_∞|[^\W\d{_RAISED}](?:[^\W{_RAISED}{_FRACTIONS}ᵀ]|[\u0300-\u036f])*)
     |(?P<op>\.\.\.|->|(?:\*\*|//|[-+*/@^<>=!%&|])=|\*\*|//|[-+*/@^%<>=()\[\]{{}},:.&|~])
     |(?P<other>.)""",
     re.VERBOSE | re.MULTILINE,
@@ -78,6 +81,9 @@ def _scan(text: str) -> Iterator[Token]:
                 yield from (*exponent, Token("op", ")", place))
             elif kind == "based":
                 yield Token("number", _decimal(word, place), place)
+            elif kind == "fraction":
+                number = int(word[:-1] or 0) + unicodedata.numeric(word[-1])
+                yield Token("number", repr(number), place)
             elif kind == "transposed":
                 yield from (Token("op", ".", place), Token("name", "T", place))
             elif kind == "other":
