@@ -159,7 +159,7 @@ class _LatexReader:
                 function = _GREEK_FUNCTIONS[letter]
                 advice = f"write \\mathrm{{{function}}}(x) or \\{letter} * (x)"
                 raise GradError(f"this could be read two ways: {advice}", place)
-            return [name._replace(text=_GREEK_FUNCTIONS[letter])]
+            return [Token("name", _GREEK_FUNCTIONS[letter], self._rest[-1].place)]  # at its bracket
         is_product = name.text in _FUNCTIONS and name.text != "σ"  # \gamma(x + 1)
         return [name, Token("op", RUN_TOGETHER, self._rest[-1].place)] if is_product else [name]
 
