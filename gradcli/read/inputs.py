@@ -25,7 +25,7 @@ from gradcli.read.formulas.printed import reading
 from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.given import Given
 from gradcli.read.operations import Operations
-from gradcli.read.python.attempts import Plan, attempt
+from gradcli.read.python.attempts import LoopChoices, attempt
 from gradcli.read.python.conditions import that_may_vary
 from gradcli.read.python.declarations import Declarations
 from gradcli.read.python.namespace import CONSTANTS, Namespace
@@ -217,7 +217,7 @@ def _load(
     origin: str,
     with_backward: bool,
     constants: Mapping[str, Any] | None,
-    plan: Plan,
+    plan: LoopChoices,
 ) -> Program:
     ops = Operations([point.seed])
     given = Given(point, text)

@@ -19,7 +19,7 @@ class TooManyRounds(GradError):
 
 
 @dataclass
-class Plan:
+class LoopChoices:
     """How to read each loop, which is known by its place."""
 
     may_roll: bool = True
@@ -32,8 +32,8 @@ class Plan:
     unmerged: dict[str, Place | None] = field(default_factory=dict)  # by the error that follows
 
 
-def attempt(read: Callable[[Plan], Result]) -> Result:
-    plan = Plan()
+def attempt(read: Callable[[LoopChoices], Result]) -> Result:
+    plan = LoopChoices()
     cause: GradError | None = None
     loop: Place | None
     while True:

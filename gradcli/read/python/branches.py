@@ -46,7 +46,7 @@ class Landing:
     exits: list[Exit] = field(default_factory=list)
 
 
-class Branches:
+class Forks:
     def __init__(self, walker: "StatementWalker") -> None:
         self.walker, self.ops, self.heap = walker, walker.ops, walker.heap
         self.tests: list[Node] = []  # which hold on the path at hand

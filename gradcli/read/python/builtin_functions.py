@@ -138,6 +138,7 @@ def _slice(walker: "ExpressionWalker", a: Any, b: Any = ..., step: Any = None, /
 
 
 def _bool(walker: "ExpressionWalker", value: Any, /) -> Any:
+    walker.heap.refuse_stacked(value)
     return _from_table(walker, "builtins.bool", value) if isinstance(value, Cell) else bool(value)
 
 
@@ -153,6 +154,7 @@ def is_instance(walker: "ExpressionWalker", tree: ast.Call) -> bool:
     value, types = walker.evaluate(tree.args[0]), tree.args[1]
     parts = types.elts if isinstance(types, ast.Tuple) else [types]
     asked = {ast.unparse(part).rpartition(".")[2] for part in parts}
+    walker.heap.refuse_stacked(value)
     possible = _possible_types(value)
     if possible <= asked or (asked <= _KNOWN_TYPES and not possible & asked):
         return possible <= asked

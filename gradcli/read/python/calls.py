@@ -118,6 +118,7 @@ def _call_member(walker: "ExpressionWalker", tree: ast.Call, callee: ast.Attribu
         return _call_function(walker, tree, Imported(f"{owner.path}.{callee.attr}"))
     arguments, keywords = _arguments(walker, tree, [])
     ops, dialect, name = walker.at(callee), walker.names.dialect, callee.attr
+    walker.heap.refuse_stacked(owner)
     if containers.has_method(owner, name):
         return containers.call_method(walker, owner, name, arguments, keywords)
     given = [*arguments, *keywords.values()]

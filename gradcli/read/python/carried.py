@@ -10,7 +10,7 @@ from gradcli.read.python.values import Items
 
 
 @dataclass
-class Slot:
+class Rebound:
     """A variable, or an entry of a list or a dict, that the body sets."""
 
     holder: Any
@@ -28,7 +28,7 @@ class Growing:
     name: str
     items: Items
     initial: list[Any]
-    last: Slot | None = None  # what `name[-1]` reads
+    last: Rebound | None = None  # what `name[-1]` reads
     appended: Any = None
 
 

@@ -10,16 +10,16 @@ _HEADERS = ("if", "elif", "for", "while", "class", "with", "except", *_BARE_HEAD
 
 
 @dataclass
-class Line:
+class SourceLine:
     """A statement, or the header of a block without its colon."""
 
     tokens: list[Token]
     indent: int
-    body: "list[Line] | None" = None
-    inline: "list[Line]" = field(default_factory=list)  # what follows a header's colon
+    body: "list[SourceLine] | None" = None
+    inline: "list[SourceLine]" = field(default_factory=list)  # what follows a header's colon
 
 
-def arrange(statements: list[list[Token]]) -> list[Line]:
+def arrange(statements: list[list[Token]]) -> list[SourceLine]:
     """Indentation counts only where it must: a source with no blocks may be indented anyhow."""
     lines = _lines(statements)
     has_blocks = any(line.body is not None and line.tokens[0].text != "def" for line in lines)
@@ -27,8 +27,8 @@ def arrange(statements: list[list[Token]]) -> list[Line]:
     return _by_indentation(lines) if flat is None else flat
 
 
-def _lines(statements: list[list[Token]]) -> list[Line]:
-    lines: list[Line] = []
+def _lines(statements: list[list[Token]]) -> list[SourceLine]:
+    lines: list[SourceLine] = []
     last_row = 0
     for tokens in statements:
         row, column = tokens[0].place
@@ -45,44 +45,44 @@ def _lines(statements: list[list[Token]]) -> list[Line]:
     return lines
 
 
-def _line(tokens: list[Token], indent: int) -> Line:
+def _line(tokens: list[Token], indent: int) -> SourceLine:
     word = tokens[0].text
     is_definition = word == "def" and len(tokens) > 1 and tokens[1].kind == "name"
     if not is_definition and word not in _HEADERS:
-        return Line(tokens, indent)
+        return SourceLine(tokens, indent)
     colon = next((at for at, token in top_level(tokens) if token.text == ":"), None)
     if colon is None:
         if is_definition:
             raise GradError("write a helper as `def name(a, b): return ...`", tokens[1].place)
         if word in ("if", "elif", "else") or (word == "for" and _has_word(tokens, "in")):
             raise GradError(f"this `{word}` needs a colon at its end", tokens[-1].place)
-        return Line(tokens, indent)
+        return SourceLine(tokens, indent)
     rest = tokens[colon + 1 :]
-    return Line(tokens[:colon], indent, [], [Line(rest, indent)] if rest else [])
+    return SourceLine(tokens[:colon], indent, [], [SourceLine(rest, indent)] if rest else [])
 
 
 def _has_word(tokens: list[Token], word: str) -> bool:
     return any(token.text == word for token in tokens)
 
 
-def _by_returns(lines: list[Line]) -> list[Line] | None:
+def _by_returns(lines: list[SourceLine]) -> list[SourceLine] | None:
     """Each helper ends at its `return`. None if one of them has none."""
-    blocks: list[list[Line]] = [[]]
+    blocks: list[list[SourceLine]] = [[]]
     for line in (each for outer in lines for each in (outer, *outer.inline)):
         if line.body is None:
             blocks[-1].append(line)
             if line.tokens[0].text == "return" and len(blocks) > 1:
                 blocks.pop()
         else:
-            body: list[Line] = []
-            blocks[-1].append(Line(line.tokens, line.indent, body))
+            body: list[SourceLine] = []
+            blocks[-1].append(SourceLine(line.tokens, line.indent, body))
             blocks.append(body)
     return blocks[0] if len(blocks) == 1 else None
 
 
-def _by_indentation(lines: list[Line]) -> list[Line]:
-    top: list[Line] = []
-    headers: list[Line] = []  # of the blocks that are open
+def _by_indentation(lines: list[SourceLine]) -> list[SourceLine]:
+    top: list[SourceLine] = []
+    headers: list[SourceLine] = []  # of the blocks that are open
     for line in lines:
         while headers and line.indent <= headers[-1].indent:
             _refuse_empty(headers.pop())
@@ -102,7 +102,7 @@ def _by_indentation(lines: list[Line]) -> list[Line]:
     return top
 
 
-def _refuse_empty(header: Line) -> None:
+def _refuse_empty(header: SourceLine) -> None:
     if not header.body:
         first = header.tokens[0]
         raise GradError(f"the lines of this `{first.text}` must be indented under it", first.place)

@@ -14,7 +14,7 @@ from gradcli.gates import CONSTANT, INPUT
 from gradcli.graph.loops import rounds
 from gradcli.graph.nodes import Node, needed, sketch
 from gradcli.read.python import iteration
-from gradcli.read.python.attempts import CannotRoll, Plan, TooManyRounds
+from gradcli.read.python.attempts import CannotRoll, LoopChoices, TooManyRounds
 from gradcli.read.python.branches import PathEnded
 from gradcli.read.python.conditions import truth_of
 from gradcli.read.python.counting import Counted, counted
@@ -43,7 +43,7 @@ _SAMPLE = 20  # rounds, from which the length of all of them is told
 class Loops:
     def __init__(self, walker: "StatementWalker") -> None:
         self.walker, self.ops = walker, walker.ops
-        self.plan = Plan(may_roll=False)
+        self.plan = LoopChoices(may_roll=False)
         self._rolling: list[Rolling] = []  # those that are under way
         self._depth = 0
         self._numbers: list[int] = []  # of the rounds at hand, in loops that are written out

@@ -126,11 +126,10 @@ class Heap:
     def write(self, cell: Cell, node: Node) -> None:
         """Give a cell new entries of its own shape."""
         self.read(cell)
-        if cell.is_list:
-            raise self.ops.error("a list that a loop has filled cannot change; make it an array")
         memory = cell.memory
         while cell.parent:
             node, cell = self._undo(cell.node, node), cell.parent
+        self.refuse_stacked(cell)
         cell.node = cell.cut_from = memory.node = node
         self.writes += 1
         for origin in memory.origins or (memory,):
@@ -138,6 +137,11 @@ class Heap:
                 if other is not memory:
                     other.refusal = _in_doubt(self.ops)
             origin.heirs = [memory] if origin is not memory else []
+
+    def refuse_stacked(self, value: Any) -> None:
+        """A loop's list, held as an array, does not do all that a list does; see attempts.py."""
+        if isinstance(value, Cell) and value.is_list:
+            raise self.ops.error("a loop has filled this list; make it an array with np.array")
 
     def _undo(self, step: Node, entries: Node) -> Node:
         """The operand of a view's step, with these entries in the view's place."""

@@ -200,6 +200,7 @@ def known_truth(heap: Heap, value: Any) -> bool | None:
     """Whether a value counts as true, or None if that depends on the inputs or on the entry."""
     if not isinstance(value, Cell):
         return bool(value)
+    heap.refuse_stacked(value)
     node = heap.read(value)
     return bool(evaluate(node)) if node.fixed and not node.shape else None
 

@@ -13,7 +13,7 @@ from gradcli.read.formulas.python_words import with_calls
 from gradcli.read.formulas.syntax import parse
 from gradcli.read.formulas.tokens import Token, split_statements, top_level
 from gradcli.read.python.imports import is_import, read_import
-from gradcli.read.python.layout import Line, arrange
+from gradcli.read.python.layout import SourceLine, arrange
 from gradcli.read.python.statements import (
     Assert,
     Assign,
@@ -93,7 +93,7 @@ def _note_names(tokens: list[Token], source: Source) -> None:
                 source.dotted.add((name, tokens[at + 1].text))
 
 
-def _block(lines: list[Line], in_loop: bool, may_be_skipped: bool = False) -> Block:
+def _block(lines: list[SourceLine], in_loop: bool, may_be_skipped: bool = False) -> Block:
     block: Block = []
     for start, end in pairwise([*_starts(lines), len(lines)]):
         try:
@@ -110,7 +110,7 @@ def _may_return(statement: Statement) -> bool:
     return any(isinstance(each, Expression) and each.is_returned for each in inner)
 
 
-def _starts(lines: list[Line]) -> list[int]:
+def _starts(lines: list[SourceLine]) -> list[int]:
     """Where each statement starts: an `else` belongs to the lines before it."""
     clauses = ("elif", "else", "except", "finally")
     return [
@@ -120,7 +120,7 @@ def _starts(lines: list[Line]) -> list[int]:
     ]
 
 
-def _statements(lines: list[Line], in_loop: bool) -> Block:
+def _statements(lines: list[SourceLine], in_loop: bool) -> Block:
     """What a statement with its further clauses comes to, which may be nothing."""
     line, clauses = lines[0], lines[1:]
     word, place = line.tokens[0].text, line.tokens[0].place
@@ -138,13 +138,13 @@ def _statements(lines: list[Line], in_loop: bool) -> Block:
     return [_compound(line, clauses, in_loop)]
 
 
-def _refuse_stray(clauses: list[Line]) -> None:
+def _refuse_stray(clauses: list[SourceLine]) -> None:
     if clauses:
         first = clauses[0].tokens[0]
         raise GradError(f"this `{first.text}` follows no `if` at its own indentation", first.place)
 
 
-def _compound(line: Line, clauses: list[Line], in_loop: bool) -> Compound:
+def _compound(line: SourceLine, clauses: list[SourceLine], in_loop: bool) -> Compound:
     (first, *head), lines = line.tokens, line.body or []
     following = clauses[0].tokens[0].text if clauses else ""
     orelse: Block = []
@@ -218,7 +218,7 @@ def _is_ignored(tokens: list[Token]) -> bool:
     return docstring or is_seed or is_warning or is_annotation or is_deletion or is_empty
 
 
-def _definition(line: Line) -> FunctionDef:
+def _definition(line: SourceLine) -> FunctionDef:
     tokens = line.tokens[1:]
     name, outside = tokens[0], list(top_level(tokens))
     if [token.text for _, token in outside[1:3]] != ["(", ")"]:

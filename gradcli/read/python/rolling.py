@@ -13,7 +13,7 @@ from gradcli.read.python.attempts import CannotRoll
 from gradcli.read.python.carried import (
     Growing,
     Reads,
-    Slot,
+    Rebound,
     cell_like,
     cells_of,
     memories_of,
@@ -43,7 +43,7 @@ class Rolling:
         self.ops, self.heap, self.graph = walker.ops, walker.heap, walker.ops.graph
         self.scope, self.plan = walker.names.scope, walker.loops.plan
         self.before = walker.states.take(self.scope)
-        self.slots: dict[tuple[int, Any], Slot] = {}
+        self.bindings: dict[tuple[int, Any], Rebound] = {}
         self.arrays: dict[Storage, Node] = {}  # changed in place, each with its state
         self.lists: dict[int, Growing] = {}
         self.reads = Reads()
@@ -85,8 +85,8 @@ class Rolling:
         self._grown, self.reads = [], Reads()
         for memory in self.arrays:
             memory.node = self.arrays[memory] = carry(self.graph, self.heap.as_floats(memory.node))
-        for slot in self.slots.values():
-            slot.holder[slot.key] = slot.entered = self._entered(slot)
+        for binding in self.bindings.values():
+            binding.holder[binding.key] = binding.entered = self._entered(binding)
         for growing in self.lists.values():
             # An entry at the end tells `append` from `insert(0, ...)`.
             last = self._entered(growing.last) if growing.last else self._unusable(growing.name)
@@ -98,10 +98,10 @@ class Rolling:
         walker.branches.land("continue", lambda: walker.execute(self.loop.body))
         self.graph.place = self.loop.place
 
-    def _entered(self, slot: Slot) -> Any:
-        if not slot.is_carried:
-            return self._unusable(slot.key)
-        return self._carried(slot.initial, slot.end)
+    def _entered(self, binding: Rebound) -> Any:
+        if not binding.is_carried:
+            return self._unusable(binding.key)
+        return self._carried(binding.initial, binding.end)
 
     def _carried(self, initial: Any, end: Any) -> Any:
         if type(end) is tuple:
@@ -122,7 +122,7 @@ class Rolling:
 
     def _finds_more(self) -> bool:
         """Whether the trial changed anything that it did not carry, or not as it was carried."""
-        found = len(self.arrays), len(self.slots), len(self.lists)
+        found = len(self.arrays), len(self.bindings), len(self.lists)
         is_amended = False
         for memory, node in self.before.arrays.items():
             if memory.node is not node and memory not in self.arrays:
@@ -138,17 +138,17 @@ class Rolling:
                 self.require(len(container) == len(contents))
                 self.require(isinstance(container, list) or list(container) == list(contents))
                 self._note_changes(container, contents)
-        for slot in self.slots.values():
-            end, slot.end = slot.end, slot.holder[slot.key]
-            if slot.is_carried and not self._can_carry(slot.initial, slot.end):
-                slot.is_carried, is_amended = False, True
-            is_amended |= slot.is_carried and traits_of(end) != traits_of(slot.end)
-        return is_amended or found != (len(self.arrays), len(self.slots), len(self.lists))
+        for binding in self.bindings.values():
+            end, binding.end = binding.end, binding.holder[binding.key]
+            if binding.is_carried and not self._can_carry(binding.initial, binding.end):
+                binding.is_carried, is_amended = False, True
+            is_amended |= binding.is_carried and traits_of(end) != traits_of(binding.end)
+        return is_amended or found != (len(self.arrays), len(self.bindings), len(self.lists))
 
     def _note_changes(self, holder: Any, contents: Any) -> None:
         for key in contents if isinstance(contents, dict) else range(len(contents)):
-            if holder[key] is not contents[key] and (id(holder), key) not in self.slots:
-                self.slots[id(holder), key] = Slot(holder, key, contents[key], holder[key])
+            if holder[key] is not contents[key] and (id(holder), key) not in self.bindings:
+                self.bindings[id(holder), key] = Rebound(holder, key, contents[key], holder[key])
 
     def _note_growth(self, items: Items, initial: list[Any]) -> None:
         """Only a list that one variable holds can be swapped for an array afterwards."""
@@ -158,7 +158,7 @@ class Rolling:
         self.require(all(names[0] not in helper.parameters for helper in helpers))
         growing = self.lists[id(items)] = Growing(names[0], items, initial, appended=items[-1])
         if initial and self.reads.last[id(items)]:
-            growing.last = Slot(items, names[0], initial[-1], items[-1])
+            growing.last = Rebound(items, names[0], initial[-1], items[-1])
             self.require(self._can_carry(initial[-1], items[-1]))
 
     def _check_growth(self, growing: Growing) -> bool:
@@ -185,13 +185,13 @@ class Rolling:
             return False
         return value.node.kind != "mask" and self.arrays.keys().isdisjoint(memories_of(value))
 
-    def _carried_slots(self) -> list[Slot]:
+    def _carried_bindings(self) -> list[Rebound]:
         lasts = [growing.last for growing in self.lists.values() if growing.last]
-        return [slot for slot in [*self.slots.values(), *lasts] if slot.is_carried]
+        return [binding for binding in [*self.bindings.values(), *lasts] if binding.is_carried]
 
     def _note_shapes(self) -> None:
-        for slot in self._carried_slots():
-            for initial, end in zip(cells_of(slot.initial), cells_of(slot.end), strict=True):
+        for binding in self._carried_bindings():
+            for initial, end in zip(cells_of(binding.initial), cells_of(binding.end), strict=True):
                 if initial.node.shape != end.node.shape:
                     self._shapes[end.node] = self._shape_of(end.node, {})
 
@@ -218,12 +218,12 @@ class Rolling:
         }
 
     def _close(self) -> None:
-        walker, slots = self.walker, self._carried_slots()
-        self._refuse_shared(slots)
+        walker, bindings = self.walker, self._carried_bindings()
+        self._refuse_shared(bindings)
         ends = {state: memory.node for memory, state in self.arrays.items()}
         states: dict[Cell, Node] = {}
-        for slot in slots:
-            for entered, end in zip(cells_of(slot.entered), cells_of(slot.end), strict=True):
+        for binding in bindings:
+            for entered, end in zip(cells_of(binding.entered), cells_of(binding.end), strict=True):
                 states[entered] = entered.memory.first
                 ends[entered.memory.first] = self.heap.read(end)
         kept = self._kept_variables(ends)
@@ -239,14 +239,20 @@ class Rolling:
                 return tuple(map(final, entered, end))
             return self._after(end, finals[states[entered]])
 
-        for slot in self.slots.values():
-            value = final(slot.entered, slot.end) if slot.is_carried else self._unusable(slot.key)
-            slot.holder[slot.key] = value
+        for binding in self.bindings.values():
+            value = (
+                final(binding.entered, binding.end)
+                if binding.is_carried
+                else self._unusable(binding.key)
+            )
+            binding.holder[binding.key] = value
         for name, value in [*self.scope.names.items()]:
             if name in kept:
                 value = self._after(value, finals[kept[name]])
             elif stack := stacks.get(id(value)):
-                value = self._after(value[-1], finals[stack])
+                entries = [*self.lists[id(value)].initial, value[-1]]
+                value = cell_like(value[-1], finals[stack])
+                self.heap.doubtful(value, entries)
                 value.is_list = value.is_array = True
             elif self._is_own(name) or id(value) in stacks:
                 value = self._unusable(name)
@@ -255,9 +261,9 @@ class Rolling:
 
     def _is_own(self, name: str) -> bool:
         """Whether the body sets a variable and takes no value for it from the round before."""
-        slot = self.slots.get((id(self.scope.names), name))
-        if slot:
-            return not slot.is_carried
+        binding = self.bindings.get((id(self.scope.names), name))
+        if binding:
+            return not binding.is_carried
         return name not in self.before.variables and name in names_set([self.loop])
 
     def _after(self, end: Cell, node: Node) -> Cell:
@@ -293,14 +299,14 @@ class Rolling:
         ends[state].name = growing.name
         return state
 
-    def _refuse_shared(self, slots: list[Slot]) -> None:
+    def _refuse_shared(self, bindings: list[Rebound]) -> None:
         """A carried value may change in place only if nothing else could see that."""
-        ends = [cell for slot in slots for cell in cells_of(slot.end)]
+        ends = [cell for binding in bindings for cell in cells_of(binding.end)]
         ends += cells_of(tuple(growing.appended for growing in self.lists.values()))
         sharers = Counter(memory for cell in ends for memory in memories_of(cell))
-        for slot in slots:
+        for binding in bindings:
             for initial, entered, end in zip(
-                *map(cells_of, (slot.initial, slot.entered, slot.end)), strict=True
+                *map(cells_of, (binding.initial, binding.entered, binding.end)), strict=True
             ):
                 if entered.memory.node is not entered.memory.first:
                     self.require(not initial.is_mutable)

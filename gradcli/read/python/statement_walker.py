@@ -9,7 +9,7 @@ from gradcli.core.errors import GradError
 from gradcli.gates import INPUT
 from gradcli.graph.nodes import Node
 from gradcli.read.python import calls, conditions, iteration, operators, subscripts
-from gradcli.read.python.branches import Branches, PathEnded
+from gradcli.read.python.branches import Forks, PathEnded
 from gradcli.read.python.expression_walker import ExpressionWalker
 from gradcli.read.python.imports import Import
 from gradcli.read.python.loops import Loops
@@ -44,7 +44,7 @@ class StatementWalker(ExpressionWalker):
         super().__init__(names)
         self.forward = ForwardPass(names, self.heap)
         self.current: Pass = self.forward  # which follows the file's variables
-        self.states, self.branches = States(names.file), Branches(self)
+        self.states, self.branches = States(names.file), Forks(self)
         self.loops = Loops(self)
         self.has_several_results = False  # the last statement's tuple is a function's results
 
