@@ -1,7 +1,7 @@
 """Calls: of helpers, of the language's functions, and of a library's functions and methods."""
 
 import ast
-from functools import reduce
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core.errors import GradError
@@ -10,6 +10,7 @@ from gradcli.read.formulas.python_words import CALL
 from gradcli.read.formulas.syntax import place_of
 from gradcli.read.python import containers, iteration, subscripts
 from gradcli.read.python.builtin_functions import BUILTINS, is_instance
+from gradcli.read.python.jax_transforms import TRANSFORMS, Mapped, call_mapped
 from gradcli.read.python.library_results import through_library
 from gradcli.read.python.memory import Cell, new_cell
 from gradcli.read.python.statements import Assign, Expression, FunctionDef, Update
@@ -91,11 +92,17 @@ def _apply(
     ops = walker.ops
     if isinstance(function, Closure):
         return _call_helper(walker, function, arguments, keywords)
+    if isinstance(function, Mapped):
+        given = [partial(_apply_value, walker), function, *arguments]
+        return containers.invoke(walker, "vmap", call_mapped, given, keywords)
     path = function.name if isinstance(function, Builtin) else function.path
     if path in BUILTINS:
         result = BUILTINS[path](walker, arguments, keywords)
         if result is not NotImplemented:
             return result
+    if path in TRANSFORMS:
+        given = [partial(_apply_value, walker), *arguments]
+        return containers.invoke(walker, path, TRANSFORMS[path], given, keywords)
     if path == "functools.reduce":
         return _reduce(walker, arguments, keywords)
     if path == "numpy.add.at":
@@ -103,6 +110,12 @@ def _apply(
     return through_library(
         walker, path, arguments, keywords, lambda a, k: libraries.call(ops, path, a, k)
     )
+
+
+def _apply_value(walker: "ExpressionWalker", function: Any, arguments: list[Any]) -> Any:
+    if not isinstance(function, Function):
+        raise walker.ops.error("the first argument here must be a function")
+    return _apply(walker, function, arguments, {})
 
 
 def _call_member(walker: "ExpressionWalker", tree: ast.Call, callee: ast.Attribute) -> Any:
