@@ -5,7 +5,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from gradcli.core.errors import GradError
 from gradcli.core.point import Point, parse_names
 from gradcli.core.report import GradReport, TargetReport
 from gradcli.views.display import Displayed
@@ -13,7 +12,7 @@ from gradcli.views.display import Displayed
 if TYPE_CHECKING:
     from gradcli.adapters.parameters.arguments import Wrt
     from gradcli.adapters.subject import Subject
-    from gradcli.emit.plan import Style
+    from gradcli.emit.options import Framework, Style
     from gradcli.transform.derivation import Lines
 
 Function = Callable[..., Any]
@@ -65,7 +64,9 @@ def differentiate(
     style: "Style" = "function",
     fuse: bool = True,
     lines: "Lines | None" = None,
+    to: "Framework" = "numpy",
     jacobian: bool = False,
+    hessian: bool = False,
 ) -> Report:
     """Write the backward pass of `source`, run it at a point, and check it.
 
@@ -74,13 +75,11 @@ def differentiate(
     are drawn from `seed`. The report has `status`, `value`, `gradients` and `code`, and is true
     only if it passes. Bad input raises `GradError`.
     """
+    from gradcli.emit.options import CodeOptions
     from gradcli.read.from_sympy import as_source
     from gradcli.workflows.grad import grad_report
 
-    if style not in ("function", "layer", "gate"):
-        raise GradError(f"style must be function, layer or gate, not {style!r}")
-    if lines not in ("gates", "compact", None):
-        raise GradError(f"lines must be gates or compact, not {lines!r}")
+    options = CodeOptions(style, fuse, lines, to, jacobian, hessian)
     wanted = parse_names([wrt]) if isinstance(wrt, str) else wrt
     point = Point(
         {str(name): value for name, value in (at or {}).items()},
@@ -92,7 +91,7 @@ def differentiate(
     if not isinstance(source, str) and (is_sympy or not callable(source)):
         source = as_source(source, point)
     with _ONE_AT_A_TIME:
-        report = grad_report(source, point, style=style, fuse=fuse, lines=lines, jacobian=jacobian)
+        report = grad_report(source, point, options=options)
     return Report(**vars(report))
 
 

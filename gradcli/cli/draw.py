@@ -53,6 +53,7 @@ def draw(source: str, point: Point, no_fuse: bool, lines: Any, output: str | Non
         refuse_unsealed(output, suffix, "drawn")
 
     from gradcli.core.report import EXIT_CODES
+    from gradcli.emit.options import CodeOptions
     from gradcli.views.circuit.text import circuit_view
     from gradcli.views.console import make_console
     from gradcli.views.grad.shown import closing_line
@@ -64,8 +65,7 @@ def draw(source: str, point: Point, no_fuse: bool, lines: Any, output: str | Non
         text,
         point,
         path,
-        fuse=not no_fuse,
-        lines=lines,
+        CodeOptions(fuse=not no_fuse, lines=lines),
         admit=lambda program: _refuse_large(program, suffix),
     )
     if output:

@@ -37,14 +37,22 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
 @click.option("--emit", metavar="FILE|-", help="Write the code as a standalone module.")
 @click.option(
     "--style",
-    type=click.Choice(["function", "layer", "gate"]),
+    type=click.Choice(["function", "layer", "gate", "scipy"]),
     default="function",
     show_default=True,
-    help="value_and_grad, forward and backward, or a class.",
+    help="value_and_grad, forward and backward, a class, or functions for scipy.optimize.",
+)
+@click.option(
+    "--to",
+    type=click.Choice(["numpy", "torch", "jax"]),
+    default="numpy",
+    show_default=True,
+    help="The library that the code is for.",
 )
 @fuse_option
 @lines_option
 @click.option("--jacobian", is_flag=True, help="Also show the whole Jacobian, if it is small.")
+@click.option("--hessian", is_flag=True, help="Also give the second derivatives.")
 @click.option("--explain", is_flag=True, help="Walk through the chain rule, a stage at a time.")
 @format_option("table", "json", "markdown")
 def grad(
@@ -52,9 +60,11 @@ def grad(
     point: Point,
     emit: str | None,
     style: Any,
+    to: Any,
     no_fuse: bool,
     lines: Any,
     jacobian: bool,
+    hessian: bool,
     explain: bool,
     output_format: str,
 ) -> None:
@@ -69,15 +79,15 @@ def grad(
     text, path = read_source(source)
 
     from gradcli.core.report import EXIT_CODES
+    from gradcli.emit.options import CodeOptions
     from gradcli.views.grad.formats import RENDERERS
     from gradcli.workflows.grad import grad_report
 
     if emit and emit != "-":
         refuse_overwriting(emit, path, *point.data)
         refuse_unsealed(emit, ".py", "generated")
-    report = grad_report(
-        text, point, path, style=style, fuse=not no_fuse, lines=lines, jacobian=jacobian
-    )
+    options = CodeOptions(style, not no_fuse, lines, to, jacobian, hessian)
+    report = grad_report(text, point, path, options)
     if emit and emit != "-":
         write_whole(emit, report.code.encode())
         click.echo(f"wrote {emit}", err=True)

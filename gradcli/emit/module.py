@@ -1,21 +1,15 @@
-"""Lays a plan out as a standalone Python module, in one of the three styles."""
+"""Puts a plan's functions together as a standalone Python module."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from gradcli.core.seals import sealed
-from gradcli.core.trees import Path
-from gradcli.emit.checks import spelt
-from gradcli.emit.containers import literal, subscripted
-from gradcli.emit.lines import Line
+from gradcli.emit import for_scipy
+from gradcli.emit.goals import goals_for
+from gradcli.emit.layout import Layout
 from gradcli.emit.plan import Plan
 from gradcli.gates.templates import preamble
 from gradcli.graph.nodes import Node
-
-_WIDTH = 88
-_ENTRIES_IN_A_LINE = 4
-_COMMENT_COLUMN = 56  # comments line up, short of the rare line that is longer than this
 
 
 class Module(NamedTuple):
@@ -24,10 +18,18 @@ class Module(NamedTuple):
 
 
 def write_module(plan: Plan) -> Module:
-    listing = _Layout(plan).listing()
-    imports, helpers = preamble(plan.needs, plan.library)
+    goals = goals_for(plan.program, plan.options)
+    plans = [plan, *(Plan(plan.program, plan.options, goal) for goal in goals)]
+    functions = [Layout(each).listing() for each in plans]
+    needs = {name for each in plans for name in each.needs}
+    if plan.options.style == "scipy":
+        wrappers = for_scipy.ForScipy(plan, [goal.name for goal in goals]).functions()
+        functions += ["\n".join(lines) for lines in wrappers]
+        needs |= for_scipy.NEEDS
+    listing = "\n\n\n".join(functions)
+    imports, helpers = preamble(needs, plan.library)
     header = [_docstring(plan)]
-    if {"l", "O", "I"} & set(plan.names.of.values()):
+    if {"l", "O", "I"} & {name for each in plans for name in each.names.of.values()}:
         header.append("# ruff: noqa: E741, RUF100")
     standard = [line for line in imports if line in ("import functools", "import math")]
     groups = [standard, [line for line in imports if line not in standard]]
@@ -57,168 +59,3 @@ def _docstring(plan: Plan) -> str:
     text = "\n".join(lines).replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
     printable = (c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
     return f'"""{"".join(printable)}\n"""'
-
-
-def _listed(
-    before: str, names: Iterable[str], after: str = "", brackets: bool = False
-) -> list[str]:
-    """A line that lists names, wrapped in brackets if it is long."""
-    names = list(names)
-    joined = ", ".join(names)
-    line = f"{before}({joined}){after}" if brackets else f"{before}{joined}{after}"
-    if len(line) <= _WIDTH - 8:
-        return [line]
-    return [f"{before}(", *_indented(_rows(names, ",")), f"){after}"]
-
-
-def _rows(pieces: list[str], joint: str) -> list[str]:
-    """Lines that break only between the pieces."""
-    rows = pieces[:1]
-    for at, piece in enumerate(pieces[1:], 2):
-        rows[-1] += joint
-        if len(f"{rows[-1]} {piece}{joint if at < len(pieces) else ''}") > _WIDTH - 12:
-            rows.append(piece)
-        else:
-            rows[-1] += f" {piece}"
-    return rows
-
-
-def _checking(function: str, names: list[str], shapes: str, assigns: bool) -> list[str]:
-    """A call of one of the helpers that check shapes."""
-    targets = names if names[1:] else [f"[{names[0]}]"]
-    *above, start = _listed("", targets, f" = {function}") if assigns else [function]
-    keyword = f'shapes="{shapes}"'
-    if len(line := f"{start}({', '.join(names)}, {keyword})") <= _WIDTH - 4:
-        return [*above, line]
-    rows = textwrap.wrap(", ".join(names) + ",", _WIDTH - 12, break_long_words=False)
-    return [*above, f"{start}(", *_indented([*rows, f"{keyword},"]), ")"]
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"    {line}" if line else "" for line in lines]
-
-
-class _Layout:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.names = plan, plan.names.of
-        containers = plan.containers
-        self.inputs = [self.names[p] if isinstance(p, Node) else p for p in containers.parameters]
-        self.settings = [f"{name}={literal(value)}" for name, value in containers.defaults.items()]
-        self.gradients = list(self._gradients())
-        self.output = self.names[plan.output]
-        widths = (len(line.code) for line in (*plan.forward, *plan.backward))
-        self.column = max((width for width in widths if width <= _COMMENT_COLUMN), default=0)
-
-    def listing(self) -> str:
-        if self.plan.style == "function":
-            return "\n".join(self._function())
-        if self.plan.style == "layer":
-            forward, backward = self._passes([], "cache")
-            return "\n".join([*forward, "", "", *backward])
-        forward, backward = self._passes(["self"], "self.cache")
-        return "\n".join(["class Gate:", *_indented([*forward, "", *backward])])
-
-    def _named(self, nodes: Iterable[Node]) -> list[str]:
-        return [self.names[node] for node in nodes]
-
-    def _gradients(self) -> Iterator[str]:
-        names = {node: self.names[total] for node, total in self.plan.derivation.gradients.items()}
-        for each in self.plan.containers.grouped(list(names)):
-            if isinstance(each, Node):
-                yield names[each]
-            else:
-                yield from self.plan.containers.gradients(each, names)
-
-    def _unpacking(self) -> list[str]:
-        containers = self.plan.containers
-        objections = _rows(containers.objections(), " or")
-        if not objections:
-            return []
-        lines = (
-            ["if (", *_indented(objections), "):"] if objections[1:] else [f"if {objections[0]}:"]
-        )
-        lines.append('    raise ValueError("this code was written for other entries or settings")')
-        owners: dict[Path, list[Node]] = {}
-        for node, path in containers.paths.items():
-            owners.setdefault(path[:-1], []).append(node)
-        for nodes in owners.values():
-            for start in range(0, len(nodes), _ENTRIES_IN_A_LINE):
-                some = nodes[start : start + _ENTRIES_IN_A_LINE]
-                entries = (subscripted(containers.paths[node]) for node in some)
-                lines += _listed(f"{', '.join(self._named(some))} = ", entries)
-        return lines
-
-    def _function(self) -> list[str]:
-        parameters = [*self.inputs, "dout"] if self.plan.upstream else self.inputs
-        body = [
-            *self._conversion(),
-            "# forward",
-            *self._forward(),
-            "",
-            "# backward",
-            *self._commented(self.plan.backward),
-            *_listed("return ", [self.output, *self.gradients]),
-        ]
-        return [
-            *_listed("def value_and_grad", parameters + self.settings, ":", True),
-            *_indented(body),
-        ]
-
-    def _passes(self, owner: list[str], cache: str) -> tuple[list[str], list[str]]:
-        plan = self.plan
-        kept = list(dict.fromkeys([*plan.cached, *([self.output] if plan.output.shape else [])]))
-        forward = [*self._conversion(), *self._forward()]
-        forward += _listed(f"{cache} = ", kept) if kept else [f"{cache} = None"]
-        forward.append(f"return {self.output}" if owner else f"return {self.output}, cache")
-        backward = _listed("", kept, f" = {cache}") if kept else []
-        backward += [*self._upstream_conversion(), *self._commented(plan.backward)]
-        backward += _listed("return ", self.gradients)
-        parameters = "self, dout" if owner else "dout, cache"
-        return (
-            [
-                *_listed("def forward", owner + self.inputs + self.settings, ":", True),
-                *_indented(forward),
-            ],
-            [f"def backward({parameters}):", *_indented(backward)],
-        )
-
-    def _conversion(self) -> list[str]:
-        """Lists and whole numbers become float arrays, and other shapes are refused."""
-        if self.plan.library == "math":
-            return self._unpacking()
-        given = self.plan.checks.given
-        lines = _checking("arrays", self._named(node for node, _ in given), spelt(given), True)
-        indices = self._named(n for n in self.plan.program.inputs if n.kind != "real" and n.shape)
-        return [
-            *self._unpacking(),
-            *lines,
-            *(f"{name} = np.asarray({name})" for name in indices),
-            "",
-        ]
-
-    def _upstream_conversion(self) -> list[str]:
-        if self.plan.library == "math":
-            return []
-        word = "".join(map(chr, range(ord("a"), ord("a") + len(self.plan.output.shape))))
-        lines = _checking("arrays", ["dout"], word or "-", True)
-        if word:
-            lines += _checking("expect", ["dout", self.output], f"{word} {word}", False)
-        return [*lines, ""]
-
-    def _forward(self) -> list[str]:
-        lines, printer = self._commented(self.plan.forward), self.plan.printer
-        for counters, words in self.plan.checks.computed.items():
-            names = [printer.text(node) for node, _ in words]
-            check = _checking("expect", names, spelt(words), False)
-            have_run = " and ".join(map(printer.spelt_out, counters))
-            lines += [f"if {have_run}:", *_indented(check)] if counters else check
-        return lines
-
-    def _commented(self, lines: Sequence[Line]) -> list[str]:
-        commented = []
-        for line in lines:
-            notes = [f"({line.number})" if line.number else "no effect on the output"]
-            notes += [str(line.node.shape)] if line.node.shape else []
-            noted = f"{line.code:<{self.column}}  # {'  '.join(notes)}"
-            commented.append(line.code if line.is_frame else noted)
-        return commented

@@ -52,8 +52,9 @@ class Names:
         stages = [node for node in schedule.forward if node not in replaced]
         # The output has first claim among stages, and a name as typed before any altered one.
         successors = {old: new for new, old in previous.items()}
-        inputs = [_last(node, successors) for node in derivation.program.inputs]
-        ordered = dict.fromkeys([*inputs, derivation.output, *stages])
+        given = (*derivation.program.inputs, *derivation.parameters)
+        inputs = [_last(node, successors) for node in given]
+        ordered = dict.fromkeys([*inputs, *(n for n in stages if n is derivation.output), *stages])
         self._name_as_typed({n: name for n in ordered if (name := self._typed_name(n))})
         for node in stages:
             if node not in self.of:
@@ -128,11 +129,18 @@ class Names:
         owners |= self._schedule.kept
         negated = (total for total in owners if total.gate.name == "negative")
         opposites = {total.operands[0]: owners[total] for total in negated}
+        later = {t: n for tape in derivation.later_tapes for n, t in tape.totals.items()}
+        first_pass = max(total.turn for total in derivation.gradients.values())
+        first = [node for node in lines if node.turn <= first_pass or not later]
         # Where a gradient has several variables, the last holds all of it.
-        last = {self.gradient(owners[node]): node for node in lines if node in owners}
+        last = {self.gradient(owners[node]): node for node in first if node in owners}
         for node in lines:
             owner = owners.get(node)
-            if owner and last[self.gradient(owner)] is node:
+            if node.name:
+                self._claim(node, node.name)
+            elif later and node.turn > first_pass and (owner := later.get(node, owner)):
+                self._claim(node, f"{self.of.get(owner) or self._made_up(owner)}_bar")
+            elif owner and last[self.gradient(owner)] is node:
                 self._assign(node, self.gradient(owner))
             elif owner:
                 ending = self.of[node.sweep.counter] if node.sweep else "part"

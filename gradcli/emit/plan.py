@@ -4,53 +4,54 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import count
-from typing import Literal
 
 from gradcli.emit.checks import ShapeChecks
 from gradcli.emit.containers import Containers
+from gradcli.emit.goals import Goal
 from gradcli.emit.lines import LineWriter
 from gradcli.emit.memory import Memory
 from gradcli.emit.naming import Names
+from gradcli.emit.options import CodeOptions
 from gradcli.emit.printer import Printer
 from gradcli.emit.schedule import Schedule
 from gradcli.gates import CONSTANT
 from gradcli.gates.looping import ENTER, LEAVE
 from gradcli.gates.templates import Library, with_their_needs
 from gradcli.graph.nodes import Node, Program
-from gradcli.transform.derivation import Derivation, Lines
+from gradcli.transform.derivation import Derivation
 
-Style = Literal["function", "layer", "gate"]
 _FRAMES = {"function": (), "layer": ("cache",), "gate": ("self",)}
+# What the wrappers of --style scipy call, beside the inputs' names.
+_CALLED_FOR_SCIPY = ("np", "pack", "unpack", "residuals", "jacobian", "hessian", "parts", "part")
 
 
 class Plan:
-    def __init__(
-        self,
-        program: Program,
-        style: Style = "function",
-        fuse: bool = True,
-        lines: Lines | None = None,
-    ) -> None:
-        self.program, self.style = program, style
+    def __init__(self, program: Program, options: CodeOptions, goal: Goal | None = None) -> None:
+        """The value and the gradients, or else what `goal` returns."""
+        self.program, self.options, self.goal = program, options, goal
+        self.style = style = "function" if goal or options.style == "scipy" else options.style
+        fuse, lines = options.fuse, "compact" if goal else options.lines
         nodes = (*program.nodes, *program.inputs)
         has_arrays = any(node.shape or not node.gate.elementwise for node in nodes)
         self.library: Library = "np" if has_arrays else "math"
         has_loops = any(node.sweep for node in nodes)
         lines = lines or ("compact" if has_loops or (has_arrays and fuse) else "gates")
         self.derivation = derivation = Derivation(program, fuse, lines, style != "function")
-        self.output, self.upstream = derivation.output, derivation.upstream
+        self.output, self.upstream = derivation.output, None if goal else derivation.upstream
+        self.result = derivation.finished(goal.derive(derivation)) if goal else self.output
         self.checks = self._shape_checks()
-        returned = list(derivation.gradients.values())
+        returned = [self.result] if goal else list(derivation.gradients.values())
         held = [
-            self.output,
+            self.result,
             *(node for words in self.checks.computed.values() for node, _ in words),
         ]
         roots = [*held, *derivation.size_checks, *returned]
         self.schedule = schedule = Schedule(derivation, roots, self.library)
-        self.memory = Memory(schedule, set(returned), [self.output])
+        self.memory = Memory(schedule, set(returned), [self.result])
         self.needs = self._needs()
         loop_words = ("reversed",) if has_loops else ()
         reserved = {self.library, *loop_words, *self.needs, *_FRAMES[style], *program.forms}
+        reserved |= set(_CALLED_FOR_SCIPY if options.style == "scipy" else ())
         self.containers = Containers(program)
         self.names = Names(schedule, self.memory, reserved, self.containers.variables())
         self.printer = Printer(schedule, self.memory, self.names)
@@ -69,8 +70,9 @@ class Plan:
         assumptions = self.derivation.sizes.assumptions
         if self.upstream and self.style == "function":
             inputs.append(self.upstream)
-        elif self.upstream:  # it arrives later, and is compared with the output itself
-            assumptions = [a for a in assumptions if self.upstream not in _witnesses(a[:2])]
+        elif upstream := self.derivation.upstream:  # it arrives later, if at all
+            assumptions = [a for a in assumptions if upstream not in _witnesses(a[:2])]
+        inputs += self.derivation.parameters
         return ShapeChecks(self.derivation.sizes, inputs, assumptions)
 
     def _needs(self) -> set[str]:

@@ -83,8 +83,11 @@ class Sizes:
         return node if self._has_name(node) and not node.sweep else self._twins.get(self._key(node))
 
     def witness(self, node: Node, axis: int) -> Witness:
+        def is_better(other: Node) -> bool:
+            return self._rank(other) < 2 or bool(node.wire and not other.sweep)
+
         found = self._witnesses.get(id(self.of(node)[axis]))
-        return found if found and self._rank(found.node) < 2 else Witness(node, axis)
+        return found if found and is_better(found.node) else Witness(node, axis)
 
     def _key(self, node: Node) -> tuple[int, ...]:
         return tuple(map(id, self.of(node)))

@@ -1,8 +1,13 @@
 """A program's forward and backward passes, in one graph."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
+import numpy as np
+
+from gradcli.core.report import Shape
 from gradcli.gates import CONSTANT, INPUT
 from gradcli.gates.looping import LEAVE
 from gradcli.graph.nodes import Node, Program, evaluate, needed, with_their_loops
@@ -10,7 +15,7 @@ from gradcli.graph.sizes import Sizes
 from gradcli.transform.flats import Flatten, beside_flats
 from gradcli.transform.fuse import TRIGGERS, Fuser
 from gradcli.transform.guards import Guard, has_branches
-from gradcli.transform.reverse import applied, reverse, varied_by
+from gradcli.transform.reverse import Tape, applied, reverse, varied_by
 from gradcli.transform.rewrite import Rewrite
 from gradcli.transform.simplify import Simplifier
 
@@ -56,6 +61,29 @@ class Derivation:
         seeds = {self.output: self.upstream or self.graph.constant(1)}
         self.tape = reverse(self.build, self.nodes, seeds, varied)
         self.gradients = {node: self._returned(node) for node in program.wrt}
+        self.later_tapes: list[Tape] = []  # of passes over this one's result
+        self.parameters: list[Node] = []  # that those take, beside the inputs
+
+    def parameter(self, name: str, shape: Shape) -> Node:
+        self.parameters.append(Node(INPUT, (), {}, shape, name=name, value=np.ones(shape)))
+        return self.parameters[-1]
+
+    @contextmanager
+    def assembling(self) -> Iterator[None]:
+        """Nodes that are added in here come after the forward pass, and serve no one stage."""
+        usual, self.graph.wire = self.graph.wire, (self.output, 0)
+        try:
+            yield
+        finally:
+            self.graph.wire = usual
+
+    def finished(self, result: Node) -> Node:
+        """What a further function returns, as a variable of its own."""
+        if result.wire is None:
+            with self.assembling():
+                result = self.graph.add("copy", result, serial=len(self.graph.nodes))
+        result.name = "result"
+        return result
 
     def _rewrite(self, rewrite: Rewrite) -> None:
         self._rewrites.append(rewrite)

@@ -74,7 +74,7 @@ def reverse(
 def applied(build: Simplifier, rule: str, stage: Node, arriving: Node) -> Node:
     """One of a stage's rules, for the gradient that arrives at it."""
     names = {placeholder(position): operand for position, operand in enumerate(stage.operands)}
-    if not stage.options.get("flat"):
+    if not stage.options.get("flat") and stage not in build.flat:
         rule = rule.replace("steep(", "(")
     options = stage.given_options() if stage.options else {}
     return build.expand(rule, {**options, **names, "out": stage, "d": arriving})

@@ -20,6 +20,7 @@ class Simplifier(Rewriter):
         self.rewritten = {node: node for node in graph.nodes}  # the forward pass stays as it is
         # The gradients that get a variable, each with the node that it is the gradient of.
         self.kept: dict[Node, Node] = {}
+        self.flat: set[Node] = set()  # stages of a backward pass that stand beside a flat stretch
 
     def is_opaque(self, node: Node) -> bool:
         return node in self.kept or (node.wire is None and self._has_name(node))

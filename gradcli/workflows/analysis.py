@@ -8,10 +8,10 @@ import numpy as np
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, GradientCheck
 from gradcli.emit.module import write_module
-from gradcli.emit.plan import Plan, Style
+from gradcli.emit.options import CodeOptions
+from gradcli.emit.plan import Plan
 from gradcli.emit.run import Runner, arguments, upstream
 from gradcli.graph.nodes import Node, Program
-from gradcli.transform.derivation import Lines
 from gradcli.verify.exact.claims import Claim
 from gradcli.verify.exact.domain import draw_missing
 from gradcli.verify.exact.lowering import Lowered
@@ -26,18 +26,11 @@ _NUDGE = 1e-10  # of an input's size: enough to part a tie, and too little to ch
 class Compiled:
     """What does not depend on the point."""
 
-    def __init__(
-        self,
-        program: Program,
-        seed: int,
-        style: Style = "function",
-        fuse: bool = True,
-        lines: Lines | None = None,
-    ) -> None:
+    def __init__(self, program: Program, seed: int, options: CodeOptions | None = None) -> None:
         self.program, self.seed = program, seed
         self.lowered = Lowered(program.nodes, [program.output])
         draw_missing(program, self.lowered, seed)
-        self.plan = Plan(program, style, fuse, lines)
+        self.plan = Plan(program, options or CodeOptions())
         self.module = write_module(self.plan)
         self.runner = Runner(self.plan, self.module)
 

@@ -8,25 +8,22 @@ from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point
 from gradcli.core.report import Array, GradReport, InputReport
-from gradcli.emit.plan import Style
+from gradcli.emit.options import CodeOptions
 from gradcli.emit.run import arguments
 from gradcli.graph.nodes import Program
-from gradcli.transform.derivation import Lines
 from gradcli.verify.exact.closed_forms import closed_forms
 from gradcli.workflows.analysis import Analysis, Compiled
 from gradcli.workflows.reading import Readable, Reading
 from gradcli.workflows.stages import Stages
+
+_USUAL = CodeOptions()
 
 
 def grad_report(
     source: Readable,
     point: Point,
     origin: str = "",
-    *,
-    style: Style = "function",
-    fuse: bool = True,
-    lines: Lines | None = None,
-    jacobian: bool = False,
+    options: CodeOptions = _USUAL,
     admit: Callable[[Program], None] = lambda program: None,
 ) -> GradReport:
     """`admit` may refuse the program, before any time is spent on it."""
@@ -34,9 +31,15 @@ def grad_report(
     program = reading.program
     with reading.located():
         admit(program)
-        if jacobian:
+        if options.jacobian:
             _refuse_huge_jacobian(program)
-        compiled = Compiled(program, point.seed, style, fuse, lines)
+        if options.hessian and program.output.shape:
+            raise GradError(
+                f"a Hessian needs one number as the output, not shape {program.output.shape}; "
+                "end with sum(...), or ask for --jacobian",
+                program.output.place,
+            )
+        compiled = Compiled(program, point.seed, options)
         analysis = Analysis(compiled)
         reading.confirm(analysis)
         checks = {node.name: check for node, check in analysis.checks.items()}
@@ -56,7 +59,7 @@ def grad_report(
         checks,
         _notes(analysis),
         lambda: closed_forms(program, compiled.lowered),
-        _jacobians(compiled) if jacobian else {},
+        _jacobians(compiled) if options.jacobian else {},
         find_reading=program.find_reading,
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 
 import gradcli
 from gradcli.core.point import Point
+from gradcli.emit.options import CodeOptions
 from gradcli.gates import INPUT
 from gradcli.graph.nodes import Node, ancestors, computed
 from gradcli.graph.sizes import Sizes
@@ -42,7 +43,7 @@ def shapes_in(text):
 
 def compiled(text, lines, at=None):
     point = Point(values=at or {}, shapes=shapes_in(text), seed=1)
-    return Compiled(load(text, point, ""), 1, lines=lines)
+    return Compiled(load(text, point, ""), 1, CodeOptions(lines=lines))
 
 
 @contextmanager

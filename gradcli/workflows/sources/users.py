@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradcli.core.report import BEST_TO_WORST, Array, GradientCheck, Verdict, overall
+from gradcli.emit.options import CodeOptions
 from gradcli.emit.run import arguments, upstream
 from gradcli.graph.nodes import Node
 from gradcli.verify.exact.claims import FEW_DIGITS_LOST, PASSES, Claim
@@ -174,7 +175,7 @@ def _between_sides(gradient: Array, nearby: Array) -> Array:
 def _truths(compiled: Compiled) -> dict[str, list[TrueGradient]]:
     """From generated code with every stage as typed, and every real input wanted."""
     real = [node for node in compiled.program.inputs if node.kind == "real"]
-    plain = Compiled(replace(compiled.program, wrt=real), compiled.seed, fuse=False)
+    plain = Compiled(replace(compiled.program, wrt=real), compiled.seed, CodeOptions(fuse=False))
     plan = plain.plan
     run = plain.runner.run(arguments(plan), upstream(plan))
     uses: dict[Node, list[tuple[Node, int]]] = {}
