@@ -44,7 +44,11 @@ def test_page(page, tmp_path, monkeypatch):
             assert result.exit_code == max(verdicts, default=0), command
             printed = set(map(outline, result.output.splitlines()))
             assert {outline(line) for line in shown if line.strip() != "..."} <= printed, command
-    for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+    for code in blocks(page, "python"):
+        if "runpy" in code:  # it uses a module that the page's commands have written
+            exec(code, {})
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    for link in re.findall(r"\]\((?!http)([^)#]+)", prose):
         assert (page.parent / link).exists(), link
 
 

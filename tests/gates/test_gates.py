@@ -21,7 +21,8 @@ CASES = [(name, text) for name, gate in GATES.items() for text in examples(gate)
 
 def test_every_gate_with_a_backward_rule_has_an_example():
     without = [name for name, gate in GATES.items() if gate.backward and not examples(gate)]
-    assert without == ["to_float"]  # it takes masks and whole numbers, which have no gradient
+    # The first takes only what has no gradient; the second is tested with the loops.
+    assert without == ["to_float", "hand_on"]
 
 
 @pytest.mark.parametrize(("name", "text"), CASES)

@@ -95,7 +95,7 @@ conv_transpose3d: volume, cube, stride=2
 interpolate: T, scale_factor=2 | image, scale_factor=(1, 3) | !T, scale_factor=1.5 | !T, 6
     | !image, scale_factor=2, mode='bilinear'
 meshgrid: v, pair | v, pair, indexing='xy'
-tril_indices triu_indices: 3, 3 | row=3, col=4, offset=1
+tril_indices triu_indices: 3, 2 | row=3, col=4, offset=1
 conv3d: volume, cube, pair, padding=1
 conv conv_general_dilated: image, kernel, (1, 1), 'VALID' | image, kernel, (2, 3), 'SAME'
     | T, taps, (1,), 'SAME'

@@ -10,7 +10,7 @@ from gradcli.read.libraries.shorthand import equals
 from gradcli.read.libraries.steps import chosen, with_rank
 from gradcli.read.libraries.windows import (
     Margins,
-    Sweep,
+    Sliding,
     convolution,
     padded,
     per_axis,
@@ -45,7 +45,7 @@ def jax_conv(ops: Operations, a: Any, kernel: Any, *settings: Any) -> Node:
     of_input, of_kernel, of_result = _orders(ops, layouts, rank)
     a = _arranged(ops, ops.node(a), of_input)
     kernel = _arranged(ops, with_rank(ops, kernel, rank), of_kernel)
-    sweep = Sweep(
+    sliding = Sliding(
         shape_of(ops, kernel)[2:],
         whole_per_axis(ops, strides, rank - 2, "window_strides"),
         whole_per_axis(ops, 1 if dilations is None else dilations, rank - 2, "rhs_dilation"),
@@ -54,16 +54,18 @@ def jax_conv(ops: Operations, a: Any, kernel: Any, *settings: Any) -> Node:
         a = spaced(ops, a, whole_per_axis(ops, gaps, rank - 2, "lhs_dilation"))
     count = whole_per_axis(ops, groups, 1, "feature_group_count")[0]
     result = convolution(
-        ops, padded(ops, a, _margins(ops, a, padding, sweep)), kernel, sweep, count
+        ops, padded(ops, a, _margins(ops, a, padding, sliding)), kernel, sliding, count
     )
     return _arranged(ops, result, tuple(map(of_result.index, range(rank))))
 
 
-def _margins(ops: Operations, a: Node, padding: Any, sweep: Sweep) -> Margins:
+def _margins(ops: Operations, a: Node, padding: Any, sliding: Sliding) -> Margins:
     if isinstance(padding, str):
-        return same_margins(ops, a, sweep) if chosen(ops, padding.upper(), "SAME", "VALID") else ()
+        return (
+            same_margins(ops, a, sliding) if chosen(ops, padding.upper(), "SAME", "VALID") else ()
+        )
     pairs = padding if isinstance(padding, tuple) else ()
-    if [isinstance(pair, tuple) and len(pair) for pair in pairs] != [2] * len(sweep.sizes):
+    if [isinstance(pair, tuple) and len(pair) for pair in pairs] != [2] * len(sliding.sizes):
         raise ops.error("padding is 'SAME', 'VALID', or a (low, high) for each axis of the window")
     return pairs
 
@@ -88,12 +90,14 @@ def jax_pool(ops: Operations, a: Any, start: Any, how: Any, *settings: Any) -> N
         raise ops.error("this is read for lax.max from -inf, lax.min from inf and lax.add from 0")
     a = ops.node(a)
     rank = len(a.shape)
-    sweep = Sweep(
+    sliding = Sliding(
         per_axis(ops, sizes, rank, "window_dimensions"),
         whole_per_axis(ops, 1 if strides is None else strides, rank, "window_strides"),
         [1] * rank,
     )
-    return pooled(ops, how.gate, padded(ops, a, _margins(ops, a, padding, sweep), how.start), sweep)
+    return pooled(
+        ops, how.gate, padded(ops, a, _margins(ops, a, padding, sliding), how.start), sliding
+    )
 
 
 table(

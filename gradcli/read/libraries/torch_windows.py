@@ -11,7 +11,7 @@ from gradcli.read.libraries.shorthand import between, equals, formula, per_chann
 from gradcli.read.libraries.steps import chosen, with_rank
 from gradcli.read.libraries.windows import (
     Margins,
-    Sweep,
+    Sliding,
     convolution,
     padded,
     per_axis,
@@ -31,9 +31,9 @@ _NUMPY_MODES = {
 }
 
 
-def _sweep(ops: Operations, sizes: tuple[Any, ...], stride: Any, dilation: Any) -> Sweep:
+def _sliding(ops: Operations, sizes: tuple[Any, ...], stride: Any, dilation: Any) -> Sliding:
     strides = whole_per_axis(ops, stride, len(sizes), "stride")
-    return Sweep(sizes, strides, whole_per_axis(ops, dilation, len(sizes), "dilation"))
+    return Sliding(sizes, strides, whole_per_axis(ops, dilation, len(sizes), "dilation"))
 
 
 def _margins(ops: Operations, padding: Any, count: int) -> Margins:
@@ -47,14 +47,14 @@ def torch_conv(ops: Operations, count: int, a: Any, weight: Any, bias: Any, *set
     if len(a.shape) == count + 1:
         batch = ops.apply("expand_dims", a, axis=0)
         return ops.apply("squeeze", torch_conv(ops, count, batch, weight, bias, *settings), axis=0)
-    sweep = _sweep(ops, shape_of(ops, weight)[2:], stride, dilation)
+    sliding = _sliding(ops, shape_of(ops, weight)[2:], stride, dilation)
     if not isinstance(padding, str):
         a = padded(ops, a, _margins(ops, padding, count))
     elif chosen(ops, padding, "same", "valid"):
-        if max(sweep.strides) > 1:
+        if max(sliding.strides) > 1:
             raise ops.error("PyTorch takes padding='same' only with a stride of 1")
-        a = padded(ops, a, same_margins(ops, a, sweep))
-    result = convolution(ops, a, weight, sweep, *whole_per_axis(ops, groups, 1, "groups"))
+        a = padded(ops, a, same_margins(ops, a, sliding))
+    result = convolution(ops, a, weight, sliding, *whole_per_axis(ops, groups, 1, "groups"))
     return _with_bias(ops, result, bias)
 
 
@@ -66,15 +66,15 @@ def torch_conv_transpose(
     stride, padding, extra, dilation = settings
     a, weight = with_rank(ops, a, count + 2), with_rank(ops, weight, count + 2)
     kernel = formula(ops, "swapaxes(w, 0, 1)", w=flipped(ops, weight, tuple(range(-count, 0))))
-    sweep = _sweep(ops, shape_of(ops, weight)[2:], 1, dilation)
+    sliding = _sliding(ops, shape_of(ops, weight)[2:], 1, dilation)
     cuts = per_axis(ops, padding, count, "padding")
     extras = per_axis(ops, extra, count, "output_padding")
     sides: tuple[Any, ...] = ()
-    for reach, cut, more in zip(sweep.reaches(ops), cuts, extras, strict=True):
+    for reach, cut, more in zip(sliding.reaches(ops), cuts, extras, strict=True):
         before = formula(ops, "reach - 1 - cut", reach=reach, cut=cut)
         sides = (before, ops.apply("add", before, more), *sides)
     a = spaced(ops, a, whole_per_axis(ops, stride, count, "stride"))
-    result = convolution(ops, torch_pad(ops, a, sides, "constant", None), kernel, sweep, 1)
+    result = convolution(ops, torch_pad(ops, a, sides, "constant", None), kernel, sliding, 1)
     return _with_bias(ops, result, bias)
 
 
@@ -90,9 +90,9 @@ def torch_upsampled(ops: Operations, a: Any, factors: Any) -> Node:
     return result
 
 
-def _pool_sweep(ops: Operations, count: int, size: Any, stride: Any, dilation: Any) -> Sweep:
+def _pool_sliding(ops: Operations, count: int, size: Any, stride: Any, dilation: Any) -> Sliding:
     stride = size if stride in (None, ()) else stride
-    return _sweep(ops, per_axis(ops, size, count, "kernel_size"), stride, dilation)
+    return _sliding(ops, per_axis(ops, size, count, "kernel_size"), stride, dilation)
 
 
 @step
@@ -102,7 +102,7 @@ def torch_max_pool(
     a = padded(
         ops, with_rank(ops, a, count + 1, count + 2), _margins(ops, padding, count), -math.inf
     )
-    return pooled(ops, "amax", a, _pool_sweep(ops, count, size, stride, dilation))
+    return pooled(ops, "amax", a, _pool_sliding(ops, count, size, stride, dilation))
 
 
 @step
@@ -110,11 +110,11 @@ def torch_avg_pool(
     ops: Operations, count: int, a: Any, size: Any, stride: Any, padding: Any, counts_margins: Any
 ) -> Node:
     a, margins = with_rank(ops, a, count + 1, count + 2), _margins(ops, padding, count)
-    sweep = _pool_sweep(ops, count, size, stride, 1)
+    sliding = _pool_sliding(ops, count, size, stride, 1)
     if ops.settled(counts_margins):
-        return pooled(ops, "mean", padded(ops, a, margins), sweep)
+        return pooled(ops, "mean", padded(ops, a, margins), sliding)
     inside = ops.apply("ones", shape=shape_of(ops, a)[-count:])
-    totals = (pooled(ops, "sum", padded(ops, each, margins), sweep) for each in (a, inside))
+    totals = (pooled(ops, "sum", padded(ops, each, margins), sliding) for each in (a, inside))
     return ops.apply("divide", *totals)
 
 
@@ -147,7 +147,7 @@ def torch_patches(ops: Operations, a: Any, *settings: Any) -> Any:
         return ops.apply("squeeze", torch_patches(ops, batch, *settings), axis=0)
     size, dilation, padding, stride = settings
     a = padded(ops, a, _margins(ops, padding, 2))
-    view = windows(ops, a, _sweep(ops, per_axis(ops, size, 2, "kernel_size"), stride, dilation))
+    view = windows(ops, a, _sliding(ops, per_axis(ops, size, 2, "kernel_size"), stride, dilation))
     text = "reshape(transpose(view, 0, 1, 4, 5, 2, 3), n, -1, length(view, 2) * length(view, 3))"
     return formula(ops, text, view=view, n=shape_of(ops, a)[0])
 
@@ -155,7 +155,7 @@ def torch_patches(ops: Operations, a: Any, *settings: Any) -> Any:
 @step
 def torch_unfold(ops: Operations, a: Any, axis: Any, size: Any, stride: Any) -> Node:
     last = moved_axes(ops, a, axis, -1)
-    view = windows(ops, last, _sweep(ops, (size,), stride, 1))
+    view = windows(ops, last, _sliding(ops, (size,), stride, 1))
     return moved_axes(ops, view, -2, axis_number(ops, a, axis))
 
 

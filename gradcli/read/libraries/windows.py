@@ -15,7 +15,7 @@ from gradcli.read.operations import Operations
 Margins = Sequence[tuple[Any, Any]]  # before and after each axis of space
 
 
-class Sweep(NamedTuple):
+class Sliding(NamedTuple):
     """How a window moves over the axes of space."""
 
     sizes: Sequence[Any]
@@ -69,11 +69,11 @@ def spaced(ops: Operations, a: Node, gaps: Sequence[int]) -> Node:
     return a
 
 
-def same_margins(ops: Operations, a: Node, sweep: Sweep) -> Margins:
+def same_margins(ops: Operations, a: Node, sliding: Sliding) -> Margins:
     """Margins that give a window for each stride. An odd entry goes after."""
     margins: list[tuple[Any, Any]] = []
-    lengths = shape_of(ops, a)[-len(sweep.sizes) :]
-    for n, reach, stride in zip(lengths, sweep.reaches(ops), sweep.strides, strict=True):
+    lengths = shape_of(ops, a)[-len(sliding.sizes) :]
+    for n, reach, stride in zip(lengths, sliding.reaches(ops), sliding.strides, strict=True):
         if equals(ops, reach, 1):
             margins.append((0, 0))
             continue
@@ -86,20 +86,20 @@ def same_margins(ops: Operations, a: Node, sweep: Sweep) -> Margins:
     return margins
 
 
-def windows(ops: Operations, a: Node, sweep: Sweep) -> Node:
+def windows(ops: Operations, a: Node, sliding: Sliding) -> Node:
     """The windows over the last axes, which become the places; a window's entries follow them."""
-    rank, count = len(a.shape), len(sweep.sizes)
-    view = moving_steps.windows(ops, a, sweep.reaches(ops), tuple(range(rank - count, rank)))
-    steps = [*[1] * (rank - count), *sweep.strides, *sweep.dilations]
+    rank, count = len(a.shape), len(sliding.sizes)
+    view = moving_steps.windows(ops, a, sliding.reaches(ops), tuple(range(rank - count, rank)))
+    steps = [*[1] * (rank - count), *sliding.strides, *sliding.dilations]
     while steps and steps[-1] == 1:
         steps.pop()
     index = tuple(slice(None, None, None if each == 1 else each) for each in steps)
     return ops.apply("index", view, index=index) if index else view
 
 
-def convolution(ops: Operations, a: Node, kernel: Node, sweep: Sweep, groups: int) -> Node:
+def convolution(ops: Operations, a: Node, kernel: Node, sliding: Sliding, groups: int) -> Node:
     """What deep learning calls a convolution: the kernel, (out, in, ...), is not flipped."""
-    count = len(sweep.sizes)
+    count = len(sliding.sizes)
     if a.shape[1] != kernel.shape[1] * groups or kernel.shape[0] % groups:
         in_groups = f", in {groups} groups" if groups > 1 else ""
         raise ops.error(
@@ -107,7 +107,7 @@ def convolution(ops: Operations, a: Node, kernel: Node, sweep: Sweep, groups: in
             f"{kernel.shape[1] * groups} to {kernel.shape[0]}{in_groups}"
         )
     place, offset = "dhw"[-count:], "ijk"[:count]
-    view = windows(ops, a, sweep)
+    view = windows(ops, a, sliding)
     if groups == 1:
         subscripts = f"nc{place}{offset},oc{offset}->no{place}"
         return ops.apply("einsum", view, kernel, subscripts=subscripts)
@@ -121,6 +121,6 @@ def convolution(ops: Operations, a: Node, kernel: Node, sweep: Sweep, groups: in
     return ops.apply("reshape", grouped, shape=(batch, shape_of(ops, kernel)[0], *space))
 
 
-def pooled(ops: Operations, reduction: str, a: Node, sweep: Sweep) -> Node:
-    axes = tuple(range(-len(sweep.sizes), 0))
-    return ops.apply(reduction, windows(ops, a, sweep), axis=axes, keepdims=False)
+def pooled(ops: Operations, reduction: str, a: Node, sliding: Sliding) -> Node:
+    axes = tuple(range(-len(sliding.sizes), 0))
+    return ops.apply(reduction, windows(ops, a, sliding), axis=axes, keepdims=False)

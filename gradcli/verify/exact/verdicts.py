@@ -21,6 +21,7 @@ ALWAYS_BY_ENTRY = 200
 _FEW_ENTRIES_IN_MPMATH, _MANY_ENTRIES_IN_MPMATH = 2e6, 6e5
 _DIRECTIONS_IN_MPMATH, _SECOND_OPINION = 1e5, 3e6
 _SECOND_OPINION_ON = {"undecided": 1.5e6, "fail": 5e5}
+_LONG = 20_000  # stages, from which two directions for all inputs are all that is affordable
 _MOST_GROUPS = 16
 
 
@@ -44,7 +45,8 @@ class Judge:
         entries = sum(node.size for node in references.program.wrt)
         budget = _FEW_ENTRIES_IN_MPMATH if entries <= ALWAYS_BY_ENTRY else _MANY_ENTRIES_IN_MPMATH
         self._all_in_mpmath = entries * self._work <= budget
-        self._few_entries = entries <= ALWAYS_BY_ENTRY
+        self._is_long = len(references.nodes) > _LONG
+        self._few_entries = entries <= (2 if self._is_long else ALWAYS_BY_ENTRY)
         self._is_precise = self._all_in_mpmath or self._work <= _DIRECTIONS_IN_MPMATH
         # One stage at a time, NumPy is no faster than mpmath.
         self._is_precise |= self._work <= 60 * len(references.nodes)
@@ -159,8 +161,8 @@ class Judge:
 
     def _by_group(self, claim: Claim, nodes: list[Node]) -> Iterator[tuple[list[Node], Finding]]:
         """Many inputs share their directions, and are split only where those find trouble."""
-        pending = [[node] for node in nodes] if len(nodes) <= 8 else [nodes]
-        for tried, group in enumerate(pending):
+        pending = [[node] for node in nodes] if len(nodes) <= 8 and not self._is_long else [nodes]
+        for tried, group in enumerate(pending if nodes else ()):
             finding = max(self._directions(claim, group), key=Finding.rank)
             troubled = finding.status in ("undecided", "fail") and len(group) > 1
             if troubled and tried < _MOST_GROUPS and self._work * tried < _SECOND_OPINION:
