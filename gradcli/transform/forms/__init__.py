@@ -1,0 +1,1 @@
+"""Closed forms: a gradient of the graph as one formula over the inputs."""

@@ -1,0 +1,224 @@
+"""Turns the nodes of a backward pass into terms, and those into text."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+from gradcli.gates import CONSTANT, INPUT
+from gradcli.gates import record
+from gradcli.graph.nodes import Node, Program, ancestors
+from gradcli.transform.derivation import Derivation
+from gradcli.transform.forms import algebra, matrices
+from gradcli.transform.forms.algebra import add, call, divide, multiply, power, subtract
+from gradcli.transform.forms.matrices import inverse, matmul, total, transposed
+from gradcli.transform.forms.terms import HALF, ONE, ZERO, NoFormError, Term, number, ones
+from gradcli.transform.forms.text import length, text
+from gradcli.transform.forms.tidy import tidy
+
+_MOST_NODES = 80
+_MOST_INPUTS = 8
+_LONGEST = 160  # characters, without spaces
+_UNKNOWN = "?"  # the head of a size that no input has
+
+
+def proposed_forms(program: Program) -> dict[str, str]:
+    """The gradient by each wanted input, where it is short. Nothing here has checked them."""
+    is_large = len(program.nodes) > _MOST_NODES or len(program.wrt) > _MOST_INPUTS
+    if is_large or program.fixed_sizes or any(node.sweep for node in program.nodes):
+        return {}
+    derivation = Derivation(program, fuse=True, lines="compact", takes_upstream=False)
+    terms, forms = _Terms(derivation), {}
+    for node, gradient in derivation.gradients.items():
+        with suppress(NoFormError):
+            form = tidy(terms.of(gradient))
+            if length(form) <= _LONGEST and _UNKNOWN not in text(form):
+                forms[node.name] = text(form)
+    return forms
+
+
+class _Terms:
+    def __init__(self, derivation: Derivation) -> None:
+        self._sizes = derivation.sizes
+        self._terms: dict[Node, Term] = {}
+
+    def of(self, root: Node) -> Term:
+        for node in ancestors([root], self._terms.__contains__):
+            if node not in self._terms:
+                term = self._term(node, [self._terms[operand] for operand in node.arguments])
+                text(term)  # gives up on one that has grown too long
+                self._terms[node] = term
+        return self._terms[root]
+
+    def _sizes_of(self, node: Node) -> tuple[Term, ...]:
+        return tuple(self._size(node, axis) for axis in range(len(node.shape)))
+
+    def _size(self, node: Node, axis: int) -> Term:
+        dim, witness = self._sizes.of(node)[axis], self._sizes.witness(node, axis)
+        if dim is record.ONE:
+            return ONE
+        if witness.node.gate is INPUT:
+            return Term("size", (Term("name", data=witness.node.name),), (), witness.axis)
+        given = node.given_options().get("shape", ())
+        if len(given) == len(node.shape) and node.gate.name != "reshape":
+            size = given[axis]
+            return self.of(size) if isinstance(size, Node) else number(size)
+        return Term(_UNKNOWN, data=str(id(dim)))
+
+    def _option(self, option: Any) -> str:
+        if isinstance(option, tuple):
+            return f"({', '.join(map(self._option, option))}{'' if option[1:] else ','})"
+        if isinstance(option, slice):
+            ends = (option.start, option.stop, *filter(None, [option.step]))
+            return ":".join("" if end is None else self._option(end) for end in ends)
+        if isinstance(option, Node):
+            return text(self.of(option))
+        return "..." if option is ... else repr(option)
+
+    def _term(self, node: Node, parts: list[Term]) -> Term:
+        name, sizes = node.gate.name, self._sizes_of(node)
+        if node.gate is INPUT:
+            return Term("name", (), sizes, node.name)
+        if node.gate is CONSTANT:
+            symbol = node.options["symbol"]
+            return Term("name", data=symbol) if symbol else _number(node.value)
+        if name in _OF_OPERANDS:
+            return _OF_OPERANDS[name](*parts)
+        if name in _OF_MATRICES and all(part.rank <= 2 for part in parts):
+            return _OF_MATRICES[name](*parts)
+        if name in _OF_NODE and (term := _OF_NODE[name](node, sizes, *parts)):
+            return term
+        if name == "size":
+            return self._measured(node.operands[0], node.options["axis"])
+        if name == "index":
+            index = ", ".join(map(self._option, node.given_options()["index"]))
+            return Term(name, tuple(parts), sizes, index)
+        if node.gate.elementwise:
+            return call(name, *parts)
+        defaults = node.gate.defaults
+        options = [
+            f"{key}={self._option(option)}"
+            for key, option in node.given_options().items()
+            if key not in defaults or option != defaults[key]
+        ]
+        return Term(name, tuple(parts), sizes, ", ".join(options))
+
+    def _measured(self, array: Node, axis: int | None) -> Term:
+        if axis is None and len(array.shape) != 1:
+            return Term("size", (self.of(array),), (), None) if array.shape else ONE
+        size = self._size(array, axis or 0)
+        return Term("size", (self.of(array),), (), axis or 0) if size.head == _UNKNOWN else size
+
+
+def _number(value: float) -> Term:
+    if not math.isfinite(value):
+        raise NoFormError
+    simple = Fraction(value).limit_denominator(1000)
+    return number(simple if float(simple) == value else Fraction(repr(float(value))))
+
+
+def _given(term: Term, condition: Term, side: int) -> Term:
+    """The term in a branch, where the condition is known."""
+    if term.head == "where" and term.parts[0] == condition:
+        return multiply(_given(term.parts[side], condition, side), ones(term.sizes))
+    return matrices.rebuilt(term, [_given(part, condition, side) for part in term.parts])
+
+
+def _where(node: Node, sizes: tuple[Term, ...], condition: Term, chosen: Term, other: Term) -> Term:
+    if node.wire and node.wire[0].gate.name == "power" and _guards_zero(condition):
+        return chosen
+    if not sizes:  # an array's entries may mix on the way
+        chosen, other = _given(chosen, condition, 1), _given(other, condition, 2)
+    return call("where", condition, chosen, other)
+
+
+def _guards_zero(condition: Term) -> bool:
+    return condition.head in ("not_equal", "logical_or", "less")
+
+
+def _unbroadcast(node: Node, sizes: tuple[Term, ...], term: Term) -> Term:
+    full = node.operands[0].shape
+    added = len(full) - len(node.shape)
+    stretched = tuple(at for at, size in enumerate(node.shape) if size != full[added + at])
+    return total(total(term, tuple(range(added))), stretched, keepdims=True)
+
+
+def _put(node: Node, sizes: tuple[Term, ...], target: Term, entries: Term) -> Term | None:
+    """Entries added at fixed places are multiples of rows of the identity."""
+    index = node.given_options()["index"]
+    is_fixed = len(index) == len(sizes) <= 2 and all(isinstance(at, int) for at in index)
+    if not is_fixed or not node.options["add"]:
+        raise NoFormError
+    units = [
+        Term("index", (Term("eye", (), (size, size)),), (size,), str(at))
+        for at, size in zip(index, sizes, strict=True)
+    ]
+    return add(target, multiply(entries, matrices.outer(*units) if units[1:] else units[0]))
+
+
+def _transpose(node: Node, _: tuple[Term, ...], term: Term) -> Term | None:
+    return transposed(term) if node.options["axes"] in (None, (1, 0)) else None
+
+
+def _mean(term: Term, axis: Any) -> Term:
+    kept = total(term, axis, keepdims=axis is not None)
+    return divide(kept, total(ones(term.sizes), axis, keepdims=axis is not None))
+
+
+def _same(term: Term) -> Term:
+    return term
+
+
+_OF_OPERANDS: dict[str, Callable[..., Term]] = {
+    "add": add,
+    "subtract": subtract,
+    "multiply": multiply,
+    "divide": divide,
+    "negative": algebra.negative,
+    "power": power,
+    "sqrt": lambda a: power(a, HALF),
+    "hypot": lambda a, b: power(add(multiply(a, a), multiply(b, b)), HALF),
+    "normal_cdf": lambda a: multiply(
+        HALF, add(ONE, call("erf", divide(a, power(number(2), HALF))))
+    ),
+    "logistic_loss": lambda a, b: subtract(call("softplus", a), multiply(a, b)),
+    **dict.fromkeys(["copy", "to_float", "steep", "nonzero", "scale"], _same),
+}
+_OF_MATRICES: dict[str, Callable[..., Term]] = {
+    "matmul": matmul,
+    "outer": matrices.outer,
+    "inv": inverse,
+    "solve": lambda a, b: matmul(inverse(a), b),
+    "cofactors": lambda a: multiply(Term("det", (a,)), transposed(inverse(a))),
+    "logabsdet": lambda a: call("log", call("abs", Term("det", (a,)))),
+}
+# Each takes the node, its sizes and its operands. None leaves the gate to be written as a call.
+_OF_NODE: dict[str, Callable[..., Term | None]] = {
+    "where": _where,
+    "unbroadcast": _unbroadcast,
+    "put": _put,
+    "transpose": _transpose,
+    "sum": lambda node, _, a: total(a, **node.options),
+    "minus_mean": lambda node, _, a: subtract(a, _mean(a, node.options["axis"])),
+    "share": lambda node, _, a, b: divide(
+        multiply(a, b), total(b, node.options["axis"], node.options["axis"] is not None)
+    ),
+    "broadcast": lambda _, sizes, a: multiply(a, ones(sizes)),
+    "zeros": lambda _, sizes: multiply(ZERO, ones(sizes)),
+    "ones": lambda _, sizes: ones(sizes),
+    "eye": lambda _, sizes: Term("eye", (), sizes),
+    "einsum": lambda node, sizes, *parts: Term(
+        "einsum", parts, sizes, repr(node.options["subscripts"])
+    ),
+    "one_hot": lambda node, sizes: Term(
+        "index", (Term("eye", (), sizes[-1:] * 2),), sizes, _labels(node)
+    ),
+}
+
+
+def _labels(node: Node) -> str:
+    labels = node.given_options()["labels"]
+    if isinstance(labels, Node) and labels.gate is not INPUT:
+        raise NoFormError
+    return labels.name if isinstance(labels, Node) else str(labels)

@@ -1,0 +1,79 @@
+"""The trees that closed forms are made of."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+
+class NoFormError(Exception):
+    """The formula is too long, or the language cannot say it."""
+
+
+class Term(NamedTuple):
+    """`head` is a function of the language, or one of these:
+
+    - "name": `data` is the name.
+    - "+": `parts` are added.
+    - "*": the number `data` times `parts`, entry by entry. With no parts, it is that number.
+    - "**": a base and an exponent.
+    - "@": a chain of matrices, with perhaps a vector at either end.
+    - "T", "size" (along the axis `data`) and "index" (by the text `data`).
+
+    A function's `data` is the text of its options.
+    """
+
+    head: str
+    parts: tuple["Term", ...] = ()
+    sizes: tuple["Term", ...] = ()  # of its axes
+    data: Any = ""
+
+    @property
+    def rank(self) -> int:
+        return len(self.sizes)
+
+    @property
+    def value(self) -> Fraction | None:
+        """The number that it is, if any."""
+        return self.data if self.head == "*" and not self.parts else None
+
+    @property
+    def coefficient(self) -> Fraction:
+        return self.data if self.head == "*" else Fraction(1)
+
+    @property
+    def as_power(self) -> tuple["Term", "Term"]:
+        return (self.parts[0], self.parts[1]) if self.head == "**" else (self, ONE)
+
+    def split(self, head: str) -> tuple["Term", ...]:
+        """Its terms, factors or links."""
+        return self.parts if self.head == head else (self,)
+
+
+def number(value: int | Fraction) -> Term:
+    return Term("*", data=Fraction(value))
+
+
+ZERO, ONE, MINUS_ONE, HALF = number(0), number(1), number(-1), number(Fraction(1, 2))
+
+
+def scaled(coefficient: Fraction, factors: tuple[Term, ...]) -> Term:
+    """A product of factors that are already in order."""
+    if coefficient == 1 and len(factors) == 1:
+        return factors[0]
+    return Term("*", factors, common_sizes(factors), coefficient)
+
+
+def ones(sizes: tuple[Term, ...]) -> Term:
+    return Term("ones", (), sizes) if sizes else ONE
+
+
+def common_sizes(terms: Iterable[Term]) -> tuple[Term, ...]:
+    """The sizes that the terms broadcast to."""
+    found: list[Term] = []
+    for term in terms:
+        for axis, size in enumerate(reversed(term.sizes)):
+            if axis == len(found):
+                found.append(size)
+            elif found[axis] == ONE:
+                found[axis] = size
+    return tuple(reversed(found))

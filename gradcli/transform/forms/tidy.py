@@ -1,0 +1,87 @@
+"""Shortens a formula by multiplying out and by taking out common factors."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import product
+
+from gradcli.transform.forms.algebra import add, divide, multiply, power
+from gradcli.transform.forms.matrices import apart, matmul, outer, rebuilt
+from gradcli.transform.forms.terms import ONE, Term, number
+from gradcli.transform.forms.text import length
+
+_MOST_TERMS = 10  # of a sum that is worth rearranging
+_LEAST_GAIN = 2  # characters; for less, a formula stays as the chain rule gave it
+
+
+@lru_cache(maxsize=1024)
+def tidy(term: Term) -> Term:
+    term = rebuilt(term, [tidy(part) for part in term.parts])
+    if term.head not in ("+", "*") or len(term.parts) > _MOST_TERMS:
+        return term
+    kept, opened = _factored(term), _factored(_expanded(term))
+    return opened if length(opened) + _LEAST_GAIN <= length(kept) else kept
+
+
+def _expanded(term: Term) -> Term:
+    if term.head == "+":
+        return add(*map(_expanded, term.parts))
+    choices = [factor.split("+") for factor in term.split("*")]
+    if not 1 < math.prod(map(len, choices)) <= _MOST_TERMS:
+        return term
+    return add(*(multiply(number(term.coefficient), *chosen) for chosen in product(*choices)))
+
+
+@lru_cache(maxsize=1024)
+def _factored(term: Term) -> Term:
+    if term.head != "+" or len(term.parts) > _MOST_TERMS:
+        return term
+    best = min([term, *_by_entries(term.parts), *_by_links(term.parts)], key=length)
+    if best is term:
+        return term
+    return _factored(rebuilt(best, [_factored(part) for part in best.parts]))
+
+
+def _exponents(term: Term) -> dict[Term, Term]:
+    powers = (factor.as_power for factor in term.split("*"))
+    return {base: exponent for base, exponent in powers if base.head != "ones"}
+
+
+def _by_entries(terms: tuple[Term, ...]) -> Iterator[Term]:
+    """The sum with a factor taken out of the terms that have it, or over one denominator."""
+    bases = dict.fromkeys(base for term in terms for base in _exponents(term))
+    groups = [tuple(term for term in terms if base in _exponents(term)) for base in bases]
+    for group in dict.fromkeys([terms, *groups]):
+        if len(group) < 2:
+            continue
+        held, shared, denominators = [_exponents(term) for term in group], [], []
+        for base in bases:
+            exponents = [each.get(base, number(0)) for each in held]
+            if len(set(exponents)) > 1 and any(each.value is None for each in exponents):
+                continue
+            lowest = power(base, min(exponents, key=lambda each: each.coefficient))
+            if all(base in each for each in held):
+                shared.append(lowest)
+            elif any(each.coefficient < 0 for each in exponents):
+                denominators.append(lowest)
+        rest = [term for term in terms if term not in group]
+        for common in dict.fromkeys([multiply(*shared), multiply(*shared, *denominators)]):
+            if common != ONE:
+                inner = add(*(divide(term, common) for term in group))
+                yield add(multiply(common, min(inner, _expanded(inner), key=length)), *rest)
+
+
+def _by_links(terms: tuple[Term, ...]) -> Iterator[Term]:
+    """The sum with the first or last link taken out of the matrix products that share it."""
+    groups: dict[tuple[str, int, Term], dict[Term, Term]] = {}
+    for term in terms:
+        scalar, array = apart(term)
+        if array.head in ("@", "outer"):
+            for end, others in ((0, array.parts[1:]), (-1, array.parts[:-1])):
+                group = groups.setdefault((array.head, end, array.parts[end]), {})
+                group[term] = multiply(scalar, matmul(*others))
+    for (head, end, link), group in groups.items():
+        if len(group) > 1 and len({other.sizes for other in group.values()}) == 1:
+            inner, join = _factored(add(*group.values())), matmul if head == "@" else outer
+            rest = (term for term in terms if term not in group)
+            yield add(join(inner, link) if end else join(link, inner), *rest)
