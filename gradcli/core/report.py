@@ -155,7 +155,7 @@ class GradReport:
     listing: str  # its main function or class alone
     checks: dict[str, GradientCheck]
     notes: list[str]  # a value that float64 has spoilt; backward lines that were ignored
-    find_closed_forms: Callable[[], dict[str, Any]] = field(repr=False)
+    find_closed_forms: Callable[[], dict[str, str]] = field(repr=False)
     jacobians: dict[str, Array]  # output entries x input entries; empty unless asked for
     find_reading: Callable[[], list[str]] = field(default=list, repr=False)
 
@@ -165,8 +165,8 @@ class GradReport:
         return self.find_reading()
 
     @cached_property
-    def closed_forms(self) -> dict[str, Any]:
-        """Each partial derivative as a SymPy expression; empty unless the source is small."""
+    def closed_forms(self) -> dict[str, str]:
+        """Each gradient that has a short formula over the inputs, as text in the language."""
         return self.find_closed_forms()
 
     @property

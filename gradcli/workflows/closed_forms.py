@@ -9,11 +9,12 @@ from gradcli.core.errors import GradError
 from gradcli.core.point import Point
 from gradcli.core.report import GradientCheck
 from gradcli.graph.nodes import Program, evaluate
-from gradcli.read.inputs import load
+from gradcli.read.inputs import constant_value, load
 from gradcli.transform.forms.gradients import proposed_forms
 from gradcli.workflows.analysis import Analysis
 
-_AGREES = 1e-9  # relative error
+_AGREES = 1e-9  # of the largest entry
+_BESIDE_ZERO = 1e-13  # where the whole gradient is zero
 
 
 def closed_forms(analysis: Analysis) -> dict[str, str]:
@@ -31,11 +32,18 @@ def _holds(text: str, program: Program, check: GradientCheck) -> bool:
             value = np.asarray(_value(text, program), float)
     except (GradError, ArithmeticError, ValueError):  # the language lacks it, or it has no value
         return False
-    truth = check.backprop
-    return value.shape == truth.shape and np.allclose(value, truth, _AGREES, 1e-13)
+    # At a kink, or where only directions were measured, backprop is what the references accepted.
+    truth = check.backprop if check.symbolic is None or check.status == "kink" else check.symbolic
+    allowed = _AGREES * np.max(np.abs(truth)) or _BESIDE_ZERO
+    return value.shape == truth.shape and bool(np.all(np.abs(value - truth) <= allowed))
 
 
 def _value(text: str, program: Program) -> Any:
-    inputs = filter(None, [*program.inputs, program.upstream])
-    used = (node for node in inputs if re.search(rf"(?<![\w.]){re.escape(node.name)}(?!\w)", text))
-    return evaluate(load(text, Point({node.name: node.value for node in used})).output)
+    values = {
+        node.name: node.value
+        for node in filter(None, [*program.inputs, program.upstream])
+        if re.search(rf"(?<![\w.]){re.escape(node.name)}(?!\w)", text)
+    }
+    if not values:
+        return constant_value("the gradient", text, 0)
+    return evaluate(load(text, Point(values)).output)

@@ -11,8 +11,8 @@ from gradcli.core.report import Array, GradReport, InputReport
 from gradcli.emit.options import CodeOptions
 from gradcli.emit.run import arguments
 from gradcli.graph.nodes import Program
-from gradcli.verify.exact.closed_forms import closed_forms
 from gradcli.workflows.analysis import Analysis, Compiled
+from gradcli.workflows.closed_forms import closed_forms
 from gradcli.workflows.reading import Readable, Reading
 from gradcli.workflows.stages import Stages
 
@@ -58,7 +58,7 @@ def grad_report(
         *compiled.module,
         checks,
         _notes(analysis),
-        lambda: closed_forms(program, compiled.lowered),
+        lambda: closed_forms(analysis),
         _jacobians(compiled) if options.jacobian else {},
         find_reading=program.find_reading,
     )

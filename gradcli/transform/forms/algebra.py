@@ -27,19 +27,27 @@ def _degree(term: Term) -> Fraction:
     return inner if term.head in ("*", "@", "T") else inner + 1
 
 
-def _place_in_sum(term: Term) -> tuple[Fraction, str]:
-    return -_degree(term), text(scaled(Fraction(1), term.split("*")))
+def _place_in_sum(term: Term) -> tuple[Fraction, bool, str]:
+    written = text(scaled(Fraction(1), term.split("*")))
+    return -_degree(term), written not in ("x", "X"), written  # x - mu
 
 
 def _place_in_product(factor: Term) -> tuple[bool, int, str]:
-    base = factor.as_power[0]
-    kinds = {"*": 0, "name": 1, "+": 3}
-    kind = 0 if base.head == "name" and base.data == "pi" else kinds.get(base.head, 2)
+    base, exponent = factor.as_power
+    kinds = {"*": 0, "name": 1, "+": 3, "exp": 4}
+    kind = kinds.get(base.head, 2) if exponent.value is not None else 2
+    if (base.head, base.data) == ("name", "pi"):
+        kind = 0
     return bool(factor.rank), kind, text(base)
 
 
 def _without_ones(term: Term) -> tuple[Term, ...]:
     return tuple(factor for factor in term.split("*") if factor.head != "ones")
+
+
+def thin(term: Term) -> Term:
+    """What gives the term when it is broadcast."""
+    return scaled(term.coefficient, _without_ones(term))
 
 
 def add(*terms: Term) -> Term:

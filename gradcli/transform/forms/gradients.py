@@ -6,12 +6,12 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
-from gradcli.gates import CONSTANT, INPUT
-from gradcli.gates import record
+from gradcli.gates import CONSTANT, INPUT, record
 from gradcli.graph.nodes import Node, Program, ancestors
 from gradcli.transform.derivation import Derivation
 from gradcli.transform.forms import algebra, matrices
 from gradcli.transform.forms.algebra import add, call, divide, multiply, power, subtract
+from gradcli.transform.forms.branches import where
 from gradcli.transform.forms.matrices import inverse, matmul, total, transposed
 from gradcli.transform.forms.terms import HALF, ONE, ZERO, NoFormError, Term, number, ones
 from gradcli.transform.forms.text import length, text
@@ -42,6 +42,12 @@ class _Terms:
     def __init__(self, derivation: Derivation) -> None:
         self._sizes = derivation.sizes
         self._terms: dict[Node, Term] = {}
+        self._upstream = derivation.upstream
+        for node in derivation.nodes:  # a matrix with a trace or a diagonal stays square
+            shape = node.operands[0].shape if node.gate.name in ("trace", "diag") else ()
+            if len(shape) == 2 and shape[0] == shape[1]:
+                flipped = derivation.graph.add("transpose", node.operands[0], axes=None)
+                self._sizes.declare_same(node.operands[0], flipped)
 
     def of(self, root: Node) -> Term:
         for node in ancestors([root], self._terms.__contains__):
@@ -56,10 +62,11 @@ class _Terms:
 
     def _size(self, node: Node, axis: int) -> Term:
         dim, witness = self._sizes.of(node)[axis], self._sizes.witness(node, axis)
-        if dim is record.ONE:
+        if dim is record.ONE or (node is self._upstream and node.size == 1):
             return ONE
         if witness.node.gate is INPUT:
-            return Term("size", (Term("name", data=witness.node.name),), (), witness.axis)
+            owner = Term("name", (), (ONE,) * len(witness.node.shape), witness.node.name)
+            return Term("size", (owner,), (), witness.axis)
         given = node.given_options().get("shape", ())
         if len(given) == len(node.shape) and node.gate.name != "reshape":
             size = given[axis]
@@ -118,19 +125,10 @@ def _number(value: float) -> Term:
     return number(simple if float(simple) == value else Fraction(repr(float(value))))
 
 
-def _given(term: Term, condition: Term, side: int) -> Term:
-    """The term in a branch, where the condition is known."""
-    if term.head == "where" and term.parts[0] == condition:
-        return multiply(_given(term.parts[side], condition, side), ones(term.sizes))
-    return matrices.rebuilt(term, [_given(part, condition, side) for part in term.parts])
-
-
 def _where(node: Node, sizes: tuple[Term, ...], condition: Term, chosen: Term, other: Term) -> Term:
     if node.wire and node.wire[0].gate.name == "power" and _guards_zero(condition):
         return chosen
-    if not sizes:  # an array's entries may mix on the way
-        chosen, other = _given(chosen, condition, 1), _given(other, condition, 2)
-    return call("where", condition, chosen, other)
+    return where(condition, chosen, other)
 
 
 def _guards_zero(condition: Term) -> bool:

@@ -23,7 +23,7 @@ def marked_transposed(term: Term) -> Term:
 
 
 def transposed(term: Term) -> Term:
-    if term.rank < 2:
+    if term.rank < 2 or term.sizes == (ONE, ONE):
         return term
     if term.head in ("+", "*") and all(part.rank in (0, term.rank) for part in term.parts):
         parts = map(transposed, term.parts)
@@ -56,7 +56,9 @@ def inverse(matrix: Term) -> Term:
 def outer(left: Term, right: Term) -> Term:
     (a, u), (b, v) = apart(left), apart(right)
     sizes = u.sizes + v.sizes
-    return multiply(a, b, ones(sizes) if u.head == v.head == "ones" else Term("outer", (u, v), sizes))
+    return multiply(
+        a, b, ones(sizes) if u.head == v.head == "ones" else Term("outer", (u, v), sizes)
+    )
 
 
 def matmul(*links: Term) -> Term:

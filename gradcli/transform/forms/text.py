@@ -75,6 +75,10 @@ def _after(term: Term, suffix: str) -> _Piece:
 
 
 def _filled(function: str, term: Term) -> _Piece:
+    owners = term.sizes[0].parts
+    axes = tuple(Term("size", owners, (), axis) for axis in range(term.rank))
+    if term.rank > 1 and term.sizes == axes and owners[0].rank == term.rank:
+        return f"{function}({text(owners[0])}.shape)", _ATOM
     sizes = ", ".join(map(text, term.sizes))
     return f"{function}({sizes})" if term.rank == 1 else f"{function}(({sizes}))", _ATOM
 
@@ -83,17 +87,22 @@ def _negated(term: Term) -> Term:
     return scaled(-term.coefficient, term.split("*"))
 
 
+def _is_mask(term: Term) -> bool:
+    """Whether it is written, but for its sign, as a product of conditions."""
+    factors = term.split("*")
+    is_bare = bool(factors) and abs(term.coefficient) == 1
+    return is_bare and all(factor.head in CONDITIONS for factor in factors)
+
+
 def _sum(terms: Sequence[Term]) -> _Piece:
     first = next((term for term in terms if term.coefficient > 0), terms[0])
     written = _within(_piece(first), _SUM)
-    if first.head in CONDITIONS and _negated(terms[terms[0] is first]).head in CONDITIONS:
-        written = f"1*{written}"  # NumPy does not subtract masks
-    elif first.head in CONDITIONS and terms[terms[0] is first].head in CONDITIONS:
-        written = f"1*{written}"  # and adds them as `or`
-    for term in terms:
-        if term is not first:
-            sign, size = ("-", _negated(term)) if term.coefficient < 0 else ("+", term)
-            written += f" {sign} {_within(_piece(size), _PRODUCT)}"
+    rest = [term for term in terms if term is not first]
+    if _is_mask(first) and _is_mask(rest[0]):
+        written = f"1*{written}"  # NumPy adds masks as `or`, and does not subtract them
+    for term in rest:
+        sign, size = ("-", _negated(term)) if term.coefficient < 0 else ("+", term)
+        written += f" {sign} {_within(_piece(size), _PRODUCT)}"
     return written, _SUM
 
 
@@ -115,8 +124,8 @@ def _product(coefficient: Fraction, factors: Sequence[Term]) -> _Piece:
         for at, factor in enumerate(factors):
             if turned := _turned(factor):
                 return _piece(scaled(-coefficient, (*factors[:at], turned, *factors[at + 1 :])))
-        if coefficient == -1 and len(factors) == 1 and factors[0].head in CONDITIONS:
-            return f"-1*({text(factors[0])})", _SUM
+        if factors and _is_mask(scaled(coefficient, (factors[0],))):
+            return f"-1*{_within(_product(-coefficient, factors), _PRODUCT)}", _SUM
         return f"-{_within(_product(-coefficient, factors), _PRODUCT)}", _SUM
     above, below = _digits(coefficient)
     arrays = sum(bool(factor.rank) for factor in factors)

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import product
 
 from gradcli.transform.forms.algebra import add, divide, multiply, power
+from gradcli.transform.forms.branches import by_cases
 from gradcli.transform.forms.matrices import apart, matmul, outer, rebuilt
 from gradcli.transform.forms.terms import ONE, Term, number
 from gradcli.transform.forms.text import length
@@ -19,7 +20,8 @@ def tidy(term: Term) -> Term:
     term = rebuilt(term, [tidy(part) for part in term.parts])
     if term.head not in ("+", "*") or len(term.parts) > _MOST_TERMS:
         return term
-    kept, opened = _factored(term), _factored(_expanded(term))
+    kept = min([_factored(term), *by_cases(term)], key=length)
+    opened = _factored(_expanded(term))
     return opened if length(opened) + _LEAST_GAIN <= length(kept) else kept
 
 
@@ -36,7 +38,10 @@ def _expanded(term: Term) -> Term:
 def _factored(term: Term) -> Term:
     if term.head != "+" or len(term.parts) > _MOST_TERMS:
         return term
-    best = min([term, *_by_entries(term.parts), *_by_links(term.parts)], key=length)
+    shorter = (
+        each for each in _by_entries(term.parts) if length(each) + _LEAST_GAIN < length(term)
+    )
+    best = min([*_by_links(term.parts), term, *shorter], key=length)
     if best is term:
         return term
     return _factored(rebuilt(best, [_factored(part) for part in best.parts]))
@@ -66,7 +71,8 @@ def _by_entries(terms: tuple[Term, ...]) -> Iterator[Term]:
                 denominators.append(lowest)
         rest = [term for term in terms if term not in group]
         for common in dict.fromkeys([multiply(*shared), multiply(*shared, *denominators)]):
-            if common != ONE:
+            is_horner = rest and common.as_power[0].head == "name"  # a polynomial stays open
+            if common != ONE and not is_horner:
                 inner = add(*(divide(term, common) for term in group))
                 yield add(multiply(common, min(inner, _expanded(inner), key=length)), *rest)
 

@@ -25,6 +25,7 @@ def report_json(report: GradReport) -> str:
         "drawn": {each.name: plain(each.value) for each in report.inputs if each.drawn},
         "dout": plain(report.upstream),
         "jacobians": {name: plain(matrix) for name, matrix in report.jacobians.items()},
+        "closed_forms": report.closed_forms,
         "note": report.note,
         "reading": "\n".join(report.reading),
     }

@@ -31,7 +31,7 @@ def _stages(report: GradReport) -> str:
 def _closed_forms(report: GradReport) -> Iterator[str]:
     variables = {each.name: each.variable for each in report.inputs}
     output = name_latex(report.stages[-1].name)
-    for name, text in shown.short_closed_forms(report).items():
+    for name, text in report.closed_forms.items():
         # A name such as `lambda` is not Python until it is spelt as in the code.
         code = _VARIABLE.sub(lambda m: variables.get(m[0], m[0]), text)
         yield f"$$\n{partial(output, name_latex(variables[name]))} = {Latex().of(code)}\n$$"

@@ -5,13 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from gradcli.core.report import Array, GradReport, InputReport, LoopLine, LoopReport, StageReport
-from gradcli.read.from_sympy import SourcePrinter
 from gradcli.views.numbers import number, shape_text, summary
 from gradcli.views.words import counted, ends
 
 _MOST_STAGES = 40
 _MOST_CODE_LINES = 110
-_LONGEST_CLOSED_FORM = 200
 _MOST_INPUTS = 12
 _MOST_ENTRIES = 30  # of array gradients that are written out
 RIGHT_ALIGNED = ("#", "value", "gradient")
@@ -83,12 +81,6 @@ def code_lines(report: GradReport) -> list[str]:
     if not hidden:
         return list(first)
     return [*first, f"    # ... {hidden:,} more lines; --emit writes them all", *last]
-
-
-def short_closed_forms(report: GradReport) -> dict[str, str]:
-    printer = SourcePrinter()
-    texts = {n: printer.doprint(f).replace("math.", "") for n, f in report.closed_forms.items()}
-    return {name: text for name, text in texts.items() if len(text) <= _LONGEST_CLOSED_FORM}
 
 
 def small_gradients(report: GradReport) -> dict[str, Array]:

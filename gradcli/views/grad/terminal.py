@@ -55,7 +55,7 @@ def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterato
     yield from explanation
     yield heading("Code")
     yield Listing(shown.code_lines(report))
-    if closed_forms := shown.short_closed_forms(report):
+    if closed_forms := report.closed_forms:
         yield heading("Closed form")
         output = report.stages[-1].name
         yield from (Text(f"d{output}/d{name} = {text}") for name, text in closed_forms.items())
