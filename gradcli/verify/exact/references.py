@@ -168,7 +168,7 @@ class References:
 
         `size` is that of the terms that make up the slope, where the direction has several.
         """
-        unit, earlier = _unit_step(direction), (mp.nan, mp.nan)
+        unit, earlier = unit_step(direction), (mp.nan, mp.nan)
         levels = self._affordable(self.first_bits)
         for bits in levels:
             left, right, held, met = self._symbolic(direction, bits)
@@ -230,7 +230,7 @@ class References:
             size = max(size, abs(held))
             slope = slope_at_zero(
                 line,
-                float(_unit_step(direction, typical=True)),
+                float(unit_step(direction, typical=True)),
                 expected=held,
                 tolerance=1e-6 * size or None,
             )
@@ -253,7 +253,7 @@ def _with_held(left: float, right: float, held: float, size: float) -> tuple[flo
     return min(left, right, held), max(left, right, held)
 
 
-def _unit_step(direction: Direction, typical: bool = False) -> Any:
+def unit_step(direction: Direction, typical: bool = False) -> Any:
     """How far one can go along the direction before some entry changes by its own size."""
     steps = []
     for node, v in direction.items():

@@ -14,7 +14,7 @@ from gradcli.verify.exact.evaluation import Evaluation, Values
 from gradcli.verify.exact.lowering import Lowered
 from gradcli.verify.exact.precise import BLURRED_BITS, blurred, mp, spread
 
-_JITTER = 1e-11  # tens of thousands of roundings
+JITTER = 1e-11  # tens of thousands of roundings
 _RUNS = 12  # each lands on either side of a comparison that rounding decides
 
 
@@ -29,7 +29,7 @@ class _Jittered(Evaluation):
         typed = node.origin or node
         if is_whole or "mask" in (node.kind, typed.kind) or typed.gate in ordering.GATES:
             return value
-        return value * (1 + _JITTER * self._generator.standard_normal(node.shape))
+        return value * (1 + JITTER * self._generator.standard_normal(node.shape))
 
 
 def poorly_rounded(nodes: Sequence[Node]) -> Iterator[Values]:
@@ -82,6 +82,13 @@ class Rerun:
 
     def noise(self, root: Node) -> Array:
         """How far poor rounding moves a value."""
-        own, exact = self._lowered.of[root], self.exact(root).astype(float)
+        return self._furthest_from(self.exact(root).astype(float), root)
+
+    def scatter(self, root: Node) -> Array:
+        """As `noise`, for a formula that is too dear to run in mpmath."""
+        return self._furthest_from(self.floats(root), root)
+
+    def _furthest_from(self, value: Array, root: Node) -> Array:
+        own = self._lowered.of[root]
         with np.errstate(all="ignore"):
-            return np.asarray(np.max([abs(run[own] - exact) for run in self._rough], axis=0))
+            return np.asarray(np.max([abs(run[own] - value) for run in self._rough], axis=0))

@@ -1,0 +1,138 @@
+"""A Jacobian or a Hessian to judge, and the status of one number taken from it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gradcli.core.report import Array, Status
+from gradcli.graph.nodes import Node
+from gradcli.verify.exact.claims import (
+    BESIDE_OWN_TERMS,
+    FEW_DIGITS_LOST,
+    FLOAT64_RESOLVES,
+    PASSES,
+    SAME_FORMULA,
+    SMALLEST_NORMAL,
+)
+from gradcli.verify.exact.matrix_references import Bracket
+from gradcli.verify.exact.precise import lift, mp
+from gradcli.verify.exact.rerun import JITTER, Rerun
+
+
+class Probe(NamedTuple):
+    """Stands for the number `rows @ M @ columns`."""
+
+    rows: Array
+    columns: Array
+
+    @property
+    def is_entry(self) -> bool:
+        return np.count_nonzero(self.rows) == np.count_nonzero(self.columns) == 1
+
+
+def weighed(weights: Array, entries: Array) -> Array:
+    """`entries @ weights`, where a weight of 0 leaves out even a NaN."""
+    counted = weights != 0
+    return np.asarray(entries[..., counted] @ weights[counted])
+
+
+class Reworked(NamedTuple):
+    exact: float  # what the code's formula gives in mpmath; NaN where that is dear
+    slack: float  # how far a right formula may be off even there
+    noise: float  # how far poor rounding moves it
+
+
+@dataclass
+class ProductFormula:
+    """Nodes whose entries are the matrix times the input `seed`, which weighs the rows.
+
+    A Hessian is symmetric, so `hessp` is such a formula too.
+    """
+
+    roots: Sequence[Node]
+    seed: Node | None  # None for the Jacobian of one number
+
+    def reworked(self, probe: Probe, bits: int) -> Reworked:
+        seed, weights = self.seed, probe.columns
+        if seed:
+            usual, seed.value = seed.value, probe.rows.reshape(seed.shape)
+        else:
+            weights = weights * probe.rows[0]
+        rerun = Rerun(self.roots, lambda: bits)
+
+        def total(of: Callable[[Node], Array], by: Array) -> float:
+            return float(weighed(by, np.concatenate([np.ravel(of(root)) for root in self.roots])))
+
+        try:
+            if not bits:
+                return Reworked(math.nan, 0.0, total(rerun.scatter, abs(weights)))
+            with mp.workprec(bits):
+                exact = total(rerun.exact, lift(weights))
+            return Reworked(exact, *(total(of, abs(weights)) for of in (rerun.slack, rerun.noise)))
+        finally:
+            if seed:
+                seed.value = usual
+
+
+@dataclass
+class MatrixClaim:
+    times: Callable[[Array], Array]  # the emitted code's matrix, times a vector
+    formula: Callable[[], ProductFormula]
+
+
+class Outcome(NamedTuple):
+    status: Status
+    error: float
+    note: str
+
+
+def outcome(claim: MatrixClaim, probe: Probe, true: Bracket, size: float, bits: int) -> Outcome:
+    """`size` is that of the terms that make up the probe's number."""
+    if true.trouble:
+        return Outcome("undecided", math.nan, true.trouble)
+    product = claim.times(probe.columns)
+    claimed = float(weighed(probe.rows, product))
+    gap, size = true.distance(claimed), max(size, abs(true.low), abs(true.high))
+    error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap
+    kink = _kink_text(true) if true.is_kink else ""
+    if not math.isfinite(claimed):
+        return Outcome("undecided", math.nan, "; ".join(filter(None, ["the code gives no finite number", kink])))
+    # What the number would be if every entry were the largest, or 1.
+    largest = max(abs(probe.columns).max(), np.nan_to_num(abs(product), posinf=0).max())
+    ceiling = abs(probe.rows).sum() * largest
+    is_resolved = true.noise <= FEW_DIGITS_LOST * size or size + true.noise <= 1e-9 * ceiling
+    tolerance = PASSES * size if bits else FLOAT64_RESOLVES * size + 10 * true.noise
+    if gap <= tolerance + SMALLEST_NORMAL:
+        if not (bits or is_resolved):
+            return Outcome("undecided", error, "float64 is too noisy here to tell")
+        return Outcome("kink" if kink else "pass", error, kink)
+    again = claim.formula().reworked(probe, bits)
+    gives = f"the code gives {claimed + 0:.10g}"
+    if not _is_wrong(claimed, true, again, size):
+        terms = min(again.noise / JITTER, ceiling) if math.isfinite(again.noise) else 0.0
+        if gap <= max(FEW_DIGITS_LOST * size, BESIDE_OWN_TERMS * terms):
+            return Outcome("kink" if kink else "rounded", error, kink or f"float64 loses {gap:.1e}")
+        return Outcome("undecided", error, f"float64 spoils it: {gives}, not {true.low + 0:.10g}")
+    if kink or (true.tie and not bits):  # no rule for ties need lie between the sides
+        return Outcome("undecided", error, f"{_kink_text(true)}; {gives}")
+    blame = f"; the rule for ties misleads at {true.tie}" if true.tie else ""
+    return Outcome("fail", error, f"{gives}, and the references {true.low + 0:.10g}{blame}")
+
+
+def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float) -> bool:
+    """Whether the formula is wrong, or the code is further from it than rounding can take it."""
+    doubt = 100 * true.noise + SMALLEST_NORMAL
+    if math.isfinite(again.exact):
+        allowed = SAME_FORMULA * size + again.slack + doubt
+        if true.distance(again.exact) > allowed + 1e-20 * np.nan_to_num(again.noise):
+            return True
+    return true.distance(claimed) > FLOAT64_RESOLVES * size + 10 * again.noise + again.slack + doubt
+
+
+def _kink_text(true: Bracket) -> str:
+    if true.low == true.high:
+        return f"kink at {true.tie}, so this holds only on a branch"
+    return f"kink at {true.tie}: from {true.low + 0:.6g} to {true.high + 0:.6g}, by the side"
