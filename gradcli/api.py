@@ -91,7 +91,8 @@ def differentiate(
     if not isinstance(source, str) and (is_sympy or not callable(source)):
         source = as_source(source, point)
     with _ONE_AT_A_TIME:
-        report = grad_report(source, point, options=options)
+        # Past its limit a Jacobian is refused, while `hessp` is of use at any size.
+        report = grad_report(source, point, options=options, wants_code=not jacobian)
     return Report(**vars(report))
 
 

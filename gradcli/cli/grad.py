@@ -87,7 +87,7 @@ def grad(
         refuse_overwriting(emit, path, *point.data)
         refuse_unsealed(emit, ".py", "generated")
     options = CodeOptions(style, not no_fuse, lines, to, jacobian, hessian)
-    report = grad_report(text, point, path, options)
+    report = grad_report(text, point, path, options, wants_code=bool(emit))
     if emit and emit != "-":
         write_whole(emit, report.code.encode())
         click.echo(f"wrote {emit}", err=True)

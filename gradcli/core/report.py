@@ -1,5 +1,6 @@
 """What a run found. Every view reads these records and computes nothing of its own."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,6 +40,27 @@ class GradientCheck:
     def is_compared(self) -> bool:
         has_reference = self.symbolic is not None or self.numeric is not None
         return not self.misshapen and (has_reference or self.method == "directions")
+
+
+@dataclass
+class MatrixCheck:
+    """The verdict on an emitted `jacobian`, `hessian` or `hessp`."""
+
+    status: Status
+    error: float  # relative, at the worst entry or direction; NaN when there is none
+    method: Literal["entries", "directions"] | None  # None if nothing was compared
+    note: str
+    matrix: Array | None = None  # what the code gave; `hessp` builds none
+
+
+def entry_label(shapes: Iterable[tuple[str, Shape]], position: int) -> str:
+    """Names one entry of several named arrays, each flattened, one after another."""
+    for name, shape in shapes:
+        if position < math.prod(shape):
+            index = (position // math.prod(shape[at + 1 :]) % n for at, n in enumerate(shape))
+            return f"{name}[{','.join(map(str, index))}]" if shape else name
+        position -= math.prod(shape)
+    raise IndexError(position)
 
 
 class Holder(NamedTuple):
@@ -157,6 +179,7 @@ class GradReport:
     notes: list[str]  # a value that float64 has spoilt; backward lines that were ignored
     find_closed_forms: Callable[[], dict[str, str]] = field(repr=False)
     jacobians: dict[str, Array]  # output entries x input entries; empty unless asked for
+    matrices: dict[str, MatrixCheck]  # by the name of the emitted function
     find_reading: Callable[[], list[str]] = field(default=list, repr=False)
 
     @cached_property
@@ -175,7 +198,13 @@ class GradReport:
 
     @property
     def status(self) -> Verdict:
-        return overall(check.status for check in self.checks.values())
+        statuses = [check.status for check in self.checks.values()]
+        return overall([*statuses, *(check.status for check in self.matrices.values())])
+
+    @property
+    def hessian(self) -> Array | None:
+        """Over the wanted entries. None unless it was asked for, and small enough to hold."""
+        return self.matrices["hessian"].matrix if "hessian" in self.matrices else None
 
     @property
     def parameters(self) -> int:

@@ -19,6 +19,27 @@ def plain_table(*headings: str, right: tuple[str, ...] = ()) -> Table:
     return table
 
 
+class LabelledMatrix:
+    """Headings and rows, each led by its label. Columns that do not fit go in further blocks."""
+
+    def __init__(self, rows: list[list[str]]) -> None:
+        self._rows = rows
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        margin = max(len(row[0]) for row in self._rows)
+        width = 2 + max(len(cell) for row in self._rows for cell in row[1:])
+        count = max((options.max_width - margin) // width, 1)
+        for start in range(1, len(self._rows[0]), count):
+            if start > 1:
+                yield Text()
+            for row in self._rows:
+                cells = (
+                    (cell.rjust(width), "bold" if not row[0] else "dim" if cell == "0" else "")
+                    for cell in row[start : start + count]
+                )
+                yield Text.assemble((row[0].ljust(margin), "bold"), *cells)
+
+
 class CheckTable:
     def __init__(self, checks: Mapping[str, GradientCheck]) -> None:
         self._checks = checks

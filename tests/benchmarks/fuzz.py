@@ -12,10 +12,17 @@ from random import Random
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from support.array_programs import try_array_program
+from support.matrix_programs import try_array_matrices, try_scalar_hessian
 from support.scalar_programs import try_scalar_program
 from support.text_mutations import try_mutated_text
 
-KINDS = {"scalar": try_scalar_program, "array": try_array_program, "text": try_mutated_text}
+KINDS = {
+    "scalar": try_scalar_program,
+    "array": try_array_program,
+    "text": try_mutated_text,
+    "scalar-hessian": try_scalar_hessian,
+    "array-matrices": try_array_matrices,
+}
 HANG_SECONDS = 120
 
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from gradcli.core.report import Array
 from gradcli.graph.nodes import Node, Program
 from gradcli.verify.differences import Slope, slope_at_zero
@@ -77,7 +75,9 @@ class HessianReferences(MatrixReferences):
             if met.jumps:
                 return Bracket(trouble=f"the function jumps here, at {stage_text(met.tie)}")
             tie = tie or met.tie or met.steep
-            has_corner |= bool(abs(left - right) > 1e-10 * max(abs(left), abs(right)) + 1e-14 * size)
+            has_corner |= bool(
+                abs(left - right) > 1e-10 * max(abs(left), abs(right)) + 1e-14 * size
+            )
         with self.at(bits):
             if bits:
                 found = self._measured(self.direction(rows), columns, size, bits)

@@ -99,7 +99,11 @@ def outcome(claim: MatrixClaim, probe: Probe, true: Bracket, size: float, bits: 
     error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap
     kink = _kink_text(true) if true.is_kink else ""
     if not math.isfinite(claimed):
-        return Outcome("undecided", math.nan, "; ".join(filter(None, ["the code gives no finite number", kink])))
+        return Outcome(
+            "undecided",
+            math.nan,
+            "; ".join(filter(None, ["the code gives no finite number", kink])),
+        )
     # What the number would be if every entry were the largest, or 1.
     largest = max(abs(probe.columns).max(), np.nan_to_num(abs(product), posinf=0).max())
     ceiling = abs(probe.rows).sum() * largest

@@ -140,7 +140,9 @@ class MatrixJudge:
         )
         column = _unit(self._width, at)
         at = wrong_entry(
-            self._height, mismatch(rows, column), lambda part, _: mismatch(_only(rows, part), column)
+            self._height,
+            mismatch(rows, column),
+            lambda part, _: mismatch(_only(rows, part), column),
         )
         entry = Probe(_unit(self._height, at), column)
         there = self._surest(claim, entry)

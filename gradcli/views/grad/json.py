@@ -1,6 +1,7 @@
 """`gradcli grad --format json`."""
 
 from gradcli.core.report import GradReport, LoopReport
+from gradcli.views.grad.matrices import matrices_json
 from gradcli.views.json import SCHEMA, checks_json, dumps, plain
 
 
@@ -38,6 +39,7 @@ def report_json(report: GradReport) -> str:
             "stages": stages,
             "gradients": checks_json(report.checks),
             "parameters": report.parameters,
+            **matrices_json(report),
             **{key: extra for key, extra in extras.items() if extra not in (None, "", {})},
         }
     )

@@ -8,6 +8,7 @@ import numpy as np
 from gradcli.core.report import Array, GradReport
 from gradcli.views.explain.markdown import explanation_blocks
 from gradcli.views.grad import shown
+from gradcli.views.grad.matrices import hessian_rows, matrix_lines
 from gradcli.views.latex import Latex, name_latex, partial, statement_latex
 from gradcli.views.markdown import checks_markdown, escape, fenced, table
 from gradcli.views.numbers import number, shape_text
@@ -62,7 +63,12 @@ def _blocks(report: GradReport, explain: bool) -> Iterator[str]:
         yield "### Jacobians"
         for name, matrix in report.jacobians.items():
             yield from _matrix(f"By {name}, with a row for each entry of the output:", matrix)
-    yield from ("### Check", checks_markdown(report.checks), *map(escape, report.notes))
+    if rows := hessian_rows(report):
+        headings, *cells = ([escape(cell) for cell in row] for row in rows)
+        yield from ("### Hessian", table(headings, cells, tuple(headings[1:])))
+    yield from ("### Check", checks_markdown(report.checks))
+    yield from (escape(line) for line, _ in matrix_lines(report))
+    yield from map(escape, report.notes)
     yield f"**{escape(shown.closing_line(report))}**"
 
 

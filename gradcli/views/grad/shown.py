@@ -4,7 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
-from gradcli.core.report import Array, GradReport, InputReport, LoopLine, LoopReport, StageReport
+from gradcli.core.report import (
+    Array,
+    GradReport,
+    InputReport,
+    LoopLine,
+    LoopReport,
+    StageReport,
+    overall,
+)
 from gradcli.views.numbers import number, shape_text, summary
 from gradcli.views.words import counted, ends
 
@@ -96,8 +104,15 @@ def closing_line(report: GradReport) -> str:
         "fail": "backprop is wrong at this point",
         "undecided": "this point cannot settle it",
     }[report.status]
+    if overall(counts) != report.status:
+        names = [name for name, check in report.matrices.items() if check.status == report.status]
+        troubled = " and ".join(names)
+        wrong = f"{troubled} {'are' if names[1:] else 'is'} wrong at this point"
+        said = wrong if report.status == "fail" else f"this point cannot settle {troubled}"
     others = ", ".join(
         f"{count:,} {status}" for status, count in counts.items() if status != "pass"
     )
+    kinked = [name for name, check in report.matrices.items() if check.status == "kink"]
+    at_kink = f"{' and '.join(kinked)} at a kink" if kinked else ""
     size = counted(report.parameters, "parameter")
-    return f"{report.status}: {said} ({'; '.join(filter(None, (size, others)))})"
+    return f"{report.status}: {said} ({'; '.join(filter(None, (size, others, at_kink)))})"

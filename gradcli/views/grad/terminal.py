@@ -10,8 +10,9 @@ from gradcli.core.report import Array, GradReport
 from gradcli.views.console import GRADIENT, STATUS_STYLES, VALUE
 from gradcli.views.grad import shown
 from gradcli.views.grad.listing import Listing
+from gradcli.views.grad.matrices import hessian_rows, matrix_lines
 from gradcli.views.numbers import number, shape_text
-from gradcli.views.table import CheckTable, plain_table
+from gradcli.views.table import CheckTable, LabelledMatrix, plain_table
 
 _STYLES = {"#": "dim", "value": VALUE, "gradient": GRADIENT}
 
@@ -64,8 +65,12 @@ def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterato
         yield from (_gradient(name, array) for name, array in gradients.items())
     for name, matrix in report.jacobians.items():
         yield from _jacobian(name, matrix)
+    if rows := hessian_rows(report):
+        yield from (heading("Hessian"), LabelledMatrix(rows))
     yield heading("Check")
     yield CheckTable(report.checks)
+    for line, status in matrix_lines(report):
+        yield Text(line, "dim" if status == "pass" else STATUS_STYLES[status])
     yield from (Text(note, "yellow") for note in report.notes)
     yield Text(shown.closing_line(report), STATUS_STYLES[report.status])
 
