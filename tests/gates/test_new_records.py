@@ -75,7 +75,8 @@ def test_scalar_gate_without_a_tangent_or_a_formula(monkeypatch):
     monkeypatch.setitem(GATES, "rounded", gate)
     monkeypatch.setitem(SPELLINGS, "rounded", gate)
     report = gradcli.differentiate("x * rounded(x)", {"x": 2.2})
-    assert (report.status, report.gradients["x"], report.closed_forms) == ("pass", 2, {})
+    assert (report.status, report.gradients["x"]) == ("pass", 2)
+    assert report.closed_forms == {"x": "rounded(x)"}
 
 
 def test_gate_without_a_definition_is_not_taken_for_another(monkeypatch):

@@ -7,7 +7,7 @@ from gradcli.transform.forms.terms import (
     MINUS_ONE,
     ONE,
     ZERO,
-    Term,
+    Form,
     common_sizes,
     number,
     ones,
@@ -18,7 +18,7 @@ from gradcli.transform.forms.text import text
 _MOST_BITS = 64  # of a power of numbers that is worked out
 
 
-def _degree(term: Term) -> Fraction:
+def _degree(term: Form) -> Fraction:
     if term.head == "**":
         return _degree(term.parts[0]) * (term.parts[1].value or 2)
     if term.head == "+":
@@ -27,12 +27,12 @@ def _degree(term: Term) -> Fraction:
     return inner if term.head in ("*", "@", "T") else inner + 1
 
 
-def _place_in_sum(term: Term) -> tuple[Fraction, bool, str]:
+def _place_in_sum(term: Form) -> tuple[Fraction, bool, str]:
     written = text(scaled(Fraction(1), term.split("*")))
     return -_degree(term), written not in ("x", "X"), written  # x - mu
 
 
-def _place_in_product(factor: Term) -> tuple[bool, int, str]:
+def _place_in_product(factor: Form) -> tuple[bool, int, str]:
     base, exponent = factor.as_power
     kinds = {"*": 0, "name": 1, "+": 3, "exp": 4}
     kind = kinds.get(base.head, 2) if exponent.value is not None else 2
@@ -41,17 +41,17 @@ def _place_in_product(factor: Term) -> tuple[bool, int, str]:
     return bool(factor.rank), kind, text(base)
 
 
-def _without_ones(term: Term) -> tuple[Term, ...]:
+def _without_ones(term: Form) -> tuple[Form, ...]:
     return tuple(factor for factor in term.split("*") if factor.head != "ones")
 
 
-def thin(term: Term) -> Term:
+def thin(term: Form) -> Form:
     """What gives the term when it is broadcast."""
     return scaled(term.coefficient, _without_ones(term))
 
 
-def add(*terms: Term) -> Term:
-    counts: dict[tuple[Term, ...], Fraction] = {}
+def add(*terms: Form) -> Form:
+    counts: dict[tuple[Form, ...], Fraction] = {}
     pending = [(Fraction(1), term) for term in terms]
     while pending:
         times, term = pending.pop()
@@ -63,11 +63,11 @@ def add(*terms: Term) -> Term:
     parts = sorted((scaled(n, factors) for factors, n in counts.items() if n), key=_place_in_sum)
     if len(parts) < 2:
         return multiply(*parts or [ZERO], ones(common_sizes(terms)))
-    total, sizes = Term("+", tuple(parts), common_sizes(parts)), common_sizes(terms)
+    total, sizes = Form("+", tuple(parts), common_sizes(parts)), common_sizes(terms)
     return total if total.sizes == sizes else multiply(total, ones(sizes))
 
 
-def content(term: Term) -> tuple[Fraction, Term]:
+def content(term: Form) -> tuple[Fraction, Form]:
     """A number and a sum whose product is this sum. The new sum's first term is positive."""
     if term.head != "+":
         return Fraction(1), term
@@ -83,20 +83,20 @@ def content(term: Term) -> tuple[Fraction, Term]:
     return common, term._replace(parts=tuple(parts))
 
 
-def _is_whole(exponent: Term) -> bool:
+def _is_whole(exponent: Form) -> bool:
     return exponent.value is not None and exponent.value.denominator == 1
 
 
-def _is_small(base: Fraction, exponent: Term) -> bool:
+def _is_small(base: Fraction, exponent: Form) -> bool:
     """Whether a power of a number can be worked out."""
     bits = max(abs(base.numerator), base.denominator).bit_length() - 1
     is_cheap = abs(exponent.coefficient) == 1 or bits * abs(exponent.coefficient) <= _MOST_BITS
     return _is_whole(exponent) and is_cheap and (base != 0 or exponent.coefficient > 0)
 
 
-def _product(powers: list[tuple[Term, Term]]) -> Term:
+def _product(powers: list[tuple[Form, Form]]) -> Form:
     sizes = common_sizes(part for pair in powers for part in pair)
-    coefficient, exponents = Fraction(1), dict[Term, Term]()
+    coefficient, exponents = Fraction(1), dict[Form, Form]()
     while powers:
         base, exponent = powers.pop()
         if base.head == "ones" or base == ONE or exponent == ZERO:
@@ -114,7 +114,7 @@ def _product(powers: list[tuple[Term, Term]]) -> Term:
         else:
             exponents[base] = exponent
     factors = [
-        base if exponent == ONE else Term("**", (base, exponent), common_sizes([base, exponent]))
+        base if exponent == ONE else Form("**", (base, exponent), common_sizes([base, exponent]))
         for base, exponent in exponents.items()
         if coefficient
     ]
@@ -124,29 +124,29 @@ def _product(powers: list[tuple[Term, Term]]) -> Term:
     return scaled(coefficient, tuple(factors))
 
 
-def multiply(*factors: Term) -> Term:
+def multiply(*factors: Form) -> Form:
     return _product([(factor, ONE) for factor in factors])
 
 
-def power(base: Term, exponent: Term) -> Term:
+def power(base: Form, exponent: Form) -> Form:
     return _product([(base, exponent)])
 
 
-def negative(term: Term) -> Term:
+def negative(term: Form) -> Form:
     return multiply(MINUS_ONE, term)
 
 
-def subtract(left: Term, right: Term) -> Term:
+def subtract(left: Form, right: Form) -> Form:
     return add(left, negative(right))
 
 
-def divide(top: Term, bottom: Term) -> Term:
+def divide(top: Form, bottom: Form) -> Form:
     return _product([(top, ONE), (bottom, MINUS_ONE)])
 
 
-def call(function: str, *operands: Term) -> Term:
+def call(function: str, *operands: Form) -> Form:
     """A function that goes entry by entry."""
     first = operands[0]
     if function == "log" and (first.head == "exp" or (first.head, first.data) == ("name", "e")):
         return first.parts[0] if first.parts else ONE
-    return Term(function, operands, common_sizes(operands))
+    return Form(function, operands, common_sizes(operands))

@@ -13,7 +13,7 @@ from gradcli.transform.forms import algebra, matrices
 from gradcli.transform.forms.algebra import add, call, divide, multiply, power, subtract
 from gradcli.transform.forms.branches import where
 from gradcli.transform.forms.matrices import inverse, matmul, total, transposed
-from gradcli.transform.forms.terms import HALF, ONE, ZERO, NoFormError, Term, number, ones
+from gradcli.transform.forms.terms import HALF, ONE, ZERO, Form, NoFormError, number, ones
 from gradcli.transform.forms.text import length, text
 from gradcli.transform.forms.tidy import tidy
 
@@ -29,7 +29,7 @@ def proposed_forms(program: Program) -> dict[str, str]:
     if is_large or program.fixed_sizes or any(node.sweep for node in program.nodes):
         return {}
     derivation = Derivation(program, fuse=True, lines="compact", takes_upstream=False)
-    terms, forms = _Terms(derivation), {}
+    terms, forms = _Forms(derivation), {}
     for node, gradient in derivation.gradients.items():
         with suppress(NoFormError):
             form = tidy(terms.of(gradient))
@@ -38,10 +38,10 @@ def proposed_forms(program: Program) -> dict[str, str]:
     return forms
 
 
-class _Terms:
+class _Forms:
     def __init__(self, derivation: Derivation) -> None:
         self._sizes = derivation.sizes
-        self._terms: dict[Node, Term] = {}
+        self._terms: dict[Node, Form] = {}
         self._upstream = derivation.upstream
         for node in derivation.nodes:  # a matrix with a trace or a diagonal stays square
             shape = node.operands[0].shape if node.gate.name in ("trace", "diag") else ()
@@ -49,7 +49,7 @@ class _Terms:
                 flipped = derivation.graph.add("transpose", node.operands[0], axes=None)
                 self._sizes.declare_same(node.operands[0], flipped)
 
-    def of(self, root: Node) -> Term:
+    def of(self, root: Node) -> Form:
         for node in ancestors([root], self._terms.__contains__):
             if node not in self._terms:
                 term = self._term(node, [self._terms[operand] for operand in node.arguments])
@@ -57,21 +57,21 @@ class _Terms:
                 self._terms[node] = term
         return self._terms[root]
 
-    def _sizes_of(self, node: Node) -> tuple[Term, ...]:
+    def _sizes_of(self, node: Node) -> tuple[Form, ...]:
         return tuple(self._size(node, axis) for axis in range(len(node.shape)))
 
-    def _size(self, node: Node, axis: int) -> Term:
+    def _size(self, node: Node, axis: int) -> Form:
         dim, witness = self._sizes.of(node)[axis], self._sizes.witness(node, axis)
         if dim is record.ONE or (node is self._upstream and node.size == 1):
             return ONE
         if witness.node.gate is INPUT:
-            owner = Term("name", (), (ONE,) * len(witness.node.shape), witness.node.name)
-            return Term("size", (owner,), (), witness.axis)
+            owner = Form("name", (), (ONE,) * len(witness.node.shape), witness.node.name)
+            return Form("size", (owner,), (), witness.axis)
         given = node.given_options().get("shape", ())
         if len(given) == len(node.shape) and node.gate.name != "reshape":
             size = given[axis]
             return self.of(size) if isinstance(size, Node) else number(size)
-        return Term(_UNKNOWN, data=str(id(dim)))
+        return Form(_UNKNOWN, data=str(id(dim)))
 
     def _option(self, option: Any) -> str:
         if isinstance(option, tuple):
@@ -83,13 +83,13 @@ class _Terms:
             return text(self.of(option))
         return "..." if option is ... else repr(option)
 
-    def _term(self, node: Node, parts: list[Term]) -> Term:
+    def _term(self, node: Node, parts: list[Form]) -> Form:
         name, sizes = node.gate.name, self._sizes_of(node)
         if node.gate is INPUT:
-            return Term("name", (), sizes, node.name)
+            return Form("name", (), sizes, node.name)
         if node.gate is CONSTANT:
             symbol = node.options["symbol"]
-            return Term("name", data=symbol) if symbol else _number(node.value)
+            return Form("name", data=symbol) if symbol else _number(node.value)
         if name in _OF_OPERANDS:
             return _OF_OPERANDS[name](*parts)
         if name in _OF_MATRICES and all(part.rank <= 2 for part in parts):
@@ -100,7 +100,7 @@ class _Terms:
             return self._measured(node.operands[0], node.options["axis"])
         if name == "index":
             index = ", ".join(map(self._option, node.given_options()["index"]))
-            return Term(name, tuple(parts), sizes, index)
+            return Form(name, tuple(parts), sizes, index)
         if node.gate.elementwise:
             return call(name, *parts)
         defaults = node.gate.defaults
@@ -109,66 +109,66 @@ class _Terms:
             for key, option in node.given_options().items()
             if key not in defaults or option != defaults[key]
         ]
-        return Term(name, tuple(parts), sizes, ", ".join(options))
+        return Form(name, tuple(parts), sizes, ", ".join(options))
 
-    def _measured(self, array: Node, axis: int | None) -> Term:
+    def _measured(self, array: Node, axis: int | None) -> Form:
         if axis is None and len(array.shape) != 1:
-            return Term("size", (self.of(array),), (), None) if array.shape else ONE
+            return Form("size", (self.of(array),), (), None) if array.shape else ONE
         size = self._size(array, axis or 0)
-        return Term("size", (self.of(array),), (), axis or 0) if size.head == _UNKNOWN else size
+        return Form("size", (self.of(array),), (), axis or 0) if size.head == _UNKNOWN else size
 
 
-def _number(value: float) -> Term:
+def _number(value: float) -> Form:
     if not math.isfinite(value):
         raise NoFormError
     simple = Fraction(value).limit_denominator(1000)
     return number(simple if float(simple) == value else Fraction(repr(float(value))))
 
 
-def _where(node: Node, sizes: tuple[Term, ...], condition: Term, chosen: Term, other: Term) -> Term:
+def _where(node: Node, sizes: tuple[Form, ...], condition: Form, chosen: Form, other: Form) -> Form:
     if node.wire and node.wire[0].gate.name == "power" and _guards_zero(condition):
         return chosen
     return where(condition, chosen, other)
 
 
-def _guards_zero(condition: Term) -> bool:
+def _guards_zero(condition: Form) -> bool:
     return condition.head in ("not_equal", "logical_or", "less")
 
 
-def _unbroadcast(node: Node, sizes: tuple[Term, ...], term: Term) -> Term:
+def _unbroadcast(node: Node, sizes: tuple[Form, ...], term: Form) -> Form:
     full = node.operands[0].shape
     added = len(full) - len(node.shape)
     stretched = tuple(at for at, size in enumerate(node.shape) if size != full[added + at])
     return total(total(term, tuple(range(added))), stretched, keepdims=True)
 
 
-def _put(node: Node, sizes: tuple[Term, ...], target: Term, entries: Term) -> Term | None:
+def _put(node: Node, sizes: tuple[Form, ...], target: Form, entries: Form) -> Form | None:
     """Entries added at fixed places are multiples of rows of the identity."""
     index = node.given_options()["index"]
     is_fixed = len(index) == len(sizes) <= 2 and all(isinstance(at, int) for at in index)
     if not is_fixed or not node.options["add"]:
         raise NoFormError
     units = [
-        Term("index", (Term("eye", (), (size, size)),), (size,), str(at))
+        Form("index", (Form("eye", (), (size, size)),), (size,), str(at))
         for at, size in zip(index, sizes, strict=True)
     ]
     return add(target, multiply(entries, matrices.outer(*units) if units[1:] else units[0]))
 
 
-def _transpose(node: Node, _: tuple[Term, ...], term: Term) -> Term | None:
+def _transpose(node: Node, _: tuple[Form, ...], term: Form) -> Form | None:
     return transposed(term) if node.options["axes"] in (None, (1, 0)) else None
 
 
-def _mean(term: Term, axis: Any) -> Term:
+def _mean(term: Form, axis: Any) -> Form:
     kept = total(term, axis, keepdims=axis is not None)
     return divide(kept, total(ones(term.sizes), axis, keepdims=axis is not None))
 
 
-def _same(term: Term) -> Term:
+def _same(term: Form) -> Form:
     return term
 
 
-_OF_OPERANDS: dict[str, Callable[..., Term]] = {
+_OF_OPERANDS: dict[str, Callable[..., Form]] = {
     "add": add,
     "subtract": subtract,
     "multiply": multiply,
@@ -183,16 +183,16 @@ _OF_OPERANDS: dict[str, Callable[..., Term]] = {
     "logistic_loss": lambda a, b: subtract(call("softplus", a), multiply(a, b)),
     **dict.fromkeys(["copy", "to_float", "steep", "nonzero", "scale"], _same),
 }
-_OF_MATRICES: dict[str, Callable[..., Term]] = {
+_OF_MATRICES: dict[str, Callable[..., Form]] = {
     "matmul": matmul,
     "outer": matrices.outer,
     "inv": inverse,
     "solve": lambda a, b: matmul(inverse(a), b),
-    "cofactors": lambda a: multiply(Term("det", (a,)), transposed(inverse(a))),
-    "logabsdet": lambda a: call("log", call("abs", Term("det", (a,)))),
+    "cofactors": lambda a: multiply(Form("det", (a,)), transposed(inverse(a))),
+    "logabsdet": lambda a: call("log", call("abs", Form("det", (a,)))),
 }
 # Each takes the node, its sizes and its operands. None leaves the gate to be written as a call.
-_OF_NODE: dict[str, Callable[..., Term | None]] = {
+_OF_NODE: dict[str, Callable[..., Form | None]] = {
     "where": _where,
     "unbroadcast": _unbroadcast,
     "put": _put,
@@ -205,12 +205,12 @@ _OF_NODE: dict[str, Callable[..., Term | None]] = {
     "broadcast": lambda _, sizes, a: multiply(a, ones(sizes)),
     "zeros": lambda _, sizes: multiply(ZERO, ones(sizes)),
     "ones": lambda _, sizes: ones(sizes),
-    "eye": lambda _, sizes: Term("eye", (), sizes),
-    "einsum": lambda node, sizes, *parts: Term(
+    "eye": lambda _, sizes: Form("eye", (), sizes),
+    "einsum": lambda node, sizes, *parts: Form(
         "einsum", parts, sizes, repr(node.options["subscripts"])
     ),
-    "one_hot": lambda node, sizes: Term(
-        "index", (Term("eye", (), sizes[-1:] * 2),), sizes, _labels(node)
+    "one_hot": lambda node, sizes: Form(
+        "index", (Form("eye", (), sizes[-1:] * 2),), sizes, _labels(node)
     ),
 }
 

@@ -1,11 +1,11 @@
 """Matrix products, transposes, inverses and sums over axes, with their scalars brought out."""
 
 from gradcli.transform.forms.algebra import add, content, multiply, power
-from gradcli.transform.forms.terms import ONE, Term, number, ones
+from gradcli.transform.forms.terms import ONE, Form, number, ones
 from gradcli.transform.forms.text import length, text
 
 
-def apart(term: Term) -> tuple[Term, Term]:
+def apart(term: Form) -> tuple[Form, Form]:
     """A scalar and an array whose product is the term."""
     common, term = content(term)
     factors = term.split("*")
@@ -14,15 +14,15 @@ def apart(term: Term) -> tuple[Term, Term]:
     return multiply(number(common * term.coefficient), *scalars), multiply(*arrays)
 
 
-def _order(term: Term) -> tuple[int, str]:
+def _order(term: Form) -> tuple[int, str]:
     return length(term), text(term)
 
 
-def marked_transposed(term: Term) -> Term:
-    return Term("T", (term,), term.sizes[::-1])
+def marked_transposed(term: Form) -> Form:
+    return Form("T", (term,), term.sizes[::-1])
 
 
-def transposed(term: Term) -> Term:
+def transposed(term: Form) -> Form:
     if term.rank < 2 or term.sizes == (ONE, ONE):
         return term
     if term.head in ("+", "*") and all(part.rank in (0, term.rank) for part in term.parts):
@@ -44,24 +44,24 @@ def transposed(term: Term) -> Term:
     return marked_transposed(term)
 
 
-def inverse(matrix: Term) -> Term:
+def inverse(matrix: Form) -> Form:
     if matrix.head == "inv":
         return matrix.parts[0]
     flipped = transposed(matrix)
     if matrix.rank == 2 and _order(flipped) < _order(matrix):
-        return marked_transposed(Term("inv", (flipped,), flipped.sizes))
-    return Term("inv", (matrix,), matrix.sizes)
+        return marked_transposed(Form("inv", (flipped,), flipped.sizes))
+    return Form("inv", (matrix,), matrix.sizes)
 
 
-def outer(left: Term, right: Term) -> Term:
+def outer(left: Form, right: Form) -> Form:
     (a, u), (b, v) = apart(left), apart(right)
     sizes = u.sizes + v.sizes
     return multiply(
-        a, b, ones(sizes) if u.head == v.head == "ones" else Term("outer", (u, v), sizes)
+        a, b, ones(sizes) if u.head == v.head == "ones" else Form("outer", (u, v), sizes)
     )
 
 
-def matmul(*links: Term) -> Term:
+def matmul(*links: Form) -> Form:
     """Of vectors and matrices."""
     result = links[-1]
     for link in reversed(links[:-1]):
@@ -70,11 +70,11 @@ def matmul(*links: Term) -> Term:
     return result
 
 
-def _is_identity(term: Term) -> bool:
+def _is_identity(term: Form) -> bool:
     return term.head == "eye" and term.sizes[0] == term.sizes[1]
 
 
-def _pair(left: Term, right: Term) -> Term:
+def _pair(left: Form, right: Form) -> Form:
     if _is_identity(left) or _is_identity(right):
         return right if _is_identity(left) else left
     if left.rank == 1:
@@ -91,7 +91,7 @@ def _pair(left: Term, right: Term) -> Term:
     return _chain([*left.split("@"), *right.split("@")], left.sizes[:1] + right.sizes[1:])
 
 
-def _dot(left: Term, right: Term) -> Term:
+def _dot(left: Form, right: Form) -> Form:
     if "ones" in (left.head, right.head):
         return total(multiply(left, right), None)
     links = [*map(transposed, reversed(left.split("@"))), *right.split("@")]
@@ -99,7 +99,7 @@ def _dot(left: Term, right: Term) -> Term:
     return min(_chain(links, ()), _chain(mirrored, ()), key=_order)
 
 
-def _chain(links: list[Term], sizes: tuple[Term, ...]) -> Term:
+def _chain(links: list[Form], sizes: tuple[Form, ...]) -> Form:
     """Without any matrix that stands beside its own inverse."""
     for at, link in enumerate(links):
         is_flipped = link.head == "T"
@@ -113,11 +113,11 @@ def _chain(links: list[Term], sizes: tuple[Term, ...]) -> Term:
         if links[before:at] == matrix:
             return _chain(links[:before] + links[at + 1 :], sizes)
     if len(links) < 2:
-        return links[0] if links else Term("eye", (), sizes[:1] * 2)
-    return Term("@", tuple(links), sizes)
+        return links[0] if links else Form("eye", (), sizes[:1] * 2)
+    return Form("@", tuple(links), sizes)
 
 
-def total(term: Term, axis: int | tuple[int, ...] | None, keepdims: bool = False) -> Term:
+def total(term: Form, axis: int | tuple[int, ...] | None, keepdims: bool = False) -> Form:
     given = range(term.rank) if axis is None else [axis] if isinstance(axis, int) else axis
     axes = sorted(each % term.rank for each in given)
     if not axes:
@@ -134,10 +134,10 @@ def total(term: Term, axis: int | tuple[int, ...] | None, keepdims: bool = False
         return multiply(scalar, transposed(flipped))
     options = [f"axis={tuple(axes) if axes[1:] else axes[0]}"] if sizes else []
     options += ["keepdims=True"] if keepdims else []
-    return multiply(scalar, Term("sum", (array,), sizes, ", ".join(options)))
+    return multiply(scalar, Form("sum", (array,), sizes, ", ".join(options)))
 
 
-def rebuilt(term: Term, parts: list[Term]) -> Term:
+def rebuilt(term: Form, parts: list[Form]) -> Form:
     """The same operation on other parts, of the same sizes."""
     if tuple(parts) == term.parts:
         return term

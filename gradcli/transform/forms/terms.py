@@ -9,7 +9,7 @@ class NoFormError(Exception):
     """The formula is too long, or the language cannot say it."""
 
 
-class Term(NamedTuple):
+class Form(NamedTuple):
     """`head` is a function of the language, or one of these:
 
     - "name": `data` is the name.
@@ -23,8 +23,8 @@ class Term(NamedTuple):
     """
 
     head: str
-    parts: tuple["Term", ...] = ()
-    sizes: tuple["Term", ...] = ()  # of its axes
+    parts: tuple["Form", ...] = ()
+    sizes: tuple["Form", ...] = ()  # of its axes
     data: Any = ""
 
     @property
@@ -41,35 +41,35 @@ class Term(NamedTuple):
         return self.data if self.head == "*" else Fraction(1)
 
     @property
-    def as_power(self) -> tuple["Term", "Term"]:
+    def as_power(self) -> tuple["Form", "Form"]:
         return (self.parts[0], self.parts[1]) if self.head == "**" else (self, ONE)
 
-    def split(self, head: str) -> tuple["Term", ...]:
+    def split(self, head: str) -> tuple["Form", ...]:
         """Its terms, factors or links."""
         return self.parts if self.head == head else (self,)
 
 
-def number(value: int | Fraction) -> Term:
-    return Term("*", data=Fraction(value))
+def number(value: int | Fraction) -> Form:
+    return Form("*", data=Fraction(value))
 
 
 ZERO, ONE, MINUS_ONE, HALF = number(0), number(1), number(-1), number(Fraction(1, 2))
 
 
-def scaled(coefficient: Fraction, factors: tuple[Term, ...]) -> Term:
+def scaled(coefficient: Fraction, factors: tuple[Form, ...]) -> Form:
     """A product of factors that are already in order."""
     if coefficient == 1 and len(factors) == 1:
         return factors[0]
-    return Term("*", factors, common_sizes(factors), coefficient)
+    return Form("*", factors, common_sizes(factors), coefficient)
 
 
-def ones(sizes: tuple[Term, ...]) -> Term:
-    return Term("ones", (), sizes) if sizes else ONE
+def ones(sizes: tuple[Form, ...]) -> Form:
+    return Form("ones", (), sizes) if sizes else ONE
 
 
-def common_sizes(terms: Iterable[Term]) -> tuple[Term, ...]:
+def common_sizes(terms: Iterable[Form]) -> tuple[Form, ...]:
     """The sizes that the terms broadcast to."""
-    found: list[Term] = []
+    found: list[Form] = []
     for term in terms:
         for axis, size in enumerate(reversed(term.sizes)):
             if axis == len(found):

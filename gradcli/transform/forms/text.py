@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
-from gradcli.transform.forms.terms import HALF, ONE, NoFormError, Term, number, scaled
+from gradcli.transform.forms.terms import HALF, ONE, Form, NoFormError, number, scaled
 
 _CONDITION, _SUM, _PRODUCT, _POWER, _ATOM = range(5)  # how tightly each binds
 _LONGEST = 800  # of a formula that tidying might still make short
@@ -18,11 +18,11 @@ CONDITIONS = {
 _Piece = tuple[str, int]
 
 
-def text(term: Term) -> str:
+def text(term: Form) -> str:
     return _piece(term)[0]
 
 
-def length(term: Term) -> int:
+def length(term: Form) -> int:
     return len(text(term).replace(" ", ""))
 
 
@@ -31,14 +31,14 @@ def _within(piece: _Piece, binding: int) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _piece(term: Term) -> _Piece:
+def _piece(term: Form) -> _Piece:
     piece = _written(term)
     if len(piece[0]) > _LONGEST:
         raise NoFormError
     return piece
 
 
-def _written(term: Term) -> _Piece:
+def _written(term: Form) -> _Piece:
     match term.head:
         case "name":
             return term.data, _ATOM
@@ -70,31 +70,31 @@ def _written(term: Term) -> _Piece:
     return f"{term.head}({', '.join(arguments)})", _ATOM
 
 
-def _after(term: Term, suffix: str) -> _Piece:
+def _after(term: Form, suffix: str) -> _Piece:
     return _within(_piece(term.parts[0]), _ATOM) + suffix, _ATOM
 
 
-def _filled(function: str, term: Term) -> _Piece:
+def _filled(function: str, term: Form) -> _Piece:
     owners = term.sizes[0].parts
-    axes = tuple(Term("size", owners, (), axis) for axis in range(term.rank))
+    axes = tuple(Form("size", owners, (), axis) for axis in range(term.rank))
     if term.rank > 1 and term.sizes == axes and owners[0].rank == term.rank:
         return f"{function}({text(owners[0])}.shape)", _ATOM
     sizes = ", ".join(map(text, term.sizes))
     return f"{function}({sizes})" if term.rank == 1 else f"{function}(({sizes}))", _ATOM
 
 
-def _negated(term: Term) -> Term:
+def _negated(term: Form) -> Form:
     return scaled(-term.coefficient, term.split("*"))
 
 
-def _is_mask(term: Term) -> bool:
+def _is_mask(term: Form) -> bool:
     """Whether it is written, but for its sign, as a product of conditions."""
     factors = term.split("*")
     is_bare = bool(factors) and abs(term.coefficient) == 1
     return is_bare and all(factor.head in CONDITIONS for factor in factors)
 
 
-def _sum(terms: Sequence[Term]) -> _Piece:
+def _sum(terms: Sequence[Form]) -> _Piece:
     first = next((term for term in terms if term.coefficient > 0), terms[0])
     written = _within(_piece(first), _SUM)
     rest = [term for term in terms if term is not first]
@@ -106,7 +106,7 @@ def _sum(terms: Sequence[Term]) -> _Piece:
     return written, _SUM
 
 
-def _turned(factor: Term) -> Term | None:
+def _turned(factor: Form) -> Form | None:
     """The negative of a factor, where that only turns a difference round."""
     if factor.head == "+" and any(term.coefficient < 0 for term in factor.parts):
         return factor._replace(parts=tuple(map(_negated, factor.parts)))
@@ -117,7 +117,7 @@ def _turned(factor: Term) -> Term | None:
     return None
 
 
-def _product(coefficient: Fraction, factors: Sequence[Term]) -> _Piece:
+def _product(coefficient: Fraction, factors: Sequence[Form]) -> _Piece:
     if not coefficient and factors:
         return _filled("zeros", factors[0])
     if coefficient < 0:
@@ -158,7 +158,7 @@ def _digits(size: Fraction) -> tuple[list[_Piece], list[_Piece]]:
     return [(str(top), _ATOM)] if top != 1 else [], [(str(bottom), _ATOM)] if bottom != 1 else []
 
 
-def _power(base: Term, exponent: Term) -> _Piece:
+def _power(base: Form, exponent: Form) -> _Piece:
     if exponent == ONE:
         return _piece(base)
     if exponent == HALF:

@@ -8,7 +8,7 @@ from itertools import product
 from gradcli.transform.forms.algebra import add, divide, multiply, power
 from gradcli.transform.forms.branches import by_cases
 from gradcli.transform.forms.matrices import apart, matmul, outer, rebuilt
-from gradcli.transform.forms.terms import ONE, Term, number
+from gradcli.transform.forms.terms import ONE, Form, number
 from gradcli.transform.forms.text import length
 
 _MOST_TERMS = 10  # of a sum that is worth rearranging
@@ -16,7 +16,7 @@ _LEAST_GAIN = 2  # characters; for less, a formula stays as the chain rule gave 
 
 
 @lru_cache(maxsize=1024)
-def tidy(term: Term) -> Term:
+def tidy(term: Form) -> Form:
     term = rebuilt(term, [tidy(part) for part in term.parts])
     if term.head not in ("+", "*") or len(term.parts) > _MOST_TERMS:
         return term
@@ -25,7 +25,7 @@ def tidy(term: Term) -> Term:
     return opened if length(opened) + _LEAST_GAIN <= length(kept) else kept
 
 
-def _expanded(term: Term) -> Term:
+def _expanded(term: Form) -> Form:
     if term.head == "+":
         return add(*map(_expanded, term.parts))
     choices = [factor.split("+") for factor in term.split("*")]
@@ -35,7 +35,7 @@ def _expanded(term: Term) -> Term:
 
 
 @lru_cache(maxsize=1024)
-def _factored(term: Term) -> Term:
+def _factored(term: Form) -> Form:
     if term.head != "+" or len(term.parts) > _MOST_TERMS:
         return term
     shorter = (
@@ -47,12 +47,12 @@ def _factored(term: Term) -> Term:
     return _factored(rebuilt(best, [_factored(part) for part in best.parts]))
 
 
-def _exponents(term: Term) -> dict[Term, Term]:
+def _exponents(term: Form) -> dict[Form, Form]:
     powers = (factor.as_power for factor in term.split("*"))
     return {base: exponent for base, exponent in powers if base.head != "ones"}
 
 
-def _by_entries(terms: tuple[Term, ...]) -> Iterator[Term]:
+def _by_entries(terms: tuple[Form, ...]) -> Iterator[Form]:
     """The sum with a factor taken out of the terms that have it, or over one denominator."""
     bases = dict.fromkeys(base for term in terms for base in _exponents(term))
     groups = [tuple(term for term in terms if base in _exponents(term)) for base in bases]
@@ -77,9 +77,9 @@ def _by_entries(terms: tuple[Term, ...]) -> Iterator[Term]:
                 yield add(multiply(common, min(inner, _expanded(inner), key=length)), *rest)
 
 
-def _by_links(terms: tuple[Term, ...]) -> Iterator[Term]:
+def _by_links(terms: tuple[Form, ...]) -> Iterator[Form]:
     """The sum with the first or last link taken out of the matrix products that share it."""
-    groups: dict[tuple[str, int, Term], dict[Term, Term]] = {}
+    groups: dict[tuple[str, int, Form], dict[Form, Form]] = {}
     for term in terms:
         scalar, array = apart(term)
         if array.head in ("@", "outer"):

@@ -135,8 +135,8 @@ def test_a_branch_not_taken_may_be_smaller_than_its_condition(p, slope):
     assert np.array_equal(report.gradients["p"], slope)
 
 
-def test_sizes_have_no_closed_form():
-    assert not differentiate("x/B.size", wrt="x", shapes={"B": (2,)}).closed_forms
+def test_a_size_stays_a_size_in_a_closed_form():
+    assert differentiate("x/B.size", wrt="x", shapes={"B": (2,)}).closed_forms == {"x": "1/len(B)"}
 
 
 def test_chaos_is_undecided_however_small_each_rounding():
