@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
-from gradcli.cli.options import format_option, point_options
+from gradcli.cli.options import SourceCommand, format_option, point_options
 from gradcli.core.files import refuse_foreign_file, refuse_unwritable, write_whole
 from gradcli.core.point import Point
 from gradcli.core.processes import Lost, run_apart, use_one_blas_thread
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 EXAMPLES = """\b
 Examples:
+  gradcli check "x^2*sin(x)" --grad "2*x*sin(x)"
+  gradcli check "x*exp(y)" --grad "dx = exp(y); dy = x*exp(y)"
   gradcli check samples
   gradcli check layers.py:affine_forward \\
       --shape x=4x3 --shape w=3x2 --shape b=2
@@ -31,10 +33,18 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
 """
 
 
-@click.command(epilog=EXAMPLES, short_help="Check hand-written gradients; find the wrong line.")
+@click.command(
+    cls=SourceCommand,
+    epilog=EXAMPLES,
+    short_help="Check hand-written gradients; find the wrong line.",
+)
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @point_options
-@click.option("--grad", metavar="NAME", help="The function that gives the target's gradient.")
+@click.option(
+    "--grad",
+    metavar="NAME|ANSWER",
+    help="The gradient: a Python target's function, or a formula's derivative.",
+)
 @click.option("--backward", metavar="NAME", help="The target's backward(dout, cache).")
 @click.option(
     "--points",
@@ -60,6 +70,9 @@ def check(
     function that returns (value, gradients), a function with --grad, an x_forward that has an
     x_backward, or a class with forward and backward. With no TARGET, those under [tool.gradcli]
     in pyproject.toml are checked.
+
+    With --grad ANSWER, a TARGET is a formula or a .grad file, and ANSWER is its derivative: one
+    formula for one input, or "dx = ...; dy = ...".
 
     Python targets are imported and run, each in a process of its own.
     A .grad file is never executed.

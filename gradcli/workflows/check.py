@@ -3,6 +3,7 @@
 import ast
 import logging
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,11 @@ from gradcli.verify.measured.gradients import Progress
 from gradcli.workflows.jobs import Job
 
 _log = logging.getLogger("gradcli")
+_FILE_NAME = re.compile(
+    r"[^\n#]*\.(grad|txt|tex)"
+    r"|[\w./\\:~-]*\w\.(?!mT$)[a-zA-Z]{2,5}"  # any other ending, except a transpose
+    r"|(~|\.\.?)?/.*|[a-zA-Z_]\w{2,}/?"
+)
 
 
 def subject_report(subject: Subject) -> TargetReport:
@@ -40,7 +46,13 @@ def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
     """The report on one target of the command. Bad input is reported there, and not raised."""
     folder = Path.cwd()  # before the target can move
     try:
-        report, job = _check_python(job, progress) if job.is_python else (_check_file(job), job)
+        if job.is_python:
+            report, job = _check_python(job, progress)
+        elif job.answer is None:
+            report = _check_file(job)
+        else:
+            text, file = _formula_of(job.target)
+            report = answer_report(text, job.answer, job.point, file, job.points)
     except GradError as error:
         report = TargetReport(job.target, problem=str(error))
         if error.raised_at:
@@ -66,6 +78,12 @@ def lost_report(job: Job, lost: Lost) -> TargetReport:
 def _check_file(job: Job) -> TargetReport:
     if os.path.isdir(job.target):
         raise GradError(f"{job.target} holds no .grad files; name Python code as file.py:name")
+    if (
+        not os.path.exists(job.target)
+        and re.search(r"[(^+*]", job.target)
+        and not _is_path(job.target)
+    ):
+        raise GradError("this is not a file; to check a formula, give its derivative with --grad")
     text = read_text(job.target, limits.SOURCE_BYTES)
 
     # These bring in SymPy, which a Python target does without.
@@ -76,6 +94,39 @@ def _check_file(job: Job) -> TargetReport:
     report = TargetReport(job.target, found.checks, found.unchecked, found.notes, file=job.target)
     if report.status == "fail":
         report.wrong_line, report.hint = _attempt(lambda: diagnose_source(found, text, job.target))
+    return report
+
+
+def _is_path(target: str) -> bool:
+    folder = os.path.dirname(target) or target
+    return bool(_FILE_NAME.fullmatch(target)) or (len(folder) > 1 and os.path.isdir(folder))
+
+
+def _formula_of(target: str) -> tuple[str, str]:
+    """The text, and its file if it has one. A mistyped name must not pass as a formula."""
+    if os.path.isfile(target):
+        return read_text(target, limits.SOURCE_BYTES), target
+    if _is_path(target):
+        raise GradError(f"{target} is not a file; if it is a formula, put it in brackets")
+    return target, ""
+
+
+def answer_report(
+    formula: str, answer: str, point: Point, file: str = "", points: int = 0
+) -> TargetReport:
+    """The report on a derivative that is given as a formula. Bad input is raised."""
+    from gradcli.workflows.answers.check import check_answer
+    from gradcli.workflows.answers.diagnosis import diagnose_answer
+
+    sheet, found = check_answer(formula, answer, point, file, points)
+    report = TargetReport(file or formula, found.checks, found.unchecked, found.notes, file=file)
+    if report.status == "fail":
+        report.wrong_line, report.hint = _attempt(lambda: diagnose_answer(sheet, found))
+    if sheet.guessed_shapes and any(check.misshapen for check in found.checks.values()):
+        raise GradError(
+            "the answer has its input's shape for none of the shapes tried; say what is meant, as "
+            f"in --shape {sheet.guessed_shapes}. {report.hint}".strip()
+        )
     return report
 
 

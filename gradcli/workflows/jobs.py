@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shlex
 import sys
 from collections.abc import Collection, Iterable, Iterator
@@ -18,6 +19,8 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
+ANSWER = "--grad"  # stands for the file, at a place in an answer
+_PYTHON_TARGET = re.compile(r".*\.(py|ipynb)(:.*)?|[\w.-]+:[\w.]*")  # and not x[1:]
 _SETTINGS: dict[str, tuple[type | tuple[type, ...], str]] = {
     "target": (str, "a string"),
     "at": (dict, "a table, as in { x = 3 }"),
@@ -40,9 +43,12 @@ class Job:
     grad: str | None = None
     backward: str | None = None
     points: int = 0
+    answer: str | None = None  # the gradient as a formula; the target is then one, or its file
 
     @property
     def is_python(self) -> bool:
+        if self.answer is not None:
+            return False
         if self.target.endswith(".py"):
             return True
         is_file = self.target.endswith(".grad") or os.path.exists(self.target)
@@ -51,7 +57,7 @@ class Job:
     def command(self) -> str:
         point = self.point
         options = [
-            ("--grad", self.grad),
+            ("--grad", self.answer or self.grad),
             ("--backward", self.backward),
             *(("--at", f"{name}={text}") for name, text in point.values.items()),
             *(("--shape", f"{k}={'x'.join(map(str, shape))}") for k, shape in point.shapes.items()),
@@ -66,27 +72,31 @@ class Job:
         return shlex.join(["gradcli", "check", self.target, *words])
 
 
-def find_jobs(targets: Iterable[str], options: Job, typed: Collection[str] = ()) -> list[Job]:
+def find_jobs(targets: Collection[str], options: Job, typed: Collection[str] = ()) -> list[Job]:
     """The jobs for these targets, or for the configured ones. `options` apply to them all.
 
     `typed` says which of "seed" and "points" were given, since 0 overrides a setting too.
     """
-    matches = (match for target in targets for match in _matches(target))
+    is_answer = options.grad is not None and not any(map(_PYTHON_TARGET.fullmatch, targets))
+    if targets and is_answer:
+        options = replace(options, grad=None, answer=options.grad)
+    matches = (match for target in targets for match in _matches(target, is_answer))
     named = [replace(options, target=target) for target in dict.fromkeys(matches)]
     jobs = named or [_overridden(job, options, typed) for job in _configured_jobs()]
     return [each for job in jobs for each in _expanded(job)]
 
 
-def _matches(target: str) -> list[str]:
+def _matches(target: str, may_be_formula: bool) -> list[str]:
     """The shells of Windows leave `*.grad` for the program to expand."""
-    if os.path.exists(target):
+    if os.path.exists(target) or (may_be_formula and not target.endswith(".grad")):
         return [target]
     return sorted(glob.glob(target, recursive=True)) or [target]
 
 
 def _expanded(job: Job) -> list[Job]:
     """A job for each .grad file of a folder. A folder with none stays, to be reported."""
-    files = sorted(_grad_files(job.target)) if os.path.isdir(job.target) else []
+    is_folder = os.path.isdir(job.target) and job.answer is None
+    files = sorted(_grad_files(job.target)) if is_folder else []
     return [replace(job, target=file) for file in files] or [job]
 
 
@@ -109,7 +119,7 @@ def _overridden(job: Job, options: Job, typed: Collection[str]) -> Job:
     )
     grad, backward = options.grad or job.grad, options.backward or job.backward
     points = options.points if "points" in typed else job.points
-    return Job(job.target, point, grad, backward, points)
+    return Job(job.target, point, grad, backward, points, job.answer)
 
 
 def _configured_jobs() -> list[Job]:
@@ -167,7 +177,8 @@ def _job(entry: object, defaults: dict[str, Any], folder: Path, where: str) -> J
     grad, backward = (_from(folder, settings.get(key, "")) or None for key in ("grad", "backward"))
     target = settings["target"]
     target = _from(folder, target) if ":" in target else str(folder / target)
-    return Job(target, point, grad, backward, settings.get("points", 0))
+    answer = own.get("grad") if target.endswith(".grad") else None
+    return Job(target, point, grad, backward, settings.get("points", 0), answer)
 
 
 def _listed(settings: dict[str, Any], key: str) -> list[str]:

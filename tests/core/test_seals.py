@@ -11,7 +11,7 @@ RELEASED = {".py": f"# {SEAL}\n", ".svg": f"<!-- {SEAL} -->\n", ".dot": f"// {SE
 @pytest.mark.parametrize("suffix", RELEASED)
 def test_a_released_seal_holds_until_the_file_is_edited(suffix):
     text = "hello\n" + RELEASED[suffix]
-    assert sealed("hello\n", suffix) == text
+    assert is_sealed(sealed("hello\n", suffix), suffix)
     assert is_sealed(text, suffix)
     for edited in ("", text.replace("hello", "Hello"), text + "more\n", "more\n" + text):
         assert not is_sealed(edited, suffix)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gradcli.core.report import Array, TargetReport, WrongLine
 from gradcli.views.words import counted
+from gradcli.workflows.jobs import ANSWER
 
 _COUNTED = {
     "pass": "passed",
@@ -54,7 +55,8 @@ def got_and_expected(wrong: WrongLine) -> str:
 
 def location(report: TargetReport) -> tuple[str, int | None]:
     """The wrong line, or failing that the target's own, as a CI service names it."""
-    place = report.wrong_line or report
+    wrong = report.wrong_line
+    place = wrong if wrong and wrong.file != ANSWER else report
     return place.file and _in_repository(place.file), place.line
 
 

@@ -20,7 +20,7 @@ from gradcli.verify.exact.domain import move_inputs
 from gradcli.verify.exact.references import LADDER
 from gradcli.workflows.analysis import Compiled
 from gradcli.workflows.sources.missing import coverage_of
-from gradcli.workflows.sources.shape_search import shapes_text, with_shapes
+from gradcli.workflows.sources.shape_search import chosen_note, with_shapes
 from gradcli.workflows.sources.survey import Inputs, Survey, Visit, place
 from gradcli.workflows.sources.users import SourceCheck, check_here
 
@@ -48,9 +48,7 @@ def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> 
     if reading := program.find_reading():
         worst.notes.insert(0, f"Read as {shorten('; '.join(reading), 400, placeholder=' ...')}")
     if shapes:
-        worst.notes.insert(
-            0, f"No shapes were given, so gradcli chose --shape {shapes_text(shapes)}"
-        )
+        worst.notes.insert(0, chosen_note(shapes))
     return worst
 
 

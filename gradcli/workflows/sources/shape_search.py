@@ -66,6 +66,10 @@ def shapes_text(shapes: Shapes) -> str:
     return ",".join(f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items())
 
 
+def chosen_note(shapes: Shapes) -> str:
+    return f"No shapes were given, so gradcli chose --shape {shapes_text(shapes)}"
+
+
 class _Search:
     """Reads the source with one set of shapes after another."""
 

@@ -1,0 +1,1 @@
+"""Checks a derivative that is given as a formula, and names its slip."""
