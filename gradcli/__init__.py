@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from gradcli.api import (
         assert_gradient,
         assert_layer,
+        check_answer,
         check_gradient,
         check_layer,
         differentiate,
@@ -19,6 +20,7 @@ __all__ = [
     "GradError",
     "assert_gradient",
     "assert_layer",
+    "check_answer",
     "check_gradient",
     "check_layer",
     "differentiate",

@@ -80,13 +80,7 @@ def differentiate(
     from gradcli.workflows.grad import grad_report
 
     options = CodeOptions(style, fuse, lines, to, jacobian, hessian)
-    wanted = parse_names([wrt]) if isinstance(wrt, str) else wrt
-    point = Point(
-        {str(name): value for name, value in (at or {}).items()},
-        {str(name): tuple(shape) for name, shape in (shapes or {}).items()},
-        tuple(map(str, wanted)) if wanted else None,
-        seed,
-    )
+    point = _point(at, shapes, wrt, seed)
     is_sympy = str(type(source).__module__).startswith("sympy") or hasattr(source, "free_symbols")
     if not isinstance(source, str) and (is_sympy or not callable(source)):
         source = as_source(source, point)
@@ -94,6 +88,30 @@ def differentiate(
         # Past its limit a Jacobian is refused, while `hessp` is of use at any size.
         report = grad_report(source, point, options=options, wants_code=not jacobian)
     return Report(**vars(report))
+
+
+def check_answer(
+    formula: str,
+    answer: str,
+    at: Mapping[Any, Any] | None = None,
+    wrt: Sequence[Any] | str | None = None,
+    *,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    seed: int = 0,
+    points: int = 0,
+) -> CheckReport:
+    """Check the derivative of a formula: one formula for one input, or "dx = ...; dy = ...".
+
+    The report is true only if it passes. Otherwise its `hint` has the slip and the right answer.
+    Bad input raises `GradError`.
+    """
+    from gradcli.workflows.check import answer_report
+
+    if not isinstance(formula, str) or not isinstance(answer, str):
+        raise GradError("formula and answer must be text; for functions, use check_gradient")
+    with _ONE_AT_A_TIME:
+        report = answer_report(formula, answer, _point(at, shapes, wrt, seed), points=points)
+    return CheckReport(**vars(report))
 
 
 def check_gradient(
@@ -139,6 +157,21 @@ def assert_layer(
     """As `check_layer`, but raise `AssertionError` with the report unless it passes."""
     __tracebackhide__ = True
     return _passed(check_layer(forward, backward, *args, wrt=wrt, seed=seed))
+
+
+def _point(
+    at: Mapping[Any, Any] | None,
+    shapes: Mapping[str, Sequence[int]] | None,
+    wrt: Sequence[Any] | str | None,
+    seed: int,
+) -> Point:
+    wanted = parse_names([wrt]) if isinstance(wrt, str) else wrt
+    return Point(
+        {str(name): value for name, value in (at or {}).items()},
+        {str(name): tuple(shape) for name, shape in (shapes or {}).items()},
+        tuple(map(str, wanted)) if wanted else None,
+        seed,
+    )
 
 
 def _report_on(subject: "Subject") -> CheckReport:

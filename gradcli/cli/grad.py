@@ -6,7 +6,6 @@ from typing import Any
 import click
 
 from gradcli.cli.options import (
-    SourceCommand,
     format_option,
     fuse_option,
     lines_option,
@@ -14,6 +13,7 @@ from gradcli.cli.options import (
     read_source,
     refuse_overwriting,
 )
+from gradcli.cli.staleness import RepeatableCommand, stale_note
 from gradcli.core.errors import GradError
 from gradcli.core.files import write_whole
 from gradcli.core.point import Point
@@ -31,10 +31,11 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
 """
 
 
-@click.command(cls=SourceCommand, epilog=EXAMPLES)
+@click.command(cls=RepeatableCommand, epilog=EXAMPLES)
 @click.argument("source")
 @point_options
 @click.option("--emit", metavar="FILE|-", help="Write the code as a standalone module.")
+@click.option("--check", is_flag=True, help="Write nothing; exit 1 if the --emit FILE is stale.")
 @click.option(
     "--style",
     type=click.Choice(["function", "layer", "gate", "scipy"]),
@@ -59,6 +60,7 @@ def grad(
     source: str,
     point: Point,
     emit: str | None,
+    check: bool,
     style: Any,
     to: Any,
     no_fuse: bool,
@@ -76,6 +78,8 @@ def grad(
         raise GradError("--explain is for reading: use it with --format table or markdown")
     if emit == "-" and (explain or output_format == "markdown"):
         raise GradError("--emit - prints the code alone; to see the report too, use --emit FILE")
+    if check and emit in (None, "", "-"):
+        raise GradError("--check compares a file with what would be written: add --emit FILE")
     text, path = read_source(source)
 
     from gradcli.core.report import EXIT_CODES
@@ -83,12 +87,20 @@ def grad(
     from gradcli.views.grad.formats import RENDERERS
     from gradcli.workflows.grad import grad_report
 
-    if emit and emit != "-":
+    if emit and emit != "-" and not check:
         refuse_overwriting(emit, path, *point.data)
         refuse_unsealed(emit, ".py", "generated")
     options = CodeOptions(style, not no_fuse, lines, to, jacobian, hessian)
     report = grad_report(text, point, path, options, wants_code=bool(emit))
-    if emit and emit != "-":
+    if emit and check:
+        if stale := stale_note(emit, report.code):
+            click.echo(stale, err=True)
+            if output_format == "json":
+                report.notes.append(stale)
+                RENDERERS[output_format](report, explain)
+            sys.exit(EXIT_CODES["fail"])
+        click.echo(f"{emit} is up to date", err=True)
+    elif emit and emit != "-":
         write_whole(emit, report.code.encode())
         click.echo(f"wrote {emit}", err=True)
 

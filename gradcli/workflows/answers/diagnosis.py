@@ -14,8 +14,9 @@ from gradcli.diagnose.blame import Diagnosis
 from gradcli.diagnose.slips import Values, slip_in
 from gradcli.graph.nodes import evaluate
 from gradcli.read.inputs import load
+from gradcli.workflows.analysis import Analysis, Compiled
 from gradcli.workflows.answers.sheet import Sheet
-from gradcli.workflows.grad import grad_report
+from gradcli.workflows.closed_forms import closed_forms
 from gradcli.workflows.jobs import ANSWER
 from gradcli.workflows.sources import SourceCheck, check_source
 from gradcli.workflows.sources.diagnosis import diagnose_source
@@ -29,8 +30,9 @@ def diagnose_answer(sheet: Sheet, found: SourceCheck) -> Diagnosis:
     if wrong_line:
         wrong_line.line, wrong_line.text = sheet.typed(wrong_line.line)
     wrong = [name for name, check in found.checks.items() if check.status == "fail"]
-    forms = grad_report(sheet.text, _at(sheet, found.inputs)).closed_forms
-    right = {name: str(forms[name]) for name in wrong if name in forms}
+    program = load(sheet.text, _at(sheet, found.inputs))
+    forms = closed_forms(Analysis(Compiled(program, sheet.point.seed)))
+    right = {name: forms[name] for name in wrong if name in forms}
     points = list(_nearby(found, sheet))
     hints = []
     for name in filter(found.results.__contains__, wrong):

@@ -13,7 +13,7 @@ from gradcli.read.formulas.tokens import split_statements
 from gradcli.read.python.parsing import read
 from gradcli.read.python.sections import sections_of
 from gradcli.read.python.statements import Assign, Expression, FunctionDef, Update
-from gradcli.workflows.answers.statements import Statement, statements_of
+from gradcli.workflows.answers.statements import AnswerPart, statements_of
 from gradcli.workflows.jobs import ANSWER
 from gradcli.workflows.sources.entries import short_names
 from gradcli.workflows.sources.shape_search import with_shapes
@@ -30,7 +30,7 @@ class Sheet:
         self._inputs = {node.name: node for node in self.program.inputs}
         self._inputs |= short_names(self.program)
         self._shifts: dict[int, int] = {}  # by line: the columns that were put before it
-        self._typed: dict[int, tuple[Statement, int]] = {}  # by line: whose it is, and which
+        self._typed: dict[int, tuple[AnswerPart, int]] = {}  # by line: whose it is, and which
         self._wanted: dict[str, None] = {}
         self._lines = self._formula.split("\n")
         self._lines.append(f"backward({self._named_output(point)})")
@@ -55,7 +55,7 @@ class Sheet:
         self._shifts[line] = len(self._lines[line - 1]) - len(before + rest)
         return _OUTPUT
 
-    def _add_answer(self, statements: list[Statement]) -> None:
+    def _add_answer(self, statements: list[AnswerPart]) -> None:
         if not statements:
             raise GradError("the answer is empty; give the derivative, as in --grad '2*x'")
         owners = [self._owner(statement) for statement in statements]
@@ -70,7 +70,7 @@ class Sheet:
         if not self._wanted:
             raise self._whose(statements[-1])
 
-    def _add(self, statement: Statement, owner: str) -> None:
+    def _add(self, statement: AnswerPart, owner: str) -> None:
         text = statement.text
         if owner:
             self._wanted[self._inputs[owner].name] = None
@@ -85,7 +85,7 @@ class Sheet:
             self._lines.append(line)
             self._typed[len(self._lines)] = statement, number
 
-    def _owner(self, statement: Statement) -> str:
+    def _owner(self, statement: AnswerPart) -> str:
         """The input whose gradient a statement sets, if any."""
         if not statement.is_derivative:
             subscript = re.fullmatch("[fL]_(.+)", statement.name)
@@ -106,7 +106,7 @@ class Sheet:
             raise GradError(f"the formula has no input {name}; {self._listed()}", statement.place)
         return name
 
-    def _only_input(self, statement: Statement) -> str:
+    def _only_input(self, statement: AnswerPart) -> str:
         wanted, *others = self.program.wrt
         if others:
             raise self._whose(statement)
@@ -116,7 +116,7 @@ class Sheet:
         names = (each for each, node in self._inputs.items() if node.name == name)
         return next(filter(str.isidentifier, names), name)
 
-    def _whose(self, statement: Statement) -> GradError:
+    def _whose(self, statement: AnswerPart) -> GradError:
         names = [node.name for node in self.program.wrt]
         name = self._short_name("x" if "x" in names else names[0])
         advice = f"start it with d{name} =, or add --wrt {name}"
@@ -125,7 +125,7 @@ class Sheet:
     def _listed(self) -> str:
         return f"the inputs are {', '.join(node.name for node in self.program.inputs[:12])}"
 
-    def _refuse_unused(self, statement: Statement, later: list[Statement]) -> None:
+    def _refuse_unused(self, statement: AnswerPart, later: list[AnswerPart]) -> None:
         """It was meant as a part of the answer, and would go unchecked."""
         if not any(statement.name in each.text[each.body_start :] for each in later):
             raise GradError(

@@ -29,7 +29,7 @@ _DERIVATIVES = tuple(
 )
 
 
-class Statement(NamedTuple):
+class AnswerPart(NamedTuple):
     text: str
     place: Place
     name: str = ""  # the plain name that it sets
@@ -39,7 +39,7 @@ class Statement(NamedTuple):
     body_start: int = 0  # after the `=`
 
 
-def statements_of(answer: str) -> list[Statement]:
+def statements_of(answer: str) -> list[AnswerPart]:
     found = []
     for start, end in _spans(answer):
         line_start = answer.rfind("\n", 0, start) + 1
@@ -48,7 +48,7 @@ def statements_of(answer: str) -> list[Statement]:
         text = answer[start:end]
         if _DECORATION.sub("", re.sub(r"#.*|\\end\{\w+\*?\}|\\[\])]", "", text)).strip():
             place = Place(answer.count("\n", 0, start) + 1, start - line_start + 1)
-            found.append(_headed(Statement(text, place)))
+            found.append(_headed(AnswerPart(text, place)))
     return found
 
 
@@ -68,7 +68,7 @@ def _spans(answer: str) -> Iterator[tuple[int, int]]:
     yield start, len(answer)
 
 
-def _headed(statement: Statement) -> Statement:
+def _headed(statement: AnswerPart) -> AnswerPart:
     head = _HEAD.match(statement.text[:200])
     if not head:
         return statement
