@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array
+from gradcli.gates.batched import on_last_axes
 from gradcli.gates.definitions import Arithmetic, Composite, Direct, Linear
 from gradcli.gates.linalg import flipped
 from gradcli.gates.matrices import INVERTIBLE, solve_shape, square, square_axes
@@ -77,6 +78,7 @@ GATES = [
     Gate("triangle", Linear(_triangle, adds_zeros=True), _triangle_forward,
          ["triangle(d, lower=lower, halved=halved)"], shape=square, same_axes=square_axes,
          helpers=[_HALVE_DIAGONAL], insists=False,
+         batched=on_last_axes,
          examples=["solve_triangular(S + 3 * eye(3), M, lower=True)",
                    "cholesky(M @ M.T + eye(3))"]),
     Gate("cholesky", Direct(_cholesky, _cholesky_tangent), "np.linalg.cholesky(a)",

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
+from gradcli.gates.batched import aligned
 from gradcli.gates.definitions import Linear
-from gradcli.gates.record import ONE, Dim, Gate, Helper, ShapeError, Slot, Use, concrete
+from gradcli.gates.record import ONE, Changed, Dim, Gate, Helper, ShapeError, Slot, Use, concrete
 from gradcli.gates.shapes import broadcast, describe, need_array
 
 
@@ -113,6 +114,21 @@ def _put_backward(use: Use, position: int) -> str | None:
     return "index(d, index=index) * written_last(shape=a.shape, index=index)"
 
 
+def _index_batched(use: Use, _: Sequence[bool]) -> Changed | None:
+    index = use.options["index"]
+    picking = [at for at, part in enumerate(index) if isinstance(part, int | Slot)]
+    if _is_gather(index) and picking[-1] - picking[0] >= len(picking):
+        return None  # NumPy would move the gathered axes ahead of the directions
+    return Changed({"index": (slice(None), *index)})
+
+
+def _put_batched(use: Use, flags: Sequence[bool]) -> Changed | None:
+    options = _index_batched(use, flags)
+    rank = len(_index_shape(use.shapes, use.options["index"]))
+    part = aligned("b", len(use.shapes[1]), rank) if flags[1] else "b"
+    return options and Changed(options.options, operands={1: part})
+
+
 _WRITTEN_LAST = Helper(
     "written_last",
     np='''\
@@ -130,9 +146,11 @@ GATES = [
          lambda use: f"a{_subscript(use.options['index'])}", _index_backward, shape=_index_shape,
          stem="part", moves=True, aliases=lambda use: not _is_gather(use.options["index"]),
          role="indexing routes: only the entries that were picked get a gradient",
+         batched=_index_batched,
          examples=["T[1, :, ::-2]", "A[[0, 0, 1]]", "T[..., [0, 0], None]"]),
     Gate("put", Linear(_put), "", _put_backward, shape=_put_shape, stem="changed",
          stretches=True, update=_put_update, flat=True,
+         batched=_put_batched,
          examples=["A[0] = v; A", "v[[0, 0, 1]] = u; v", "np.add.at(v, [1, 1], s); v"]),
     Gate("written_last", None,
          lambda use: f"written_last({use.options['shape']}, {_index_object(use.options['index'])})",

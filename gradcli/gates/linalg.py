@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Shape
+from gradcli.gates.batched import aligned
 from gradcli.gates.definitions import Linear, Product
 from gradcli.gates.record import Axis, Gate, ShapeError, Use, placeholder
 from gradcli.gates.shapes import broadcast, describe, need_array
@@ -185,6 +186,41 @@ def batched(use: Use) -> int | None:
     return 2 if len(use.shapes[0]) > 1 and len(use.shapes[1]) > 2 else None
 
 
+def _matmul_batched(use: Use, flags: Sequence[bool]) -> str:
+    a, b = map(len, use.shapes)
+    if flags[0]:
+        if a == 1 and b > 2:
+            return f"({aligned('a', 1, b)} @ b)[..., 0, :]"
+        return "a @ b" if a == 1 else f"{aligned('a', a, b)} @ b"
+    if b > 1:
+        return f"a @ {aligned('b', b, a)}"
+    if a > 2:
+        return f"(a @ {aligned('b', 2, a)}[..., None])[..., 0]"
+    return "b @ a.T" if a == 2 else "b @ a"
+
+
+def _einsum_batched(use: Use, flags: Sequence[bool]) -> str:
+    subscripts = use.options["subscripts"]
+    terms, output = _terms(subscripts)
+    new = next(letter for letter in ascii_letters if letter not in subscripts)
+    terms = [new + term if flag else term for term, flag in zip(terms, flags, strict=True)]
+    arguments = ", ".join(map(placeholder, range(len(terms))))
+    return f"einsum({arguments}, subscripts='{','.join(terms)}->{new}{output}')"
+
+
+_DIAGONALS = "where(eye(shape=(a.shape[1], a.shape[2])) > 0, a, 0.0)"
+
+
+def _trace_batched(use: Use, _: Sequence[bool]) -> str | None:
+    return None if use.shapes[0][2:] else f"sum({_DIAGONALS}, axis=(1, 2))"
+
+
+def _diag_batched(use: Use, _: Sequence[bool]) -> str:
+    if len(use.shapes[0]) == 1:
+        return "a[:, None] * eye(shape=(a.shape[1], a.shape[1]))"
+    return f"sum({_DIAGONALS}, axis=1)[:, : a.shape[1]]"
+
+
 # fmt: off
 GATES = [
     Gate("matmul", Product(np.matmul, lambda shapes, size: size * shapes[0][-1]), "a @ b",
@@ -192,23 +228,28 @@ GATES = [
          matmul_shape, stem="prod", core=batched, same_axes=inner_axes, symbol="@",
          effect="scales",
          role="a matrix product swaps, as multiply does: each input's gradient uses the other",
+         batched=_matmul_batched,
          examples=["v @ u", "v @ M", "v @ S", "A @ u", "A @ M", "A @ S", "T @ u",
                    "T @ M", "T @ S"]),
     Gate("outer", Product(np.outer), "np.outer(a, b)", ["d @ b", "a @ d"], "outer", "a, b",
          _outer_shape,
          role="an outer product swaps, as multiply does: each input's gradient uses the other",
+         batched=lambda use, flags: "a[:, :, None] * b" if flags[0] else "a[:, None] * b[:, None]",
          examples=["outer(v, u)"]),
     Gate("einsum", Product(_einsum, _einsum_products), _einsum_forward, _einsum_backward, "einsum",
          "subscripts, *arrays", _einsum_shape, stem="prod", same_axes=_einsum_axes, insists=False,
          aliases=lambda use: len(use.shapes) == 1, effect="scales",
          role="einsum swaps: each input trades subscripts with the output",
+         batched=_einsum_batched,
          examples=["einsum('ij,jk,k->i', A, M, v)", "einsum('ii,k', M, v)",
                    "einsum('bij->j', T)", "dot(T, S)"]),
     Gate("trace", Linear(np.trace), "np.trace(a)", _trace_backward, "trace tr",
-         shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):], examples=["trace(A)"]),
+         shape=lambda shapes: shapes[0][len(_matrix(shapes[0][:2])):], batched=_trace_batched,
+         examples=["trace(A)"]),
     Gate("diag", Linear(np.diag, adds_zeros=True), "np.diag(a)", _diag_backward, "diag",
          shape=_diag_shape,
          aliases=lambda use: len(use.shapes[0]) == 2, read_only=True,
+         batched=_diag_batched,
          examples=["diag(v)", "diag(A)"]),
 ]
 # fmt: on

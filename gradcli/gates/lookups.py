@@ -12,7 +12,7 @@ import numpy as np
 from gradcli.core.report import Array, Shape
 from gradcli.gates.definitions import Arithmetic, Direct
 from gradcli.gates.making import checked_sizes
-from gradcli.gates.record import Gate, Helper, Use, placeholder
+from gradcli.gates.record import Changed, Gate, Helper, Use, placeholder
 from gradcli.gates.shapes import broadcast
 
 
@@ -59,6 +59,11 @@ def _rule(gate: str, use: Use, position: int, more: str = "") -> str | None:
     return None if position else f"{gate}(d, {spots}, index=index, count=count{more})"
 
 
+def _lookup_batched(use: Use, _: Sequence[bool]) -> Changed:
+    spots = dict(enumerate(_spots(use), 1))
+    return Changed({"index": (slice(None), *use.options["index"])}, spots)
+
+
 _SCATTER = Helper(
     "scatter",
     np="""\
@@ -75,6 +80,7 @@ GATES = [
          lambda use, at: _rule("scatter", use, at, ", shape=a.shape"), shape=_lookup_shape,
          stem="picked", flat=True, aliases=lambda use: not any(use.shapes[1:]),
          role="indexing routes: only the entries that were picked get a gradient",
+         batched=_lookup_batched,
          examples=["A[arange(2), argmax(B, axis=1)]", "v[argmin(u)]", "T[:, :, argsort(v)]"]),
     Gate("scatter", Direct(_scatter, _scatter_tangent, cost=lambda shape: 1),
          lambda use: f"scatter(a, np.s_[{_subscript(use)}], {use.options['shape']})",

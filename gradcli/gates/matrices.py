@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
+from gradcli.gates.batched import aligned
 from gradcli.gates.definitions import Arithmetic, Composite, Direct
 from gradcli.gates.linalg import batched, flipped, inner_axes, matmul_shape
 from gradcli.gates.record import Axis, Domain, Gate, Helper, ShapeError, Use
@@ -169,6 +170,14 @@ def cofactors(matrix):
     return result""",
 )
 
+
+def _solve_batched(use: Use, _: Sequence[bool]) -> str | None:
+    a, b = map(len, use.shapes)
+    if b > 1:
+        return f"solve(a, {aligned('b', b, a)})"
+    return "solve(a, b.T).T" if a == 2 else None
+
+
 # fmt: off
 GATES = [
     Gate("inv", Direct(_inv, _inv_tangent), "np.linalg.inv(a)",
@@ -178,6 +187,7 @@ GATES = [
     Gate("solve", Composite("inv(a) @ b"), "np.linalg.solve(a, b)", _solve_backward, "solve",
          "a, b", solve_shape, stem="solution", core=batched, domain=INVERTIBLE,
          same_axes=square_axes, effect="scales",
+         batched=_solve_batched,
          examples=["solve(M, v)", "solve(M, A.T)", "solve(M, S)"]),
     Gate("det", Direct(_det, _det_tangent), "np.linalg.det(a)", _det_backward,
          "det", shape=lambda shapes: square(shapes)[:-2], same_axes=square_axes,

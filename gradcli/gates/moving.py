@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
+from gradcli.gates.batched import along_axis, later, on_last_axes
 from gradcli.gates.definitions import Linear
 from gradcli.gates.making import checked_sizes
-from gradcli.gates.record import Gate, Helper, ShapeError, Slot, Use, concrete
+from gradcli.gates.record import Changed, Gate, Helper, ShapeError, Slot, Use, concrete
 from gradcli.gates.shapes import describe, need_array
 
 
@@ -145,6 +146,7 @@ def _triangle(name: str) -> Gate:
         shape=_same_matrices,
         keeps_whole=True,
         flat=True,
+        batched=on_last_axes,
         examples=[f"np.{name}(A)", f"np.{name}(T, -1)"],
     )
 
@@ -156,35 +158,45 @@ def _triangle_shape(shapes: Sequence[Shape], side: str, arguments: Any, axis: in
     return checked_sizes((Slot(0, int(below if side == "tril" else rows * columns - below)),))
 
 
+def _along_axes(use: Use, _: Sequence[bool]) -> Changed:
+    return Changed({"axes": later(use.options["axes"])})
+
+
 # fmt: off
 GATES = [
     # Only a padding with zeros is differentiated: the other modes pad an array of indices.
     Gate("pad", Linear(_padded, adds_zeros=True), _pad,
          _pad_backward, shape=_padded_shape, stem="padded", keeps_whole=True, flat=True,
          role="padding: the border's gradient is dropped",
+         batched=lambda use, _: Changed({"widths": ((0, 0), *use.options["widths"])}),
          examples=["np.pad(A, ((0, 1), (2, 0)))", "np.pad(v, len(v))"]),
     Gate("windows", Linear(_windows),
          lambda use: "np.lib.stride_tricks.sliding_window_view(a, {window}, axis={axes})"
                      .format(**use.options),
          ["add_windows(d, axes=axes)"], shape=_windows_shape, moves=True, read_only=True,
          role="windows overlap: each entry adds up the gradients of the windows that hold it",
+         batched=_along_axes,
          examples=["np.lib.stride_tricks.sliding_window_view(A, (2, 2))"]),
     Gate("add_windows", Linear(_overlapped), lambda use: f"add_windows(a, {use.options['axes']})",
          _overlap_backward, shape=_overlapped_shape, stem="overlapped", helpers=[_ADD_WINDOWS],
+         batched=_along_axes,
          examples=["np.lib.stride_tricks.sliding_window_view(T, 2, axis=-1)"]),
     Gate("roll", Linear(np.roll),
          lambda use: "np.roll(a, {shift}, axis={axis})".format(**use.options),
          lambda use, at: None if at else f"roll(d, shift=-{use.options['shift']}, axis=axis)",
          shape=lambda shapes, **_: shapes[0], stem="rolled", moves=True, aliases=_copies,
+         batched=along_axis,
          examples=["np.roll(A, 1, axis=1)", "np.roll(T, -2)"]),
     Gate("tile", Linear(lambda a, counts: np.tile(a, counts)),
          lambda use: f"np.tile(a, {use.options['counts']})", _tile_backward, shape=_tiled_shape,
          stem="tiled", moves=True, aliases=_copies,
+         batched=lambda use, _: Changed({"counts": (1, *use.options["counts"])}),
          examples=["np.tile(A, 2)", "np.tile(v, (2, 2))"]),
     # Only one count for all is differentiated: several repeat an array of indices.
     Gate("repeat", Linear(lambda a, count, axis: np.repeat(a, count, axis)),
          lambda use: "np.repeat(a, {count}, axis={axis})".format(**use.options), _repeat_backward,
          shape=_repeated_shape, stem="repeated", moves=True, aliases=_copies,
+         batched=along_axis,
          examples=["np.repeat(A, 2, axis=0)", "np.repeat(T, 2)"]),
     _triangle("tril"),
     _triangle("triu"),

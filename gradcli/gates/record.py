@@ -127,6 +127,14 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Changed:
+    """A gate that stands for itself, with some options changed, and formulas for some operands."""
+
+    options: Options
+    operands: Mapping[int, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Domain:
     needs: str  # completes "log needs ..."
     holds: Callable[..., Any]
@@ -188,6 +196,10 @@ class Gate:
     branches: Mapping[int, bool] = field(default_factory=dict)
     helpers: Sequence[Helper] = ()
     examples: Sequence[str] = ()  # uses of an array gate, for the tests; see docs/architecture.md
+    # Where it is linear: how it works on many directions at once; see batched.py.
+    batched: Callable[[Use, Sequence[bool]], Changed | str | None] = field(
+        default=lambda use, flags: None
+    )
     commutes: bool = False
     role: str = ""  # what it does to a gradient, in words
     # How `--explain` judges a small or large slope: as flat by saturation, as what the gate is

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
+from gradcli.gates.batched import aligned, along_axis
 from gradcli.gates.definitions import Composite, Linear
 from gradcli.gates.record import Axis, Gate, Helper, Macro, ShapeError, Sign, Slot, Use, concrete
 from gradcli.gates.shapes import (
@@ -187,15 +188,23 @@ def one_hot(labels, classes):
     return np.expand_dims(labels % classes, -1) == np.arange(classes)""",
 )
 
+
+def _share_batched(use: Use, _: Sequence[bool]) -> str:
+    gradient = aligned("a", len(use.shapes[0]), len(use.shapes[1]))
+    return f"{gradient} * (b / sum(b, axis=axis, keepdims=True))"
+
+
 # fmt: off
 GATES = [
     Gate("sum", Linear(np.sum), _method("sum"), lambda use, _: _spread(use), "sum", REDUCES,
          reduced, stem="total", sign=min,
          role="sum distributes: every entry gets the gradient of the total that it went into",
+         batched=along_axis,
          examples=["sum(A)", "T.sum(axis=(0, -1))", "T.sum(1, keepdims=True)"]),
     Gate("mean", Linear(_mean), _method("mean"),
          lambda use, _: _spread(use, f" / {_count(use)}"), "mean", REDUCES, reduced, sign=min,
          floats=True, role="mean distributes: every entry gets an equal share",
+         batched=along_axis,
          examples=["mean(A)", "T.mean(axis=(0, 2))", "mean(T, -1)"]),
     Gate("var", Composite("mean((a - mean(a, axis=axis, keepdims=True))**2, axis=axis, "
                           "keepdims=keepdims, ddof=ddof)"), _method("var"),
@@ -216,12 +225,14 @@ GATES = [
     _extreme("min"),
     Gate("minus_mean", Composite("a - mean(a, axis=axis, keepdims=True)"),
          lambda use: _along("minus_mean", use), ["minus_mean(d, axis=axis)"], shape=_same_shape,
-         stem="centred", helpers=[_MINUS_MEAN], examples=["std(T, axis=1)"]),
+         stem="centred", helpers=[_MINUS_MEAN], batched=along_axis,
+         examples=["std(T, axis=1)"]),
     # The gradient `a`, split evenly among the entries at which the mask `b` holds.
     Gate("share", Composite("b * (a / sum(b, axis=axis, keepdims=True))"),
          lambda use: f"share(a, b, axis={use.options['axis']})",
          ["b * d / sum(b, axis=axis, keepdims=True)"], shape=lambda shapes, axis: shapes[1],
-         stretches=True, floats=True, helpers=[_SHARE], examples=["max(T, axis=1)"]),
+         stretches=True, floats=True, helpers=[_SHARE], batched=_share_batched,
+         examples=["max(T, axis=1)"]),
     Gate("one_hot", None, lambda use: "one_hot({labels}, {classes})".format(**use.options),
          shape=_one_hot_shape, result="mask", helpers=[_ONE_HOT]),
     # The shift by the largest entry changes nothing, and keeps the definitions within float64.

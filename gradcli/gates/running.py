@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Array, Shape
+from gradcli.gates.batched import along_axis
 from gradcli.gates.definitions import Arithmetic, Direct, Linear
 from gradcli.gates.record import Axis, Gate, Helper, Use
 from gradcli.gates.shapes import axis_arguments, reduced, restored
@@ -123,6 +124,7 @@ GATES = [
          lambda use, _: _flipped(f"cumsum({_flipped('d', use)}, axis=axis)", use),
          shape=like_first, stem="running", sign=min, keeps_whole=True,
          role="a running sum: each entry gets the gradients of all the totals from its own on",
+         batched=along_axis,
          examples=["np.cumsum(v)", "T.cumsum(axis=1)"]),
     Gate("prod", _direct(lambda numbers, a, **options: np.prod(a, **options), _prod_tangent),
          lambda use: f"a.prod({axis_arguments(use)})", _prod_backward, shape=reduced,
@@ -139,6 +141,7 @@ GATES = [
     # out[i] = b[i] + a[i + 1] * out[i + 1].
     Gate("carry_back", _direct(_carry_back, _carry_back_tangent), _call("carry_back", "a, b"),
          _carry_back_backward, shape=like_first, same_axes=all_axes, stem="carried",
-         helpers=[_CARRY_BACK], examples=["np.cumprod(A, 1)"]),
+         helpers=[_CARRY_BACK], batched=along_axis,
+         examples=["np.cumprod(A, 1)"]),
 ]
 # fmt: on

@@ -7,9 +7,20 @@ from typing import Any
 import numpy as np
 
 from gradcli.core.report import Shape
+from gradcli.gates.batched import aligned, along_axis, later, with_directions
 from gradcli.gates.definitions import Composite, Linear
 from gradcli.gates.making import as_arguments, checked_sizes, given_shape
-from gradcli.gates.record import ONE, Axis, Gate, ShapeError, Slot, Use, concrete, placeholder
+from gradcli.gates.record import (
+    ONE,
+    Axis,
+    Changed,
+    Gate,
+    ShapeError,
+    Slot,
+    Use,
+    concrete,
+    placeholder,
+)
 from gradcli.gates.shapes import axes_of, describe, need_array, one_axis, reduced
 
 
@@ -128,41 +139,66 @@ def _reshape_backward(use: Use, position: int) -> str | None:
     return "sum(d)" if use.options["shape"] else "d"
 
 
+def _transpose_batched(use: Use, _: Sequence[bool]) -> Changed:
+    return Changed({"axes": (0, *later(_order(len(use.shapes[0]), use.options["axes"])))})
+
+
+def _broadcast_batched(use: Use, _: Sequence[bool]) -> str:
+    shape = use.options["shape"]
+    thin = aligned("a", len(use.shapes[0]), len(shape))
+    return f"broadcast({thin}, shape={with_directions(shape)})"
+
+
+def _unbroadcast_batched(use: Use, _: Sequence[bool]) -> str:
+    shape = use.options["shape"]
+    added = tuple(range(len(use.shapes[0]) - len(shape)))
+    summed = f"sum(a, axis={later(added)})" if added else "a"
+    return f"unbroadcast({summed}, shape={with_directions(shape)})"
+
+
 # fmt: off
 GATES = [
     Gate("transpose", Linear(np.transpose), _transpose,
          _transpose_backward, "transpose", "a, axes=None",
          lambda shapes, axes: tuple(shapes[0][i] for i in _order(len(shapes[0]), axes)), stem="T",
-         moves=True, symbol=".T", examples=["A.T", "T.transpose(2, 0, 1)"]),
+         moves=True, symbol=".T", batched=_transpose_batched,
+         examples=["A.T", "T.transpose(2, 0, 1)"]),
     Gate("reshape", Linear(lambda a, shape: np.reshape(a, shape)[()]), _reshape,
          _reshape_backward,
          "reshape", "a, shape", _reshape_shape, stem="shaped", moves=True,
+         batched=lambda use, _: f"reshape(a, shape={with_directions(use.options['shape'])})",
          examples=["T.reshape(-1, 2)", "A.ravel()", "s.reshape(1, 1)"]),
     Gate("squeeze", Linear(lambda a, axis: np.squeeze(a, axis)[()]),
          lambda use: f"a.squeeze(axis={use.options['axis']})",
          ["expand_dims(d, axis=axis)"], "squeeze", "a, axis=None",
-         _squeeze_shape, stem="squeezed", moves=True, examples=["squeeze(A[:1])"]),
+         _squeeze_shape, stem="squeezed", moves=True, batched=along_axis,
+         examples=["squeeze(A[:1])"]),
     Gate("expand_dims", Linear(np.expand_dims),
          lambda use: f"np.expand_dims(a, {use.options['axis']})",
          ["squeeze(d, axis=axis)"], "expand_dims", "a, axis",
          _expanded_shape, stem="expanded", moves=True, adds_axis=True,
+         batched=along_axis,
          examples=["expand_dims(A, (0, -1))"]),
     Gate("concatenate", Linear(lambda *arrays, axis: np.concatenate(arrays, axis)),
          _join("concatenate"), _concatenate_backward, "concatenate concat", "arrays, axis=0",
          _joined_shape, stem="joined", same_axes=_joined_axes, keeps_whole=True, symbol="concat",
          role="joining splits the gradient: each input gets its own slice",
+         batched=along_axis,
          examples=["concatenate([A, M, B])", "hstack([A, B])"]),
     Gate("stack", Linear(lambda *arrays, axis: np.stack(arrays, axis)), _join("stack"),
          _stack_backward, "stack", "arrays, axis=0", _stacked_shape, stem="stacked",
          same_axes=lambda use: _joined_axes(use, stacks=True), adds_axis=True, keeps_whole=True,
          role="stacking splits the gradient: each input gets its own slice",
+         batched=along_axis,
          examples=["stack([A, B], axis=-1)", "[s, s*s]"]),
     Gate("broadcast", Linear(lambda a, shape: np.broadcast_to(a, shape)[()]), _filled, ["d"],
          shape=given_shape, stem="spread", stretches=True, floats=True,
+         batched=_broadcast_batched,
          examples=["sum(A, axis=0)[0] * s"]),
     # The sum back to a shape, over axes that only show at run time.
     Gate("unbroadcast", Linear(_sum_to), lambda use: f"unbroadcast(a, {use.options['shape']})",
          ["broadcast(d, shape=a.shape)"], shape=given_shape, stem="summed", aliases=True,
+         batched=_unbroadcast_batched,
          examples=["C * D"]),
     # Only guards make this: for each entry of b, at how many of its broadcast copies a holds.
     Gate("copies", Linear(lambda a, b: _sum_to(a * np.ones(b.shape), b.shape)),

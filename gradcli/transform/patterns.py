@@ -135,7 +135,7 @@ def _folding(symbol: str, fold: Callable[[Any, Any], Any]) -> Pattern:
     return Pattern(f"a {symbol} b", result, is_exact, example=f"3 {symbol} 2")
 
 
-def _sizes(m: Match) -> Any:
+def sizes_of(m: Match) -> Any:
     return m.rewriter.sizes  # type: ignore[attr-defined]
 
 
@@ -149,7 +149,7 @@ def _late_broadcast(text: str) -> Pattern:
     thin = text.replace("{}", "a")
 
     def result(m: Match) -> Node | None:
-        sizes, others = _sizes(m), [each for each in m.out.operands if each is not m.p]
+        sizes, others = sizes_of(m), [each for each in m.out.operands if each is not m.p]
         if any(sizes.fits(m.p, other) for other in others):
             return m.build(thin)
         covers = all(sizes.fits(other, m.p) for other in others)
@@ -182,7 +182,7 @@ def _through_linear(m: Match) -> Node | None:
 
 
 def _keeps_b(m: Match) -> bool:
-    return bool(len(m.b.shape) == 2 and m.b.kind == "real" and _sizes(m).same(m.out, m.b))
+    return bool(len(m.b.shape) == 2 and m.b.kind == "real" and sizes_of(m).same(m.out, m.b))
 
 
 def _without_identity(text: str) -> Pattern:
@@ -212,14 +212,14 @@ SIMPLIFYING = PatternTable(
     Pattern("a / 1", "a", lambda m: m.a.kind != "mask"),
     Pattern("a**1", "a"),
     Pattern("0 * a", lambda m: m.build("broadcast(0.0, shape=a.shape)" if m.a.shape else "0.0")),
-    Pattern("a + zeros(shape=shape)", "a", lambda m: _sizes(m).same(m.a, m.out)),
+    Pattern("a + zeros(shape=shape)", "a", lambda m: sizes_of(m).same(m.a, m.out)),
     _folding("+", operator.add),
     _folding("-", operator.sub),
     _folding("*", operator.mul),
     _folding("/", operator.truediv),
-    Pattern("broadcast(a, shape=shape)", "a", lambda m: _sizes(m).same(m.a, m.out)),
+    Pattern("broadcast(a, shape=shape)", "a", lambda m: sizes_of(m).same(m.a, m.out)),
     Pattern("broadcast(broadcast(a, shape=inner), shape=shape)", "broadcast(a, shape=shape)"),
-    Pattern("unbroadcast(a, shape=shape)", "a", lambda m: _sizes(m).same(m.a, m.out)),
+    Pattern("unbroadcast(a, shape=shape)", "a", lambda m: sizes_of(m).same(m.a, m.out)),
     *map(_late_broadcast, ["{} * b", "{} / b", "{} + b", "{} - b", "b - {}", "-{}"]),
     *map(_late_broadcast, ["where(c, {}, b)", "where(c, b, {})"]),
     *(_on_a_number(*pair) for pair in [("index", "index"), ("transpose", "axes")]),
@@ -256,6 +256,6 @@ SIMPLIFYING = PatternTable(
     Pattern("put(a, broadcast(b, shape=shape), index=index, add=add)",
             "put(a, b, index=index, add=add)"),
     Pattern("a + put(zeros(shape=shape), b, index=index, add=True)",
-            "put(a, b, index=index, add=True)", lambda m: _sizes(m).same(m.a, m.out)),
+            "put(a, b, index=index, add=True)", lambda m: sizes_of(m).same(m.a, m.out)),
 )
 # fmt: on
