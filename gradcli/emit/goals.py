@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
 from gradcli.emit.options import CodeOptions
 from gradcli.graph.nodes import Node, Program
 from gradcli.transform.derivation import Derivation
-from gradcli.transform.products import packed, pulled_back, pushed_forward, unpacked
+from gradcli.transform.jacobians import hessian, jacobian
+from gradcli.transform.products import packed, pulled_back, unpacked
 
 
 class Goal(NamedTuple):
@@ -26,25 +25,15 @@ def _hessian_product(derivation: Derivation) -> Node:
     return packed(derivation, list(pulled_back(derivation, seeds).values()))
 
 
-def _by_columns(derivation: Derivation, outputs: list[Node]) -> Node:
-    wanted, build, columns = derivation.program.wrt, derivation.build, []
-    for unit in np.eye(sum(node.size for node in wanted)):
-        vector = build.add("array", shape=unit.shape, entries=unit.tolist())
-        tangents = dict(zip(wanted, unpacked(derivation, vector, wanted), strict=True))
-        columns.append(packed(derivation, pushed_forward(derivation, outputs, tangents)))
-    with derivation.assembling():
-        return build.add("stack", *columns, axis=1)
-
-
 JACOBIAN = Goal(
     "jacobian",
     "A row for each entry of the output, and a column for each wanted entry.",
-    lambda derivation: _by_columns(derivation, [derivation.output]),
+    jacobian,
 )
 HESSIAN = Goal(
     "hessian",
     "The second derivatives, with a row and a column for each wanted entry.",
-    lambda derivation: _by_columns(derivation, list(derivation.gradients.values())),
+    hessian,
 )
 HESSP = Goal("hessp", "The Hessian times the flat vector p, without the matrix.", _hessian_product)
 RESIDUALS = Goal(

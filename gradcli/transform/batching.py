@@ -1,6 +1,6 @@
 """Gives the part of a graph that is linear in a seed a first axis, with a place for each direction.
 
-Each gate's record has its rule (gates/batched.py). A loop stays one loop, whose states get the axis.
+Each gate's record has its rule (gates/batched.py). A loop's states get the axis too.
 """
 
 from collections.abc import Sequence
@@ -16,11 +16,13 @@ from gradcli.transform.diagonals import WITH_DIAGONALS
 from gradcli.transform.simplify import Simplifier
 
 
-def batched(build: Simplifier, roots: Sequence[Node], seed: Node, seeds: Node) -> list[Node]:
-    """The roots' values for each of `seeds` in place of `seed`, stacked along a first axis."""
+def batched(
+    build: Simplifier, roots: Sequence[Node], seed: Node, seeds: Node, count: Node
+) -> list[Node]:
+    """The roots' values with each of the `count` seeds in place of `seed`, along a first axis."""
     graph, nodes = build.graph, sorted(with_their_loops(roots), key=lambda node: node.turn)
     before = graph.wire, graph.sweep, build.table
-    batch = _Batch(build, _moved_by(seed, nodes), {seed: seeds}, build.size(seeds, 0))
+    batch = _Batch(build, _moved_by(seed, nodes), {seed: seeds}, count)
     build.table = WITH_DIAGONALS
     for node in nodes:
         graph.wire, graph.sweep = node.wire, node.sweep

@@ -99,7 +99,7 @@ class _Matrices:
         if not node.shape:
             return self.made("a[:, None]", a=self._column(node))
         if entries:
-            block = self.made("zeros(shape=(f.size, a.size))", f=derivation.output, a=node)
+            block = self.made("zeros(shape=(n, a.size))", n=self._count(derivation.output), a=node)
             for entry in entries:
                 names = {"a": block, "b": self._column(entry)}
                 block = self.made(
@@ -117,18 +117,25 @@ class _Matrices:
         changes = pushed_forward(derivation, [derivation.output], {number: self._one})
         return packed(derivation, changes)
 
+    def _count(self, array: Node) -> Node:
+        """Of its entries; if possible from an input, so that it need not be computed for this."""
+        if array.shape[1:]:
+            return self.made("a.size", a=array)
+        with self._derivation.assembling():
+            return self._build.graph.size(*self._build.sizes.witness(array, 0))
+
     def _seed(self, like: Node) -> Node:
         with self._derivation.assembling():
             return self._build.variable_for(self._build.zero(like), like)
 
     def _along_each_entry(self, roots: Sequence[Node], seed: Node, like: Node) -> list[Node]:
         """For each root a matrix: its entries, with a row for each entry of the seed."""
-        count = self.made("a.size" if like.shape[1:] else "a.shape[0]", a=like)
+        count = self._count(like)
         units = self.made("eye(shape=(n, n))", n=count)
         if like.shape[1:]:
             sizes = (self.made(f"a.shape[{axis}]", a=like) for axis in range(len(like.shape)))
             units = self.made("reshape(a, shape=shape)", a=units, shape=(count, *sizes))
         with self._derivation.assembling():
-            found = batched(self._build, roots, seed, units)
+            found = batched(self._build, roots, seed, units, count)
         flat = "reshape(a, shape=(n, -1))"
         return [a if len(a.shape) == 2 else self.made(flat, a=a, n=count) for a in found]
