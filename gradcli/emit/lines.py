@@ -96,7 +96,9 @@ class LineWriter:
 
 
 def _is_backward(item: Node | Sweep) -> bool:
-    return item is not item.counter.sweep if isinstance(item, Sweep) else item.wire is not None
+    if isinstance(item, Sweep):
+        return item is not item.counter.sweep or item.counter.wire is not None
+    return item.wire is not None
 
 
 def _is_listed(sweep: Sweep) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 
@@ -36,8 +37,9 @@ class Plan:
         self.library: Library = "np" if has_arrays else "math"
         has_loops = any(node.sweep for node in nodes)
         lines = lines or ("compact" if has_loops or (has_arrays and fuse) else "gates")
-        self.derivation = derivation = Derivation(program, fuse, lines, style != "function")
-        self.output, self.upstream = derivation.output, None if goal else derivation.upstream
+        derived = replace(program, upstream=None) if goal else program  # a goal takes no dout
+        self.derivation = derivation = Derivation(derived, fuse, lines, style != "function")
+        self.output, self.upstream = derivation.output, derivation.upstream
         self.result = derivation.finished(goal.derive(derivation)) if goal else self.output
         self.checks = self._shape_checks()
         returned = [self.result] if goal else list(derivation.gradients.values())

@@ -4,13 +4,13 @@ Each is defined through comparisons, so the references follow it from point to p
 ties and jumps. For the same reason a position is a real number here, and not an index.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from gradcli.gates.batched import on_last_axes
 from gradcli.gates.definitions import Arithmetic, Composite, Direct
-from gradcli.gates.record import Changed, Gate, Helper, Sign, Use
+from gradcli.gates.record import Gate, Helper, Sign
 from gradcli.gates.running import all_axes, like_first
 from gradcli.gates.shapes import axis_arguments, reduced
 
@@ -79,11 +79,6 @@ def rint(z):
     return float(round(z))""",
 )
 
-
-def _same_keys(use: Use, _: Sequence[bool]) -> Changed:
-    return Changed({}, {0: "a[None]"})
-
-
 # fmt: off
 POSITIONS = [
     _first_extreme("max"),
@@ -100,11 +95,11 @@ GATES = [
     Gate("sort_by", Composite(f"sum(where({_GOES_TO}, b[..., None], 0), axis=-2)"),
          "sort_by(a, b)", [None, "unsort(a, d)"], shape=like_first, stem="ordered",
          same_axes=all_axes, helpers=[_SORT_BY],
-         batched=_same_keys,
+         batched=on_last_axes,
          examples=["np.take_along_axis(A, np.argsort(B), -1)"]),
     Gate("unsort", Composite(f"sum(where({_GOES_TO}, b[..., None, :], 0), axis=-1)"),
          "unsort(a, b)", [None, "sort_by(a, d)"], shape=like_first, stem="unsorted",
-         same_axes=all_axes, helpers=[_UNSORT], batched=_same_keys,
+         same_axes=all_axes, helpers=[_UNSORT], batched=on_last_axes,
          examples=["np.sort(A)"]),
     _rounding("floor", "nearest(a) - (a < nearest(a))"),
     _rounding("ceil", "nearest(a) + (a > nearest(a))"),

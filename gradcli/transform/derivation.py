@@ -58,7 +58,7 @@ class Derivation:
             self.upstream = Node(INPUT, (), {}, (), name="dout", value=1.0)
         if self.upstream:
             self.sizes.assume_same(self.upstream, self.output)
-        seeds = {self.output: self.upstream or self.graph.constant(1)}
+        seeds = {self.output: self.upstream or self._ones()}
         self.tape = reverse(self.build, self.nodes, seeds, varied)
         self.gradients = {node: self._returned(node) for node in program.wrt}
         self.later_tapes: list[Tape] = []  # of passes over this one's result
@@ -84,6 +84,11 @@ class Derivation:
                 result = self.graph.add("copy", result, serial=len(self.graph.nodes))
         result.name = "result"
         return result
+
+    def _ones(self) -> Node:
+        with self.assembling():
+            formula = "broadcast(1, shape=a.shape)" if self.output.shape else "1"
+            return self.build.expand(formula, {"a": self.output})
 
     def _rewrite(self, rewrite: Rewrite) -> None:
         self._rewrites.append(rewrite)

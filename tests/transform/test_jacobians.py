@@ -27,7 +27,7 @@ SOURCES = [
     ("f = np.sin(x) / (2 + x**2) + x - np.exp(x) * np.sum(x**2)", "x:n", "x"),
     ("f = A @ (np.exp(x) * x) + y", "A:mn x:n y:m", "x y"),
     ("h = x\nfor i in range(5):\n    h = np.tanh(W @ h + a)\nf = h", "x:n W:nn a:", "x a"),
-    ("h = x\nfor i in range(len(U)):\n    h = np.tanh(W @ h + U[i])\nf = h", "x:n W:nn U:mn", "W U"),
+    ("h = x\nfor i in range(len(U)):\n    h = tanh(W @ h + U[i])\nf = h", "x:n W:nn U:mn", "W U"),
     ("h = x\nfor i in range(4):\n    h = expm(0.1 * h) * x\nf = h", "x:nn", "x"),
     ("f = np.zeros(len(t))\ns = a\nfor i in range(len(t)):\n    s = np.sin(s * t[i])\n    f[i] = s",
      "t:n a:", "t a"),
