@@ -13,7 +13,7 @@ from gradcli.core.report import StageReport
 from gradcli.gates import GATES
 from gradcli.views.numbers import number
 
-_SUM, _PRODUCT, _POWER, _ATOM = range(1, 5)  # how tightly each binds; a condition is 0
+SUM, PRODUCT, POWER, ATOM = range(1, 5)  # how tightly each binds; a condition is 0
 # fmt: off
 _LETTERS = dict(zip("αβγδεζηθκλμνξπρστφχψωΓΔΘΛΣΦΨΩ", (
     "alpha", "beta", "gamma", "delta", "epsilon", "zeta", "eta", "theta", "kappa", "lambda", "mu",
@@ -21,16 +21,16 @@ _LETTERS = dict(zip("αβγδεζηθκλμνξπρστφχψωΓΔΘΛΣΦΨΩ"
     "Theta", "Lambda", "Sigma", "Phi", "Psi", "Omega",
 ), strict=True))
 _SIGNS: dict[type, tuple[str, int]] = {
-    ast.Add: ("+", _SUM), ast.Sub: ("-", _SUM), ast.Mult: (r"\cdot", _PRODUCT),
-    ast.MatMult: ("", _PRODUCT), ast.Mod: (r"\bmod", _PRODUCT), ast.BitAnd: (r"\land", _PRODUCT),
-    ast.BitOr: (r"\lor", _PRODUCT), ast.Gt: (">", 0), ast.GtE: (r"\ge", 0), ast.Lt: ("<", 0),
+    ast.Add: ("+", SUM), ast.Sub: ("-", SUM), ast.Mult: (r"\cdot", PRODUCT),
+    ast.MatMult: ("", PRODUCT), ast.Mod: (r"\bmod", PRODUCT), ast.BitAnd: (r"\land", PRODUCT),
+    ast.BitOr: (r"\lor", PRODUCT), ast.Gt: (">", 0), ast.GtE: (r"\ge", 0), ast.Lt: ("<", 0),
     ast.LtE: (r"\le", 0), ast.Eq: ("=", 0), ast.NotEq: (r"\ne", 0),
 }
 # fmt: on
 _OPERATOR_NAMES = ("max", "min", "exp", "log", "sin", "cos", "tan", "tanh")  # that LaTeX has
 _BRACKETS = {"sqrt": r"\sqrt{%s}", "abs": r"\left\lvert %s \right\rvert"}
 _LIBRARIES = ("np", "math", "np.linalg", "special", "linalg")
-_Piece = tuple[str, int]
+Piece = tuple[str, int]
 
 
 def _upright(name: str) -> str:
@@ -64,7 +64,7 @@ def partial(top: str, bottom: str) -> str:
     return rf"\frac{{\partial {top}}}{{\partial {bottom}}}"
 
 
-def _within(piece: _Piece, binding: int) -> str:
+def within(piece: Piece, binding: int) -> str:
     return piece[0] if piece[1] >= binding else rf"\left({piece[0]}\right)"
 
 
@@ -89,7 +89,7 @@ class Latex:
         raise AssertionError(ast.dump(statement))
 
     def factor(self, code: str) -> str:
-        return _within(self._piece(ast.parse(code, mode="eval").body), _PRODUCT)
+        return within(self._piece(ast.parse(code, mode="eval").body), PRODUCT)
 
     def _text(self, node: ast.AST | None) -> str:
         return self._piece(node)[0] if node else ""
@@ -97,32 +97,32 @@ class Latex:
     def _list(self, nodes: list[Any]) -> str:
         return ", ".join(map(self._text, nodes))
 
-    def _piece(self, node: ast.AST) -> _Piece:
+    def _piece(self, node: ast.AST) -> Piece:
         match node:
             case ast.Name(name):
                 is_special = name in self._symbols
-                return (self._symbols[name], _POWER) if is_special else (name_latex(name), _ATOM)
+                return (self._symbols[name], POWER) if is_special else (name_latex(name), ATOM)
             case ast.Constant(int(value) | float(value)) if not isinstance(value, bool):
                 text = number_latex(value, 15)
-                return text, _SUM if "^" in text else _ATOM
+                return text, SUM if "^" in text else ATOM
             case ast.Constant(value):
                 words = str(value).replace("->", r"} \to \mathrm{")
-                return r"\ldots" if value is ... else rf"\mathrm{{{words}}}", _ATOM
+                return r"\ldots" if value is ... else rf"\mathrm{{{words}}}", ATOM
             case ast.UnaryOp(ast.USub(), operand):
-                return f"-{_within(self._piece(operand), _PRODUCT)}", _SUM
+                return f"-{within(self._piece(operand), PRODUCT)}", SUM
             case ast.UnaryOp(_, operand):
-                return rf"\lnot {_within(self._piece(operand), _ATOM)}", _PRODUCT
+                return rf"\lnot {within(self._piece(operand), ATOM)}", PRODUCT
             case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]):
                 return self._binary(left, op, right)
             case ast.IfExp(test, chosen, other):
-                first, condition = _within(self._piece(chosen), _SUM), self._text(test)
+                first, condition = within(self._piece(chosen), SUM), self._text(test)
                 return rf"{first} \text{{ if }} {condition} \text{{ else }} {self._text(other)}", 0
             case ast.BoolOp(op, tests):
                 word = r" \land " if isinstance(op, ast.And) else r" \lor "
-                return word.join(_within(self._piece(test), _SUM) for test in tests), 0
+                return word.join(within(self._piece(test), SUM) for test in tests), 0
             case ast.Call():
                 return self._call(node)
-        return self._access(node), _ATOM if not _is_transpose(node) else _POWER
+        return self._access(node), ATOM if not _is_transpose(node) else POWER
 
     def _access(self, node: ast.AST) -> str:
         match node:
@@ -130,10 +130,10 @@ class Latex:
                 return r"\infty" if name == "inf" else name_latex(name)
             case ast.Attribute(owner, name):
                 after = r"^{\top}" if name == "T" else f".{_upright(name)}"
-                return _within(self._piece(owner), _ATOM) + after
+                return within(self._piece(owner), ATOM) + after
             case ast.Subscript(owner, index):
                 inside = self._list(index.elts if isinstance(index, ast.Tuple) else [index])
-                return rf"{_within(self._piece(owner), _ATOM)}\lbrack {inside} \rbrack"
+                return rf"{within(self._piece(owner), ATOM)}\lbrack {inside} \rbrack"
             case ast.Slice(low, high, step):
                 return "{:}".join(map(self._text, [low, high, step] if step else [low, high]))
             case ast.Tuple(parts):
@@ -146,25 +146,25 @@ class Latex:
                 return self._text(value)
         raise AssertionError(ast.dump(node))
 
-    def _binary(self, left: ast.expr, op: ast.AST, right: ast.expr) -> _Piece:
+    def _binary(self, left: ast.expr, op: ast.AST, right: ast.expr) -> Piece:
         first, second = self._piece(left), self._piece(right)
         if isinstance(op, ast.Pow):
-            return f"{_within(first, _ATOM)}^{{{second[0]}}}", _POWER
+            return f"{within(first, ATOM)}^{{{second[0]}}}", POWER
         if isinstance(op, ast.Div | ast.FloorDiv):
             ratio = rf"\frac{{{first[0]}}}{{{second[0]}}}"
             is_exact = isinstance(op, ast.Div)
-            return (ratio, _POWER) if is_exact else (rf"\left\lfloor {ratio} \right\rfloor", _ATOM)
+            return (ratio, POWER) if is_exact else (rf"\left\lfloor {ratio} \right\rfloor", ATOM)
         sign, binding = _SIGNS[type(op)]
         has_number = any(isinstance(side, ast.Constant) for side in (left, right))
         if isinstance(op, ast.Mult) and self._arrays and not has_number:
             sign = r"\odot"
         # Products of different kinds do not associate.
         is_mixed = isinstance(left, ast.BinOp) and type(left.op) is not type(op)
-        needs = max(binding + (is_mixed and binding == _PRODUCT), _SUM)
+        needs = max(binding + (is_mixed and binding == PRODUCT), SUM)
         gap = f" {sign} " if sign else r"\ "
-        return f"{_within(first, needs)}{gap}{_within(second, binding + 1)}", binding
+        return f"{within(first, needs)}{gap}{within(second, binding + 1)}", binding
 
-    def _call(self, node: ast.Call) -> _Piece:
+    def _call(self, node: ast.Call) -> Piece:
         arguments, function = [*node.args, *node.keywords], node.func
         name = function.attr if isinstance(function, ast.Attribute) else ast.unparse(function)
         if isinstance(function, ast.Attribute) and ast.unparse(function.value) not in _LIBRARIES:
@@ -177,9 +177,9 @@ class Latex:
             flipped = ast.Attribute(node.args[1], "T")
             return self._binary(node.args[0], ast.MatMult(), flipped)
         if name in _BRACKETS:
-            return _BRACKETS[name] % self._list(arguments), _ATOM
+            return _BRACKETS[name] % self._list(arguments), ATOM
         called = _function(name)
-        return rf"{called}\left({self._list(arguments)}\right)", _ATOM
+        return rf"{called}\left({self._list(arguments)}\right)", ATOM
 
 
 def _function(name: str) -> str:

@@ -15,7 +15,7 @@ from gradcli.transform.forms.branches import where
 from gradcli.transform.forms.matrices import inverse, matmul, total, transposed
 from gradcli.transform.forms.terms import HALF, ONE, ZERO, Form, NoFormError, number, ones
 from gradcli.transform.forms.text import length, text
-from gradcli.transform.forms.tidy import tidy
+from gradcli.transform.forms.tidy import tidy, turned_if_shorter
 
 _MOST_NODES = 80
 _MOST_INPUTS = 8
@@ -32,7 +32,7 @@ def proposed_forms(program: Program) -> dict[str, str]:
     terms, forms = _Forms(derivation), {}
     for node, gradient in derivation.gradients.items():
         with suppress(NoFormError):
-            form = tidy(terms.of(gradient))
+            form = turned_if_shorter(tidy(terms.of(gradient)))
             if length(form) <= _LONGEST and _UNKNOWN not in text(form):
                 forms[node.name] = text(form)
     return forms
@@ -47,7 +47,7 @@ class _Forms:
             shape = node.operands[0].shape if node.gate.name in ("trace", "diag") else ()
             if len(shape) == 2 and shape[0] == shape[1]:
                 flipped = derivation.graph.add("transpose", node.operands[0], axes=None)
-                self._sizes.declare_same(node.operands[0], flipped)
+                self._sizes.declare_same(flipped, node.operands[0])
 
     def of(self, root: Node) -> Form:
         for node in ancestors([root], self._terms.__contains__):

@@ -47,6 +47,8 @@ def transposed(term: Form) -> Form:
 def inverse(matrix: Form) -> Form:
     if matrix.head == "inv":
         return matrix.parts[0]
+    if matrix.head == "@" and all(len(set(link.sizes)) == 1 for link in matrix.parts):
+        return matmul(*map(inverse, reversed(matrix.parts)))
     flipped = transposed(matrix)
     if matrix.rank == 2 and _order(flipped) < _order(matrix):
         return marked_transposed(Form("inv", (flipped,), flipped.sizes))

@@ -111,7 +111,7 @@ def _turned(factor: Form) -> Form | None:
     if factor.head == "+" and any(term.coefficient < 0 for term in factor.parts):
         return factor._replace(parts=tuple(map(_negated, factor.parts)))
     is_odd = factor.head == "**" and (factor.parts[1].value or 0) % 2 == 1
-    for at, part in enumerate(factor.parts if is_odd or factor.head in ("@", "outer") else ()):
+    for at, part in enumerate(factor.parts if is_odd or factor.head in ("*", "@", "outer") else ()):
         if turned := _turned(part):
             return factor._replace(parts=(*factor.parts[:at], turned, *factor.parts[at + 1 :]))
     return None

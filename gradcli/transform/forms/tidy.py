@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
 
-from gradcli.transform.forms.algebra import add, divide, multiply, power
+from gradcli.transform.forms.algebra import add, call, divide, multiply, power
 from gradcli.transform.forms.branches import by_cases
-from gradcli.transform.forms.matrices import apart, matmul, outer, rebuilt
+from gradcli.transform.forms.matrices import (
+    apart,
+    marked_transposed,
+    matmul,
+    outer,
+    rebuilt,
+    transposed,
+)
 from gradcli.transform.forms.terms import ONE, Form, number
 from gradcli.transform.forms.text import length
 
@@ -20,9 +27,25 @@ def tidy(term: Form) -> Form:
     term = rebuilt(term, [tidy(part) for part in term.parts])
     if term.head not in ("+", "*") or len(term.parts) > _MOST_TERMS:
         return term
-    kept = min([_factored(term), *by_cases(term)], key=length)
+    kept = min([_factored(term), *by_cases(term), *_without_signs(term)], key=length)
     opened = _factored(_expanded(term))
-    return opened if length(opened) + _LEAST_GAIN <= length(kept) else kept
+    return opened if length(opened) + _LEAST_GAIN < length(kept) else kept
+
+
+def turned_if_shorter(term: Form) -> Form:
+    """(A @ B @ C).T for C.T @ B.T @ A.T. It leaves the normal form, so it comes last."""
+    if term.rank != 2:
+        return term
+    scalar, array = apart(term)
+    return min(term, multiply(scalar, marked_transposed(tidy(transposed(array)))), key=length)
+
+
+def _without_signs(term: Form) -> Iterator[Form]:
+    """x*sign(x) is abs(x), and sign(x)/abs(x) is 1/x."""
+    for factor in term.split("*"):
+        if factor.head == "sign":
+            [inner] = factor.parts
+            yield divide(multiply(term, call("abs", inner)), multiply(inner, factor))
 
 
 def _expanded(term: Form) -> Form:

@@ -9,11 +9,10 @@ from gradcli.core.report import Array, GradReport
 from gradcli.views.explain.markdown import explanation_blocks
 from gradcli.views.grad import shown
 from gradcli.views.grad.matrices import hessian_rows, matrix_lines
-from gradcli.views.latex import Latex, name_latex, partial, statement_latex
+from gradcli.views.grad.textbook import Textbook
+from gradcli.views.latex import name_latex, partial, statement_latex
 from gradcli.views.markdown import checks_markdown, escape, fenced, table
 from gradcli.views.numbers import number, shape_text
-
-_VARIABLE = re.compile(r"[^\s()*/+\-,<>=!&|~]+\(?")  # with its bracket, a call matches no input
 
 
 def _line(code: str) -> str:
@@ -30,12 +29,18 @@ def _stages(report: GradReport) -> str:
 
 
 def _closed_forms(report: GradReport) -> Iterator[str]:
+    if not report.closed_forms:
+        return
     variables = {each.name: each.variable for each in report.inputs}
-    output = name_latex(report.stages[-1].name)
+    listed = "|".join(map(re.escape, sorted(variables, key=len, reverse=True)))
+    names = re.compile(rf"(?<![\w.])(?:{listed})(?![\w(])")  # with its bracket, it is a call
+    ranks = {each.variable: each.value.ndim for each in report.inputs}
+    textbook = Textbook(ranks | {"dout": np.ndim(report.value)})
+    output = name_latex(shown.differentiated(report))
     for name, text in report.closed_forms.items():
         # A name such as `lambda` is not Python until it is spelt as in the code.
-        code = _VARIABLE.sub(lambda m: variables.get(m[0], m[0]), text)
-        yield f"$$\n{partial(output, name_latex(variables[name]))} = {Latex().of(code)}\n$$"
+        code = names.sub(lambda match: variables[match[0]], text)
+        yield f"$$\n{partial(output, name_latex(variables[name]))} = {textbook.of(code)}\n$$"
 
 
 def _matrix(title: str, array: Array) -> Iterator[str]:

@@ -91,6 +91,11 @@ def code_lines(report: GradReport) -> list[str]:
     return [*first, f"    # ... {hidden:,} more lines; --emit writes them all", *last]
 
 
+def differentiated(report: GradReport) -> str:
+    """What the gradients are of. Behind an array output stands a loss L, whose gradient is dout."""
+    return report.stages[-1].name if report.upstream is None else "L"
+
+
 def small_gradients(report: GradReport) -> dict[str, Array]:
     """The check shows one entry of an array; small ones are worth seeing whole."""
     arrays = {name: check.backprop for name, check in report.checks.items() if check.backprop.ndim}

@@ -58,7 +58,7 @@ def _parts(report: GradReport, explanation: Sequence[RenderableType]) -> Iterato
     yield Listing(shown.code_lines(report))
     if closed_forms := report.closed_forms:
         yield heading("Closed form")
-        output = report.stages[-1].name
+        output = shown.differentiated(report)
         yield from (Text(f"d{output}/d{name} = {text}") for name, text in closed_forms.items())
     if gradients := shown.small_gradients(report):
         yield heading("Gradients")
