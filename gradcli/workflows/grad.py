@@ -36,7 +36,7 @@ def grad_report(
         analysis = Analysis(compiled)
         reading.confirm(analysis)
         checks = {node.name: check for node, check in analysis.checks.items()}
-        matrices = Matrices(compiled, analysis.beyond_reach)
+        matrices = Matrices(compiled, analysis)
     plan, run, value = compiled.plan, analysis.run, analysis.value
     drawn = set(program.drawn)
     inputs = [

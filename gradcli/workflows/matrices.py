@@ -19,7 +19,8 @@ from gradcli.verify.exact.curvature import HessianReferences
 from gradcli.verify.exact.matrix_claims import MatrixClaim, ProductFormula, weighed
 from gradcli.verify.exact.matrix_references import JacobianReferences
 from gradcli.verify.exact.matrix_verdicts import MatrixJudge
-from gradcli.workflows.analysis import Compiled
+from gradcli.workflows.analysis import Analysis, Compiled
+from gradcli.workflows.scipy_wrappers import wrong_wrapper
 
 
 def _shapes(program: Program) -> dict[str, tuple[int, int]]:
@@ -60,18 +61,22 @@ class _Unusable(Exception):
 
 
 class Matrices:
-    def __init__(self, compiled: Compiled, beyond_reach: str) -> None:
-        self._compiled, self._beyond_reach = compiled, beyond_reach
+    def __init__(self, compiled: Compiled, analysis: Analysis) -> None:
+        self._compiled, self._beyond_reach = compiled, analysis.beyond_reach
         self._program, self._plan = compiled.program, compiled.plan
         self._shapes = _shapes(self._program)
         self.notes: list[str] = []
         self.checks: dict[str, MatrixCheck] = {}
         defined = [goal.name for goal in goals_for(self._program, self._plan.options)]
-        self._module = load_module(compiled.module.code) if defined else {}
+        is_scipy = self._plan.options.style == "scipy"
+        self._module = load_module(compiled.module.code) if defined or is_scipy else {}
         if "jacobian" in defined:
             self._check_jacobian()
         if "hessian" in defined:
             self._check_hessian("hessian_product" if "hessian_product" in defined else "hessp")
+        if is_scipy and not analysis.run.raised:
+            wrong = wrong_wrapper(self._plan, self._module, analysis.run, self.checks)
+            self.checks["scipy"] = MatrixCheck("fail" if wrong else "pass", math.nan, None, wrong)
 
     def _check_jacobian(self) -> None:
         references = JacobianReferences(self._program, self._compiled.lowered)
