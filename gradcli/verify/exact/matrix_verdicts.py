@@ -14,7 +14,7 @@ from gradcli.verify.exact.references import LADDER
 from gradcli.verify.narrowing import wrong_entry
 
 # Budgets, in the operations that `Cost` counts, for one pass over the program at each probe.
-_ALL_PROBES, _ONE_PROBE, _SECOND_OPINION = 3e5, 5e4, 5e5
+_ALL_PROBES, _ONE_PROBE, _SECOND_OPINION = 3e5, 5e4, 1.5e5
 _MOST_COLUMNS = 8
 _MOST_DOUBTS = 3
 

@@ -6,12 +6,11 @@ from random import Random
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from support.gate_checks import corrupted
 from support.matrix_programs import try_array_matrices, try_scalar_hessian
+from support.viewing import run
 
 import gradcli
-from gradcli.cli import main
 from gradcli.gates import GATES
 from gradcli.workflows import matrices
 
@@ -24,7 +23,7 @@ def statuses(report):
 
 
 def grad(*words):
-    return CliRunner().invoke(main, ["grad", *words])
+    return run("grad", *words)
 
 
 def spoil(monkeypatch, name, change):
@@ -104,7 +103,7 @@ def test_wrong_wrapper_fails(monkeypatch):
         ("x**3", {"x": 0}, "pass"),
         ("logsumexp(x)", {"x": [0, 0, 0]}, "pass"),
         ("x**1.5", {"x": 0}, "undecided"),
-        ("sum(softmax(x))", {"x": [0.3, 0.1, 2]}, "rounded"),
+        ("sin(x)**2 + cos(x)**2 + x/3*x - x*x/3 + log(exp(x))", {"x": 0.7}, "rounded"),
     ],
 )
 def test_status_at_an_awkward_point(text, at, status):
