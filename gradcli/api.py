@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from gradcli.core.errors import GradError
 from gradcli.core.point import Point, parse_names
 from gradcli.core.report import GradReport, TargetReport
 from gradcli.views.display import Displayed
