@@ -34,10 +34,8 @@ def _place_in_sum(term: Form) -> tuple[Fraction, bool, str]:
 
 def _place_in_product(factor: Form) -> tuple[bool, int, str]:
     base, exponent = factor.as_power
-    kinds = {"*": 0, "name": 1, "+": 3, "exp": 4}
+    kinds = {"*": 0, "symbol": 0, "name": 1, "+": 3, "exp": 4}
     kind = kinds.get(base.head, 2) if exponent.value is not None else 2
-    if (base.head, base.data) == ("name", "pi"):
-        kind = 0
     return bool(factor.rank), kind, text(base)
 
 
@@ -147,6 +145,8 @@ def divide(top: Form, bottom: Form) -> Form:
 def call(function: str, *operands: Form) -> Form:
     """A function that goes entry by entry."""
     first = operands[0]
-    if function == "log" and (first.head == "exp" or (first.head, first.data) == ("name", "e")):
+    if function == "log" and (first.head == "exp" or (first.head, first.data) == ("symbol", "e")):
         return first.parts[0] if first.parts else ONE
+    if function == "exp" and first.head == "log_softmax":
+        return first._replace(head="softmax")
     return Form(function, operands, common_sizes(operands))

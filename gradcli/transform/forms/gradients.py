@@ -65,7 +65,7 @@ class _Forms:
         if dim is record.ONE or (node is self._upstream and node.size == 1):
             return ONE
         if witness.node.gate is INPUT:
-            owner = Form("name", (), (ONE,) * len(witness.node.shape), witness.node.name)
+            owner = Form("name", (), tuple(map(number, witness.node.shape)), witness.node.name)
             return Form("size", (owner,), (), witness.axis)
         given = node.given_options().get("shape", ())
         if len(given) == len(node.shape) and node.gate.name != "reshape":
@@ -89,13 +89,17 @@ class _Forms:
             return Form("name", (), sizes, node.name)
         if node.gate is CONSTANT:
             symbol = node.options["symbol"]
-            return Form("name", data=symbol) if symbol else _number(node.value)
+            return Form("symbol", data=symbol) if symbol else _number(node.value)
         if name in _OF_OPERANDS:
             return _OF_OPERANDS[name](*parts)
         if name in _OF_MATRICES and all(part.rank <= 2 for part in parts):
             return _OF_MATRICES[name](*parts)
         if name in _OF_NODE and (term := _OF_NODE[name](node, sizes, *parts)):
             return term
+        if name == "put":
+            return add(parts[0], self._placed(node, parts[1]))
+        if name == "one_hot":
+            return self._rows(sizes[-1], node.given_options()["labels"], sizes[:-1])
         if name == "size":
             return self._measured(node.operands[0], node.options["axis"])
         if name == "index":
@@ -111,9 +115,44 @@ class _Forms:
         ]
         return Form(name, tuple(parts), sizes, ", ".join(options))
 
+    def _rows(self, size: Form, index: Any, picked: tuple[Form, ...]) -> Form:
+        """Rows of the identity. `picked` has the sizes of the index."""
+        identity = Form("eye", (), (size, size))
+        if isinstance(index, slice) and index == slice(None):
+            return identity
+        return Form("index", (identity,), (*picked, size), self._option(index))
+
+    def _placed(self, node: Node, entries: Form) -> Form:
+        """Entries that are added at an index, as a product with rows of the identity."""
+        sizes, index = self._sizes_of(node), node.given_options()["index"]
+        if node.wire and node.wire[0].gate.name == "diag" and len(set(sizes)) == entries.rank == 1:
+            scalar, vector = matrices.apart(entries)
+            return multiply(scalar, Form("diag", (vector,), sizes))
+        index += (slice(None),) * (len(sizes) - len(index))
+        arrays = [at for at in index if isinstance(at, Node) and at.shape]
+        spans = [isinstance(at, slice) or at in arrays for at in index]
+        is_plain = all(isinstance(at, int | slice | Node) for at in index) and not arrays[1:]
+        if not (
+            node.options["add"] and is_plain and len(sizes) <= 2 and entries.rank == sum(spans)
+        ):
+            raise NoFormError
+        lengths = iter(entries.sizes)
+        rows = [
+            self._rows(size, at, (next(lengths),) if is_span else ())
+            for size, at, is_span in zip(sizes, index, spans, strict=True)
+        ]
+        if entries.rank == 2:
+            return matmul(transposed(rows[0]), entries, rows[1])
+        vectors = [matmul(entries, each) if each.rank == 2 else each for each in rows]
+        placed = matrices.outer(*vectors) if vectors[1:] else vectors[0]
+        return placed if entries.rank else multiply(entries, placed)
+
     def _measured(self, array: Node, axis: int | None) -> Form:
         if axis is None and len(array.shape) != 1:
-            return Form("size", (self.of(array),), (), None) if array.shape else ONE
+            sizes = self._sizes_of(array)
+            whole = Form("size", (self.of(array),), (), None)
+            is_known = all(size.head != _UNKNOWN for size in sizes)
+            return min(multiply(*sizes), whole, key=length) if is_known else whole
         size = self._size(array, axis or 0)
         return Form("size", (self.of(array),), (), axis or 0) if size.head == _UNKNOWN else size
 
@@ -125,14 +164,11 @@ def _number(value: float) -> Form:
     return number(simple if float(simple) == value else Fraction(repr(float(value))))
 
 
-def _where(node: Node, sizes: tuple[Form, ...], condition: Form, chosen: Form, other: Form) -> Form:
-    if node.wire and node.wire[0].gate.name == "power" and _guards_zero(condition):
+def _where(node: Node, _: tuple[Form, ...], condition: Form, chosen: Form, other: Form) -> Form:
+    wire = node.operands[0].wire
+    if wire and wire[0].gate.name == "power":  # the rule's guard against 0**-1 and log(0)
         return chosen
     return where(condition, chosen, other)
-
-
-def _guards_zero(condition: Form) -> bool:
-    return condition.head in ("not_equal", "logical_or", "less")
 
 
 def _unbroadcast(node: Node, sizes: tuple[Form, ...], term: Form) -> Form:
@@ -142,21 +178,16 @@ def _unbroadcast(node: Node, sizes: tuple[Form, ...], term: Form) -> Form:
     return total(total(term, tuple(range(added))), stretched, keepdims=True)
 
 
-def _put(node: Node, sizes: tuple[Form, ...], target: Form, entries: Form) -> Form | None:
-    """Entries added at fixed places are multiples of rows of the identity."""
-    index = node.given_options()["index"]
-    is_fixed = len(index) == len(sizes) <= 2 and all(isinstance(at, int) for at in index)
-    if not is_fixed or not node.options["add"]:
-        raise NoFormError
-    units = [
-        Form("index", (Form("eye", (), (size, size)),), (size,), str(at))
-        for at, size in zip(index, sizes, strict=True)
-    ]
-    return add(target, multiply(entries, matrices.outer(*units) if units[1:] else units[0]))
-
-
 def _transpose(node: Node, _: tuple[Form, ...], term: Form) -> Form | None:
     return transposed(term) if node.options["axes"] in (None, (1, 0)) else None
+
+
+def _einsum(node: Node, sizes: tuple[Form, ...], *parts: Form) -> Form:
+    inputs, output = node.options["subscripts"].split("->")
+    arrays = tuple(part for part in parts if part.rank)
+    subscripts = f"{','.join(filter(None, inputs.split(',')))}->{output}"
+    summed = Form("einsum", arrays, sizes, repr(subscripts)) if arrays else ONE
+    return multiply(summed, *(part for part in parts if not part.rank))
 
 
 def _mean(term: Form, axis: Any) -> Form:
@@ -195,7 +226,6 @@ _OF_MATRICES: dict[str, Callable[..., Form]] = {
 _OF_NODE: dict[str, Callable[..., Form | None]] = {
     "where": _where,
     "unbroadcast": _unbroadcast,
-    "put": _put,
     "transpose": _transpose,
     "sum": lambda node, _, a: total(a, **node.options),
     "minus_mean": lambda node, _, a: subtract(a, _mean(a, node.options["axis"])),
@@ -206,17 +236,5 @@ _OF_NODE: dict[str, Callable[..., Form | None]] = {
     "zeros": lambda _, sizes: multiply(ZERO, ones(sizes)),
     "ones": lambda _, sizes: ones(sizes),
     "eye": lambda _, sizes: Form("eye", (), sizes),
-    "einsum": lambda node, sizes, *parts: Form(
-        "einsum", parts, sizes, repr(node.options["subscripts"])
-    ),
-    "one_hot": lambda node, sizes: Form(
-        "index", (Form("eye", (), sizes[-1:] * 2),), sizes, _labels(node)
-    ),
+    "einsum": _einsum,
 }
-
-
-def _labels(node: Node) -> str:
-    labels = node.given_options()["labels"]
-    if isinstance(labels, Node) and labels.gate is not INPUT:
-        raise NoFormError
-    return labels.name if isinstance(labels, Node) else str(labels)

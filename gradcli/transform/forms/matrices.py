@@ -134,7 +134,9 @@ def total(term: Form, axis: int | tuple[int, ...] | None, keepdims: bool = False
     if array.head == "T" and array.rank == 2:
         flipped = total(array.parts[0], tuple(1 - at for at in axes), keepdims)
         return multiply(scalar, transposed(flipped))
-    options = [f"axis={tuple(axes) if axes[1:] else axes[0]}"] if sizes else []
+    if len(axes) == term.rank:
+        return multiply(scalar, Form("sum", (array,)), ones(sizes))
+    options = [f"axis={tuple(axes) if axes[1:] else axes[0]}"]
     options += ["keepdims=True"] if keepdims else []
     return multiply(scalar, Form("sum", (array,), sizes, ", ".join(options)))
 

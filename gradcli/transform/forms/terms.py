@@ -12,7 +12,7 @@ class NoFormError(Exception):
 class Form(NamedTuple):
     """`head` is a function of the language, or one of these:
 
-    - "name": `data` is the name.
+    - "name" and "symbol": an input, and pi or e. `data` is its name.
     - "+": `parts` are added.
     - "*": the number `data` times `parts`, entry by entry. With no parts, it is that number.
     - "**": a base and an exponent.
@@ -67,6 +67,13 @@ def ones(sizes: tuple[Form, ...]) -> Form:
     return Form("ones", (), sizes) if sizes else ONE
 
 
+def _extent(size: Form) -> int:
+    """0 for an axis that is always 1, 1 for one that is 1 in the inputs at hand, and else 2."""
+    if size.head == "size" and size.data is not None:
+        return 1 if size.parts[0].sizes[size.data] == ONE else 2
+    return 0 if size == ONE else 2
+
+
 def common_sizes(terms: Iterable[Form]) -> tuple[Form, ...]:
     """The sizes that the terms broadcast to."""
     found: list[Form] = []
@@ -74,6 +81,6 @@ def common_sizes(terms: Iterable[Form]) -> tuple[Form, ...]:
         for axis, size in enumerate(reversed(term.sizes)):
             if axis == len(found):
                 found.append(size)
-            elif found[axis] == ONE:
+            elif _extent(size) > _extent(found[axis]):
                 found[axis] = size
     return tuple(reversed(found))

@@ -40,14 +40,15 @@ def _piece(term: Form) -> _Piece:
 
 def _written(term: Form) -> _Piece:
     match term.head:
-        case "name":
+        case "name" | "symbol":
             return term.data, _ATOM
         case "+":
             return _sum(term.parts)
         case "*" | "**":
             return _product(term.coefficient, term.split("*"))
         case "@":
-            return " @ ".join(_within(_piece(link), _POWER) for link in term.parts), _PRODUCT
+            chain = " @ ".join(_within(_piece(link), _POWER) for link in term.parts)
+            return f"1*{chain}" if all(map(_is_mask, term.parts[:2])) else chain, _PRODUCT
         case "ones":
             return _filled("ones", term)
         case "eye":
@@ -62,6 +63,9 @@ def _written(term: Form) -> _Piece:
             return _after(term, f"[{term.data}]")
         case "einsum":
             return f"einsum({term.data}, {', '.join(map(text, term.parts))})", _ATOM
+        case "concatenate" | "stack":
+            listed = f"[{', '.join(map(text, term.parts))}]"
+            return f"{term.head}({', '.join(filter(None, [listed, term.data]))})", _ATOM
         case head if head in CONDITIONS:
             binding = _POWER if head.startswith("logical") else _SUM
             sides = (_within(_piece(side), binding) for side in term.parts)

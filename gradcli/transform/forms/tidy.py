@@ -15,7 +15,7 @@ from gradcli.transform.forms.matrices import (
     rebuilt,
     transposed,
 )
-from gradcli.transform.forms.terms import ONE, Form, number
+from gradcli.transform.forms.terms import ONE, ZERO, Form, number
 from gradcli.transform.forms.text import length
 
 _MOST_TERMS = 10  # of a sum that is worth rearranging
@@ -27,7 +27,8 @@ def tidy(term: Form) -> Form:
     term = rebuilt(term, [tidy(part) for part in term.parts])
     if term.head not in ("+", "*") or len(term.parts) > _MOST_TERMS:
         return term
-    kept = min([_factored(term), *by_cases(term), *_without_signs(term)], key=length)
+    others = *by_cases(term), *_without_signs(term), *_without_inner_fractions(term)
+    kept = min([_factored(term), *others], key=length)
     opened = _factored(_expanded(term))
     return opened if length(opened) + _LEAST_GAIN < length(kept) else kept
 
@@ -41,11 +42,26 @@ def turned_if_shorter(term: Form) -> Form:
 
 
 def _without_signs(term: Form) -> Iterator[Form]:
-    """x*sign(x) is abs(x), and sign(x)/abs(x) is 1/x."""
-    for factor in term.split("*"):
-        if factor.head == "sign":
-            [inner] = factor.parts
-            yield divide(multiply(term, call("abs", inner)), multiply(inner, factor))
+    """x*sign(x) is abs(x), abs(x)*sign(x) is x, and sign(x)/abs(x) is 1/x."""
+    exponents = _exponents(term)
+    for sign in (factor for factor in term.split("*") if factor.head == "sign"):
+        [inner] = sign.parts
+        size = call("abs", inner)
+        of_size, of_inner = (exponents.get(each, ZERO).coefficient for each in (size, inner))
+        if of_size >= 1:
+            yield divide(multiply(term, inner), multiply(size, sign))
+        elif of_size < 0 or of_inner >= 1:
+            yield divide(multiply(term, size), multiply(inner, sign))
+
+
+def _without_inner_fractions(term: Form) -> Iterator[Form]:
+    """1/(x*(1 + y/x)) is 1/(x + y)."""
+    for base, exponent in _exponents(term).items():
+        if base.head == "+" and exponent.value is not None and exponent.value.denominator == 1:
+            for factor in (factor for part in base.parts for factor in part.split("*")):
+                if (factor.as_power[1].value or 0) < 0:
+                    cleared = multiply(add(*(divide(part, factor) for part in base.parts)), factor)
+                    yield multiply(divide(term, power(base, exponent)), power(cleared, exponent))
 
 
 def _expanded(term: Form) -> Form:
@@ -84,7 +100,7 @@ def _by_entries(terms: tuple[Form, ...]) -> Iterator[Form]:
             continue
         held, shared, denominators = [_exponents(term) for term in group], [], []
         for base in bases:
-            exponents = [each.get(base, number(0)) for each in held]
+            exponents = [each.get(base, ZERO) for each in held]
             if len(set(exponents)) > 1 and any(each.value is None for each in exponents):
                 continue
             lowest = power(base, min(exponents, key=lambda each: each.coefficient))
