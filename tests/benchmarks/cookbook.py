@@ -1,6 +1,6 @@
 """Closed forms beside the first-order identities of the Matrix Cookbook, sections 2.1 to 2.7.
 
-    python -m tests.benchmarks.cookbook
+python tests/benchmarks/cookbook.py
 
 Each identity is put into the language, and both answers are evaluated by NumPy at other sizes than
 those at which ours was found. Length is in characters, without spaces. Left out: identities that
