@@ -11,7 +11,7 @@ from gradcli.emit.options import CodeOptions
 from gradcli.graph.nodes import Program
 from gradcli.workflows.analysis import Analysis, Compiled
 from gradcli.workflows.closed_forms import closed_forms
-from gradcli.workflows.matrices import Matrices, refuse_unfit
+from gradcli.workflows.matrices import MatrixRuns, refuse_unfit
 from gradcli.workflows.reading import Readable, Reading
 from gradcli.workflows.stages import Stages
 
@@ -36,7 +36,7 @@ def grad_report(
         analysis = Analysis(compiled)
         reading.confirm(analysis)
         checks = {node.name: check for node, check in analysis.checks.items()}
-        matrices = Matrices(compiled, analysis)
+        matrices = MatrixRuns(compiled, analysis)
     plan, run, value = compiled.plan, analysis.run, analysis.value
     drawn = set(program.drawn)
     inputs = [

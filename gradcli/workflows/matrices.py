@@ -60,7 +60,7 @@ class _Unusable(Exception):
         self.check = MatrixCheck(status, math.nan, None, note)
 
 
-class Matrices:
+class MatrixRuns:
     def __init__(self, compiled: Compiled, analysis: Analysis) -> None:
         self._compiled, self._beyond_reach = compiled, analysis.beyond_reach
         self._program, self._plan = compiled.program, compiled.plan

@@ -44,13 +44,26 @@ class _Stop(NamedTuple):
     symbolic: Symbolic
 
 
+class _Side(NamedTuple):
+    stops: list[_Stop]
+    slopes: list[Any]  # at each stop
+
+
+def _stay_apart(sides: list[_Side]) -> bool:
+    """Whether the slope itself differs by the side, as at the tip of a cone."""
+    far, near = ([side.slopes[at] for side in sides] for at in (0, -1))
+    gap = max(near) - min(near)
+    return bool(gap > max(0.5 * (max(far) - min(far)), 1e-10 * max(map(abs, near)), 1e-40))
+
+
 class _Limit(NamedTuple):
     value: Any  # NaN where the quotients settle on nothing
     noise: Any
 
 
-def _limit(stops: list[_Stop], slopes: list[Any], size: float, floor: Any) -> _Limit:
+def _limit(side: _Side, size: float, floor: Any) -> _Limit:
     """Of the slope's difference quotients. Beneath `floor` they may be mere rounding."""
+    stops, slopes = side
     coarse, fine = (
         (slopes[at] - slopes[at + 1]) / (stops[at].step - stops[at + 1].step) for at in (0, 1)
     )
@@ -80,7 +93,7 @@ class HessianReferences(MatrixReferences):
             )
         with self.at(bits):
             if bits:
-                found = self._measured(self.direction(rows), columns, size, bits)
+                found = self._measured(self.direction(rows), columns, size, bits, has_corner)
             else:
                 found = self._estimated(self.direction(rows), columns, size, tie is not None)
         found.tie = stage_text(tie) if tie else found.tie
@@ -98,45 +111,57 @@ class HessianReferences(MatrixReferences):
         slope = (sign or 1) * self._scalar(tangent.change, stop.evaluation)
         return slope if value == value else value, tangent.tie
 
+    def _stops(self, direction: Direction, bits: int, sign: int, frozen: bool) -> list[_Stop]:
+        base, unit = self._levels[bits][0], sign * unit_step(direction)
+        steps = [mp.ldexp(unit, -bits // 5 - k * (bits // 12)) for k in range(3)]
+        points = {step: _Moved(base, _stepped(base, direction, step), frozen) for step in steps}
+        return [_Stop(step, at, Symbolic(at)) for step, at in points.items()]
+
     def _approach(self, columns: Array, bits: int) -> list[list[_Stop]]:
         """From each side. A column's entries come one after another, so one column is kept."""
         key = columns.tobytes(), bits
         if key not in self._approaches:
-            direction, base = self.direction(columns), self._levels[bits][0]
-            unit, sides = unit_step(direction), []
-            for sign in (1, -1):
-                steps = [sign * mp.ldexp(unit, -bits // 5 - k * (bits // 12)) for k in range(3)]
-                points = {step: _Moved(base, _stepped(base, direction, step)) for step in steps}
-                sides.append([_Stop(step, at, Symbolic(at)) for step, at in points.items()])
-            self._approaches = {key: sides}
+            direction = self.direction(columns)
+            self._approaches = {key: [self._stops(direction, bits, s, False) for s in (1, -1)]}
         return self._approaches[key]
 
-    def _measured(self, along: Direction, columns: Array, size: float, bits: int) -> Bracket:
-        units = unit_step(along) * unit_step(self.direction(columns))
-        value = self._levels[bits][0].values[self.output]
-        floor = mp.ldexp(max(1, abs(value)) / units, -bits // 2)
-        limits, tie = [], None
+    def _sides(self, along: Direction, columns: Array, bits: int) -> tuple[list[_Side], str]:
+        """Those that lie in the domain, and a tie that is met on the way."""
+        sides, named = [], ""
         for stops in self._approach(columns, bits):
             for sign in (1, -1):
                 slopes, ties = zip(*(self._slope(stop, along, sign) for stop in stops), strict=True)
-                tie = tie or ties[0]
-                if not any(map(mp.isnan, slopes)):  # else this side lies outside the domain
-                    limits.append(_limit(stops, list(slopes), size, floor))
+                if not any(map(mp.isnan, slopes)):
+                    sides.append(_Side(stops, list(slopes)))
                 if not ties[0]:
                     break
-        named = stage_text(tie) if tie else ""
+                named = stage_text(ties[0])
+        return sides, named
+
+    def _measured(
+        self, along: Direction, columns: Array, size: float, bits: int, has_corner: bool
+    ) -> Bracket:
+        direction, value = self.direction(columns), self._levels[bits][0].values[self.output]
+        floor = mp.ldexp(max(1, abs(value)) / unit_step(along) / unit_step(direction), -bits // 2)
+        sides, tie = self._sides(along, columns, bits)
+        limits = [_limit(side, size, floor) for side in sides]
         if not limits or any(mp.isnan(limit.value) for limit in limits):
-            return Bracket(tie=named, trouble="the second derivative is infinite or undefined here")
+            return Bracket(tie=tie, trouble="the second derivative is infinite or undefined here")
         values, noise = [limit.value for limit in limits], max(limit.noise for limit in limits)
-        low, high = min(values), max(values)
-        slack = 100 * _AGREEMENT * max(size, abs(low), abs(high)) + 100 * noise
-        if not tie:
-            second = self._second_difference(self._approach(columns, bits)[0], along, bits)
-            if abs(second - limits[0].value) > slack + floor and limits[0].value:
+        slack = 100 * _AGREEMENT * max(size, *map(abs, values)) + 100 * noise
+        if not tie and values[0]:
+            second = self._second_difference(sides[0].stops, along, bits)
+            if abs(second - values[0]) > slack + floor:
                 return Bracket(trouble="the references disagree")
-        if not math.isfinite(float(abs(low) + abs(high))):
+        is_kink = has_corner or _stay_apart(sides) or bool(max(values) - min(values) > slack)
+        if is_kink:  # code that shares a tie out gives what lies on neither side
+            stops = self._stops(direction, bits, 1, frozen=True)
+            held = _limit(_Side(stops, [self._slope(s, along)[0] for s in stops]), size, floor)
+            values += [] if mp.isnan(held.value) else [held.value]
+        low, high = float(min(values)), float(max(values))
+        if not math.isfinite(high - low):
             return Bracket(trouble="the second derivative is too large for float64")
-        return Bracket(float(low), float(high), float(noise), named, bool(high - low > slack))
+        return Bracket(low, high, float(noise), tie, is_kink)
 
     def _second_difference(self, stops: list[_Stop], along: Direction, bits: int) -> Any:
         step, rises = mp.ldexp(unit_step(along), -2 * bits // 5), []

@@ -22,7 +22,7 @@ from gradcli.verify.exact.precise import lift, mp
 from gradcli.verify.exact.rerun import JITTER, Rerun
 
 
-class Probe(NamedTuple):
+class Weighing(NamedTuple):
     """Stands for the number `rows @ M @ columns`."""
 
     rows: Array
@@ -43,6 +43,7 @@ class Reworked(NamedTuple):
     exact: float  # what the code's formula gives in mpmath; NaN where that is dear
     slack: float  # how far a right formula may be off even there
     noise: float  # how far poor rounding moves it
+    is_extreme: bool = False  # so other code for the same formula may be spoilt where this is not
 
 
 @dataclass
@@ -55,12 +56,12 @@ class ProductFormula:
     roots: Sequence[Node]
     seed: Node | None  # None for the Jacobian of one number
 
-    def reworked(self, probe: Probe, bits: int) -> Reworked:
-        seed, weights = self.seed, probe.columns
+    def reworked(self, weighing: Weighing, bits: int) -> Reworked:
+        seed, weights = self.seed, weighing.columns
         if seed:
-            usual, seed.value = seed.value, probe.rows.reshape(seed.shape)
+            usual, seed.value = seed.value, weighing.rows.reshape(seed.shape)
         else:
-            weights = weights * probe.rows[0]
+            weights = weights * weighing.rows[0]
         rerun = Rerun(self.roots, lambda: bits)
 
         def total(of: Callable[[Node], Array], by: Array) -> float:
@@ -71,7 +72,8 @@ class ProductFormula:
                 return Reworked(math.nan, 0.0, total(rerun.scatter, abs(weights)))
             with mp.workprec(bits):
                 exact = total(rerun.exact, lift(weights))
-            return Reworked(exact, *(total(of, abs(weights)) for of in (rerun.slack, rerun.noise)))
+            slack, noise = (total(of, abs(weights)) for of in (rerun.slack, rerun.noise))
+            return Reworked(exact, slack, noise, rerun.is_extreme)
         finally:
             if seed:
                 seed.value = usual
@@ -83,47 +85,48 @@ class MatrixClaim:
     formula: Callable[[], ProductFormula]
 
 
-class Outcome(NamedTuple):
+class Ruling(NamedTuple):
     status: Status
     error: float
     note: str
 
 
-def outcome(claim: MatrixClaim, probe: Probe, true: Bracket, size: float, bits: int) -> Outcome:
-    """`size` is that of the terms that make up the probe's number."""
+def ruling(claim: MatrixClaim, weighing: Weighing, true: Bracket, size: float, bits: int) -> Ruling:
+    """`size` is that of the terms that make up the weighing's number."""
     if true.trouble:
-        return Outcome("undecided", math.nan, true.trouble)
-    product = claim.times(probe.columns)
-    claimed = float(weighed(probe.rows, product))
+        return Ruling("undecided", math.nan, true.trouble)
+    product = claim.times(weighing.columns)
+    claimed = float(weighed(weighing.rows, product))
     gap, size = true.distance(claimed), max(size, abs(true.low), abs(true.high))
     error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap
     kink = _kink_text(true) if true.is_kink else ""
     if not math.isfinite(claimed):
-        return Outcome(
+        return Ruling(
             "undecided",
             math.nan,
             "; ".join(filter(None, ["the code gives no finite number", kink])),
         )
     # What the number would be if every entry were the largest, or 1.
-    largest = max(abs(probe.columns).max(), np.nan_to_num(abs(product), posinf=0).max())
-    ceiling = abs(probe.rows).sum() * largest
+    largest = max(abs(weighing.columns).max(), np.nan_to_num(abs(product), posinf=0).max())
+    ceiling = abs(weighing.rows).sum() * largest
     is_resolved = true.noise <= FEW_DIGITS_LOST * size or size + true.noise <= 1e-9 * ceiling
     tolerance = PASSES * size if bits else FLOAT64_RESOLVES * size + 10 * true.noise
-    if gap <= tolerance + SMALLEST_NORMAL:
+    underflow = SMALLEST_NORMAL * max(abs(weighing.rows).sum() * abs(weighing.columns).sum(), 1)
+    if gap <= tolerance + underflow:
         if not (bits or is_resolved):
-            return Outcome("undecided", error, "float64 is too noisy here to tell")
-        return Outcome("kink" if kink else "pass", error, kink)
-    again = claim.formula().reworked(probe, bits)
+            return Ruling("undecided", error, "float64 is too noisy here to tell")
+        return Ruling("kink" if kink else "pass", error, kink)
+    again = claim.formula().reworked(weighing, bits)
     gives = f"the code gives {claimed + 0:.10g}"
     if not _is_wrong(claimed, true, again, size):
         terms = min(again.noise / JITTER, ceiling) if math.isfinite(again.noise) else 0.0
         if gap <= max(FEW_DIGITS_LOST * size, BESIDE_OWN_TERMS * terms):
-            return Outcome("kink" if kink else "rounded", error, kink or f"float64 loses {gap:.1e}")
-        return Outcome("undecided", error, f"float64 spoils it: {gives}, not {true.low + 0:.10g}")
+            return Ruling("kink" if kink else "rounded", error, kink or f"float64 loses {gap:.1e}")
+        return Ruling("undecided", error, f"float64 spoils it: {gives}, not {true.low + 0:.10g}")
     if kink or (true.tie and not bits):  # no rule for ties need lie between the sides
-        return Outcome("undecided", error, f"{_kink_text(true)}; {gives}")
+        return Ruling("undecided", error, f"{_kink_text(true)}; {gives}")
     blame = f"; the rule for ties misleads at {true.tie}" if true.tie else ""
-    return Outcome("fail", error, f"{gives}, and the references {true.low + 0:.10g}{blame}")
+    return Ruling("fail", error, f"{gives}, and the references {true.low + 0:.10g}{blame}")
 
 
 def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float) -> bool:
@@ -133,7 +136,8 @@ def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float) -> bo
         allowed = SAME_FORMULA * size + again.slack + doubt
         if true.distance(again.exact) > allowed + 1e-20 * np.nan_to_num(again.noise):
             return True
-    return true.distance(claimed) > FLOAT64_RESOLVES * size + 10 * again.noise + again.slack + doubt
+    allowed = FLOAT64_RESOLVES * size + 10 * again.noise + again.slack + doubt
+    return not again.is_extreme and true.distance(claimed) > allowed
 
 
 def _kink_text(true: Bracket) -> str:

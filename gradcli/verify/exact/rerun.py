@@ -84,6 +84,12 @@ class Rerun:
         """How far poor rounding moves a value."""
         return self._furthest_from(self.exact(root).astype(float), root)
 
+    @property
+    def is_extreme(self) -> bool:
+        """Whether the same products, taken in another order, might underflow or overflow."""
+        sizes = (np.abs(np.asarray(value, float)) for value in self._floats.values())
+        return any(np.any((a > 1e80) & (a < np.inf) | (a > 0) & (a < 1e-80)) for a in sizes)
+
     def scatter(self, root: Node) -> Array:
         """As `noise`, for a formula that is too dear to run in mpmath."""
         return self._furthest_from(self.floats(root), root)

@@ -103,11 +103,21 @@ def test_wrong_wrapper_fails(monkeypatch):
         ("x**3", {"x": 0}, "pass"),
         ("logsumexp(x)", {"x": [0, 0, 0]}, "pass"),
         ("x**1.5", {"x": 0}, "undecided"),
-        ("sin(x)**2 + cos(x)**2 + x/3*x - x*x/3 + log(exp(x))", {"x": 0.7}, "rounded"),
+        ("max(x)**2", {"x": [1, 1]}, "kink"),
+        ("norm(x)", {"x": [0, 0]}, "undecided"),
+        ("1e12*x*x + 0.1*x*x - 1e12*x*x", {"x": 0.7}, "undecided"),
+        ("1e8*x*x + 0.1*x*x - 1e8*x*x", {"x": 0.7}, "rounded"),
     ],
 )
 def test_status_at_an_awkward_point(text, at, status):
     assert statuses(gradcli.differentiate(text, at, hessian=True))["hessp"] == status
+
+
+@pytest.mark.parametrize(
+    ("text", "at"), [("sigmoid(atan(z))", {"z": -1.2e128}), ("z/y", {"y": 1e192, "z": 1e-109})]
+)
+def test_underflow_is_no_failure(text, at):
+    assert gradcli.differentiate(text, at, hessian=True, jacobian=True).status != "fail"
 
 
 def test_each_format_labels_the_entries():
