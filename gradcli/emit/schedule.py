@@ -44,6 +44,7 @@ class Schedule:
         made = set(derivation.graph.nodes)
         typed = {node for node in made if node.wire is None}
         self.nodes = self._with_their_loops(list(roots))
+        self._bring_forward()
         self.variables = self._choose_variables()
         if self.is_compact:
             self._split_long_lines()
@@ -138,6 +139,12 @@ class Schedule:
             if not (missing := [node for node in needs if node not in found]):
                 return nodes
             roots = roots + missing
+
+    def _bring_forward(self) -> None:
+        """An idiom may move a value to the forward pass after that value's own was chosen."""
+        for node in reversed(self.nodes) if self._speller else ():
+            for read in self.reads(node) if node.wire is None else ():
+                read.wire = None
 
     def _in_order(self, roots: Iterable[Node]) -> list[Node]:
         return ancestors(roots, operands_of=self.reads)
