@@ -65,6 +65,9 @@ class Printer:
             if line in self._memory.in_place:
                 return [change]
             return [f"{name} = {self._own(first, line)}", change]
+        is_result = line.wire and line.name  # of a goal, since no other backward line is named
+        if is_result and not self._memory.is_float(line):
+            return [f"{name} = {self._as_float(line, True)[0]}"]
         if line in self._memory.copied:
             return [f"{name} = {_bracketed(self._expression(line), Binding.ATOM)}.copy()"]
         is_gradient = line in self._schedule.kept

@@ -1,4 +1,4 @@
-"""Patterns that keep an identity of directions a diagonal for as long as it is one."""
+"""Patterns that batching applies. Most keep an identity a diagonal for as long as it is one."""
 
 from gradcli.graph.patterns import Match, Pattern, PatternTable
 from gradcli.transform.patterns import SIMPLIFYING, sizes_of
@@ -19,6 +19,11 @@ def _scales_each(m: Match) -> bool:
     sizes = sizes_of(m)
     is_full = _scales(m) and m.b.shape and sizes.of(m.b)[0] is sizes.of(m.p)[1]
     return bool(is_full and m.b.kind == "real")
+
+
+def _weighs_columns(m: Match) -> bool:
+    a, b = sizes_of(m).of(m.a), sizes_of(m).of(m.b)
+    return (len(a), len(b)) == (1, 2) and a[0] is b[1] and m.a.kind == m.b.kind == "real"
 
 
 def _are_alike(m: Match) -> bool:
@@ -44,6 +49,7 @@ WITH_DIAGONALS = PatternTable(
     Pattern(f"{_DIAGONAL} + (q := eye(shape=(n, n)))", "diag(a + 1)", _are_alike),
     Pattern(f"sum({_DIAGONAL}, axis=1, keepdims=False)", "a", _is_matrix),
     Pattern(f"(a * {_IDENTITY}) @ b", "a * (p @ b)", lambda m: not m.a.shape),
+    Pattern("sum(a * b, axis=1, keepdims=False)", "b @ a", _weighs_columns),
     *_by_rank(1),
     *_by_rank(2),
     *SIMPLIFYING.patterns,

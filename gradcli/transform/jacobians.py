@@ -1,25 +1,31 @@
 """Whole Jacobians and Hessians, as one matrix with a column for each wanted entry."""
 
 from collections.abc import Sequence
+from itertools import islice
 
+from gradcli.gates.record import placeholder
 from gradcli.graph.nodes import Node
 from gradcli.transform.batching import batched
 from gradcli.transform.derivation import Derivation
 from gradcli.transform.products import packed, pulled_back, pushed_forward
 
+# So many numbers take the forward mode even beside a shorter output, since that may grow.
+_FEW = 16
+
 
 def jacobian(derivation: Derivation) -> Node:
-    """In the mode that takes fewer directions. Numbers stay few, where an output may grow."""
+    """In the mode that takes fewer directions."""
     output, wanted, matrices = derivation.output, derivation.program.wrt, _Matrices(derivation)
     parts = {node: _entries_read(derivation, node) for node in wanted}
     count = sum(len(parts[node]) or node.size for node in wanted)
     rows = _listed_numbers(output)
     if rows and len(rows) <= count:
         return matrices.by_rows(rows)
+    are_numbers = all(parts[node] or not node.shape for node in wanted)
+    if count > max(output.size, _FEW if are_numbers else 0):
+        return matrices.joined(matrices.backward(output, wanted), axis=1)
     if not any(node.shape for node in wanted):
         return matrices.by_columns(wanted)
-    if count > output.size and not all(parts[node] or not node.shape for node in wanted):
-        return matrices.joined(matrices.backward(output, wanted), axis=1)
     return matrices.joined([matrices.forward(node, parts[node]) for node in wanted], axis=1)
 
 
@@ -37,7 +43,7 @@ def hessian(derivation: Derivation) -> Node:
             blocks[row, column] = block
     table = [[blocks[row, column] for column in wanted] for row in wanted]
     if are_numbers:
-        return matrices.stacked([packed(derivation, row) for row in table], axis=0)
+        return matrices.table(table)
     return matrices.joined([matrices.joined(row, axis=1) for row in table], axis=0)
 
 
@@ -64,6 +70,15 @@ class _Matrices:
         with self._derivation.assembling():
             return self._build.expand(formula, names)
 
+    def table(self, rows: Sequence[Sequence[Node]]) -> Node:
+        """A matrix of numbers, written out."""
+        shape, entries = (len(rows), len(rows[0])), [entry for row in rows for entry in row]
+        holes = map(placeholder, range(len(entries)))
+        listed = ", ".join(f"[{', '.join(islice(holes, shape[1]))}]" for _ in rows)
+        with self._derivation.assembling():
+            code = f"np.array([{listed}], dtype=np.float64)"
+            return self._build.graph.add("spelt", *entries, code=code, like=shape)
+
     def stacked(self, parts: Sequence[Node], axis: int) -> Node:
         with self._derivation.assembling():
             return self._build.add("stack", *parts, axis=axis)
@@ -76,9 +91,11 @@ class _Matrices:
         return list(pulled_back(self._derivation, {number: self._one}, wanted).values())
 
     def by_rows(self, numbers: Sequence[Node]) -> Node:
-        derivation = self._derivation
-        rows = [packed(derivation, self.slopes(each, derivation.program.wrt)) for each in numbers]
-        return self.stacked(rows, axis=0)
+        wanted = self._derivation.program.wrt
+        rows = [self.slopes(number, wanted) for number in numbers]
+        if not any(node.shape for node in wanted):
+            return self.table(rows)
+        return self.stacked([packed(self._derivation, row) for row in rows], axis=0)
 
     def by_columns(self, numbers: Sequence[Node]) -> Node:
         return self.stacked([self._column(number) for number in numbers], axis=1)

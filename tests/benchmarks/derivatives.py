@@ -46,7 +46,7 @@ PROJECTION_OF_VECTORS = """
 angle = np.sqrt(np.sum(camera[:3]**2))
 axis = camera[:3] / angle
 c, s = np.cos(angle), np.sin(angle)
-q = point * c + np.cross(axis, point) * s + axis * np.dot(axis, point) * (1 - c) + camera[3:6]
+q = point * c + np.linalg.cross(axis, point) * s + axis * np.dot(axis, point) * (1 - c) + camera[3:6]
 p = -q[:2] / q[2]
 r2 = np.sum(p**2)
 f = camera[6] * (1 + camera[7] * r2 + camera[8] * r2**2) * p - seen
@@ -144,8 +144,8 @@ def casadi(case, inputs):
     import casadi
 
     class Library:
-        sqrt, sin, cos, cross, dot = casadi.sqrt, casadi.sin, casadi.cos, casadi.cross, casadi.dot
-        sum, stack = casadi.sum1, casadi.vcat
+        sqrt, sin, cos, dot = casadi.sqrt, casadi.sin, casadi.cos, casadi.dot
+        sum, stack, linalg = casadi.sum1, casadi.vcat, casadi
 
     symbols = {name: casadi.SX.sym(name, len(value)) for name, value in inputs.items()}
     wanted = [symbols[name] for name in case.wanted]

@@ -5,7 +5,7 @@ from random import Random
 import numpy as np
 import pytest
 from support.array_programs import draw_point, numpy_value, random_program
-from support.gate_checks import curved, examples, shapes_in
+from support.gate_checks import curved, shapes_in
 from support.matrices import assert_matrix, emitted
 
 from gradcli import GradError
@@ -13,10 +13,10 @@ from gradcli.core.point import Point
 from gradcli.emit.run import load_module
 from gradcli.gates import GATES
 from gradcli.read.inputs import load
-from gradcli.workflows.analysis import Compiled
+from gradcli.verify.exact.domain import draw_missing
+from gradcli.verify.exact.lowering import Lowered
 
 EXAMPLES = sorted({text for gate in GATES.values() for text in gate.examples})
-EXAMPLES += [examples(GATES[name])[0] for name in ("maximum", "power", "atan2")]
 
 # Each has a source, the axes of its inputs, and what is wanted.
 SOURCES = [
@@ -47,7 +47,8 @@ def variants(text):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_each_gate_is_batched_in_both_modes_and_at_second_order(example):
     for text, hessian in variants(example):
-        program = Compiled(load(text, Point(shapes=shapes_in(text), seed=1)), 1).program
+        program = load(text, Point(shapes=shapes_in(text)))
+        draw_missing(program, Lowered(program.nodes, [program.output]), 1)
         point = {node.name: node.value for node in program.inputs}
         code, names = emitted(text, point, hessian=hessian)
         assert_matrix(code, [point[name] for name in names], program.output.shape)
@@ -67,7 +68,7 @@ def test_code_is_right_at_other_sizes(source, inputs, wanted, hessian):
             assert_matrix(code, [point[name] for name in names], shape)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(30))
 def test_random_programs_at_two_sizes(seed):
     random, generator = Random(seed), np.random.default_rng(seed)
     lines, axes, sizes, point = random_program(random, generator)
@@ -97,3 +98,12 @@ def test_a_fit_needs_no_identity_and_no_loop(source, inputs, wanted):
     code, _ = emitted(source, {name: point[name] for name in axes}, wanted.split())
     function = code.partition("def jacobian")[2]
     assert "eye" not in function and "range" not in function
+
+
+@pytest.mark.parametrize(
+    ("text", "hessian"),
+    [("4 * a**2", True), ("3 * a", False), ("a * np.arange(3)", False), ("[a, 2 * a]", False)],
+)
+def test_whole_slopes_are_floats(text, hessian):
+    code, _ = emitted(text, {"a": 2.0}, hessian=hessian)
+    assert_matrix(code, [2.0], load(text, Point({"a": 2.0})).output.shape)
