@@ -30,7 +30,7 @@ class Weighing(NamedTuple):
 
     @property
     def is_entry(self) -> bool:
-        return np.count_nonzero(self.rows) == np.count_nonzero(self.columns) == 1
+        return all(np.count_nonzero(side) == side.max() == 1 for side in self)
 
 
 def weighed(weights: Array, entries: Array) -> Array:
@@ -85,23 +85,25 @@ class MatrixClaim:
     formula: Callable[[], ProductFormula]
 
 
-class Ruling(NamedTuple):
+class Assessment(NamedTuple):
     status: Status
     error: float
     note: str
 
 
-def ruling(claim: MatrixClaim, weighing: Weighing, true: Bracket, size: float, bits: int) -> Ruling:
+def assessed(
+    claim: MatrixClaim, weighing: Weighing, true: Bracket, size: float, bits: int
+) -> Assessment:
     """`size` is that of the terms that make up the weighing's number."""
     if true.trouble:
-        return Ruling("undecided", math.nan, true.trouble)
+        return Assessment("undecided", math.nan, true.trouble)
     product = claim.times(weighing.columns)
     claimed = float(weighed(weighing.rows, product))
     gap, size = true.distance(claimed), max(size, abs(true.low), abs(true.high))
     error = gap / max(size, abs(claimed)) if 0 < gap < math.inf else gap
     kink = _kink_text(true) if true.is_kink else ""
     if not math.isfinite(claimed):
-        return Ruling(
+        return Assessment(
             "undecided",
             math.nan,
             "; ".join(filter(None, ["the code gives no finite number", kink])),
@@ -114,19 +116,23 @@ def ruling(claim: MatrixClaim, weighing: Weighing, true: Bracket, size: float, b
     underflow = SMALLEST_NORMAL * max(abs(weighing.rows).sum() * abs(weighing.columns).sum(), 1)
     if gap <= tolerance + underflow:
         if not (bits or is_resolved):
-            return Ruling("undecided", error, "float64 is too noisy here to tell")
-        return Ruling("kink" if kink else "pass", error, kink)
+            return Assessment("undecided", error, "float64 is too noisy here to tell")
+        return Assessment("kink" if kink else "pass", error, kink)
     again = claim.formula().reworked(weighing, bits)
     gives = f"the code gives {claimed + 0:.10g}"
     if not _is_wrong(claimed, true, again, size):
         terms = min(again.noise / JITTER, ceiling) if math.isfinite(again.noise) else 0.0
         if gap <= max(FEW_DIGITS_LOST * size, BESIDE_OWN_TERMS * terms):
-            return Ruling("kink" if kink else "rounded", error, kink or f"float64 loses {gap:.1e}")
-        return Ruling("undecided", error, f"float64 spoils it: {gives}, not {true.low + 0:.10g}")
+            return Assessment(
+                "kink" if kink else "rounded", error, kink or f"float64 loses {gap:.1e}"
+            )
+        return Assessment(
+            "undecided", error, f"float64 spoils it: {gives}, not {true.low + 0:.10g}"
+        )
     if kink or (true.tie and not bits):  # no rule for ties need lie between the sides
-        return Ruling("undecided", error, f"{_kink_text(true)}; {gives}")
+        return Assessment("undecided", error, f"{_kink_text(true)}; {gives}")
     blame = f"; the rule for ties misleads at {true.tie}" if true.tie else ""
-    return Ruling("fail", error, f"{gives}, and the references {true.low + 0:.10g}{blame}")
+    return Assessment("fail", error, f"{gives}, and the references {true.low + 0:.10g}{blame}")
 
 
 def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float) -> bool:

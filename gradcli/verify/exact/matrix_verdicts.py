@@ -8,7 +8,7 @@ import numpy as np
 
 from gradcli.core.ranking import badness
 from gradcli.core.report import Array, MatrixCheck, entry_label
-from gradcli.verify.exact.matrix_claims import MatrixClaim, Ruling, Weighing, ruling, weighed
+from gradcli.verify.exact.matrix_claims import Assessment, MatrixClaim, Weighing, assessed, weighed
 from gradcli.verify.exact.matrix_references import Bracket, MatrixReferences
 from gradcli.verify.exact.references import LADDER
 from gradcli.verify.narrowing import wrong_entry
@@ -46,12 +46,14 @@ class MatrixJudge:
     @cached_property
     def _bits(self) -> int:
         self._references.value(precise=True)
-        return self._references.first_bits
+        bits = self._references.first_bits
+        # Where sizes range widely, those of second derivatives range twice as widely.
+        return bits if bits == LADDER[0] else self._references.precise_bits()
 
     def check(self, claim: MatrixClaim) -> MatrixCheck:
         by_entry = self._height * self._width * (self._work + 300) <= _ALL_WEIGHINGS
         method: Literal["entries", "directions"] = "entries" if by_entry else "directions"
-        found: list[tuple[Ruling, Weighing]] = []
+        found: list[tuple[Assessment, Weighing]] = []
         with np.errstate(all="ignore"):
             for weighing in self._weighings(claim, by_entry, found):
                 doubts = sum(each.status == "undecided" for each, _ in found)
@@ -66,7 +68,7 @@ class MatrixJudge:
         return MatrixCheck(worst.status, worst.error, method, note)
 
     def _weighings(
-        self, claim: MatrixClaim, by_entry: bool, found: list[tuple[Ruling, Weighing]]
+        self, claim: MatrixClaim, by_entry: bool, found: list[tuple[Assessment, Weighing]]
     ) -> Iterator[Weighing]:
         self._directions = self._directions or list(self._random_weighings(claim))
         if not by_entry:
@@ -109,11 +111,11 @@ class MatrixJudge:
 
     def _surest(
         self, claim: MatrixClaim, weighing: Weighing, settles_doubts: bool = True
-    ) -> Ruling:
+    ) -> Assessment:
         """A failure, or a doubt, stands only once more precision has not lifted it."""
 
-        def at(bits: int) -> Ruling:
-            return ruling(claim, weighing, *self._bracket(claim, weighing, bits), bits)
+        def at(bits: int) -> Assessment:
+            return assessed(claim, weighing, *self._bracket(claim, weighing, bits), bits)
 
         bits = self._bits if self._is_precise else 0
         found = at(bits)
@@ -125,8 +127,8 @@ class MatrixJudge:
         return found
 
     def _narrowed(
-        self, claim: MatrixClaim, found: Ruling, weighing: Weighing
-    ) -> tuple[Ruling, Weighing]:
+        self, claim: MatrixClaim, found: Assessment, weighing: Weighing
+    ) -> tuple[Assessment, Weighing]:
         """One entry that is wrong, if one can be found along the weighing."""
         bits = self._bits if self._is_precise else 0
 

@@ -105,8 +105,8 @@ def test_wrong_wrapper_fails(monkeypatch):
         ("x**1.5", {"x": 0}, "undecided"),
         ("max(x)**2", {"x": [1, 1]}, "kink"),
         ("norm(x)", {"x": [0, 0]}, "undecided"),
-        ("1e12*x*x + 0.1*x*x - 1e12*x*x", {"x": 0.7}, "undecided"),
-        ("1e8*x*x + 0.1*x*x - 1e8*x*x", {"x": 0.7}, "rounded"),
+        ("(a + 0.1)*x*x - a*x*x", {"x": 0.7, "a": 1e13}, "undecided"),
+        ("(a + 0.1)*x*x - a*x*x", {"x": 0.7, "a": 1e8}, "rounded"),
     ],
 )
 def test_status_at_an_awkward_point(text, at, status):
