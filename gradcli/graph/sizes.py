@@ -76,6 +76,7 @@ class Sizes:
     def assume_same(self, node: Node, like: Node) -> None:
         for axis, (dim, other) in enumerate(zip(self.of(node), self.of(like), strict=True)):
             self._offer(dim, Witness(node, axis))
+            self._offer(other, Witness(like, axis))  # the output may not depend on `like`
             self._assume(dim, other)
 
     def twin(self, node: Node) -> Node | None:

@@ -120,6 +120,13 @@ def test_underflow_is_no_failure(text, at):
     assert gradcli.differentiate(text, at, hessian=True, jacobian=True).status != "fail"
 
 
+def test_input_that_the_output_ignores_has_a_hessian_of_zeros():
+    report = gradcli.differentiate(
+        "t = -x\nf = sum(y)", wrt="x", shapes={"x": (2,), "y": (3,)}, hessian=True
+    )
+    assert report.status == "pass" and not report.hessian.any()
+
+
 def test_each_format_labels_the_entries():
     words = ["b*sum(w**2)", "--at", "w=[1,2],b=3", "--wrt", "w,b", "--hessian"]
     report = json.loads(grad(*words, "--format", "json").output)
