@@ -47,6 +47,7 @@ def report_of(source, **options):
         ("abs(x)**3", "x", "3*x*abs(x)"),
         ("atan(z/x)", "z", "x/(x**2 + z**2)"),
         ("sum(diag(A)**2)", "A", "2*diag(diag(A))"),
+        ("sum(maximum(0, X @ w))", "w", "X.T @ (X @ w > 0)"),
         ("log(abs(x))", "x", "1/x"),
         ("where(x > 0, log(x), x**2)", "x", "where(x > 0, 1/x, 2*x)"),
         ("where(x < 1, x**3, 0)", "x", "where(x < 1, 3*x**2, 0)"),

@@ -21,6 +21,8 @@ _MOST_BITS = 64  # of a power of numbers that is worked out
 def _degree(term: Form) -> Fraction:
     if term.head == "**":
         return _degree(term.parts[0]) * (term.parts[1].value or 2)
+    if term.head == "mean":  # x - mean(x)
+        return Fraction(1, 2)
     if term.head == "+":
         return max(map(_degree, term.parts))
     inner = sum(map(_degree, term.parts), Fraction(0))
@@ -65,8 +67,12 @@ def add(*terms: Form) -> Form:
     return total if total.sizes == sizes else multiply(total, ones(sizes))
 
 
+def _is_squashed(term: Form) -> bool:
+    return all(factor.as_power[0].head in ("sigmoid", "tanh") for factor in term.split("*"))
+
+
 def content(term: Form) -> tuple[Fraction, Form]:
-    """A number and a sum whose product is this sum. The new sum's first term is positive."""
+    """A number and a sum whose product is this sum. A sum and its negative give the same."""
     if term.head != "+":
         return Fraction(1), term
     sizes = {abs(part.coefficient) for part in term.parts}
@@ -75,7 +81,9 @@ def content(term: Form) -> tuple[Fraction, Form]:
     else:
         are_whole = all(size.denominator == 1 for size in sizes)
         common = Fraction(math.gcd(*map(int, sizes)) if are_whole else 1)
-    if term.parts[0].coefficient < 0:
+    first, *rest = term.parts
+    is_complement = len(rest) == 1 and rest[0].value and _is_squashed(first)  # 1 - sigmoid(x)
+    if (rest[0] if is_complement else first).coefficient < 0:
         common = -common
     parts = (scaled(part.coefficient / common, part.split("*")) for part in term.parts)
     return common, term._replace(parts=tuple(parts))

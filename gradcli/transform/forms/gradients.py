@@ -32,7 +32,9 @@ def proposed_forms(program: Program) -> dict[str, str]:
     terms, forms = _Forms(derivation), {}
     for node, gradient in derivation.gradients.items():
         with suppress(NoFormError):
-            form = turned_if_shorter(tidy(terms.of(gradient)))
+            form = terms.of(gradient)
+            if length(form) <= 2 * _LONGEST:
+                form = turned_if_shorter(tidy(form))
             if length(form) <= _LONGEST and _UNKNOWN not in text(form):
                 forms[node.name] = text(form)
     return forms
@@ -171,6 +173,13 @@ def _where(node: Node, _: tuple[Form, ...], condition: Form, chosen: Form, other
     return where(condition, chosen, other)
 
 
+def _equal(node: Node, sizes: tuple[Form, ...], left: Form, right: Form) -> Form | None:
+    """The slope of max(x, 0) is x > 0. A tie with a number matters only where there is no slope."""
+    is_tie = node.wire and node.wire[0].gate.name in ("maximum", "minimum")
+    has_number = left.value is not None or right.value is not None
+    return multiply(ZERO, ones(sizes)) if is_tie and has_number else None
+
+
 def _unbroadcast(node: Node, sizes: tuple[Form, ...], term: Form) -> Form:
     full = node.operands[0].shape
     added = len(full) - len(node.shape)
@@ -225,6 +234,7 @@ _OF_MATRICES: dict[str, Callable[..., Form]] = {
 # Each takes the node, its sizes and its operands. None leaves the gate to be written as a call.
 _OF_NODE: dict[str, Callable[..., Form | None]] = {
     "where": _where,
+    "equal": _equal,
     "unbroadcast": _unbroadcast,
     "transpose": _transpose,
     "sum": lambda node, _, a: total(a, **node.options),

@@ -7,7 +7,7 @@ from functools import lru_cache
 from gradcli.transform.forms.terms import HALF, ONE, Form, NoFormError, number, scaled
 
 _CONDITION, _SUM, _PRODUCT, _POWER, _ATOM = range(5)  # how tightly each binds
-_LONGEST = 800  # of a formula that tidying might still make short
+_LONGEST = 500  # of a formula that tidying might still make short
 _LONGEST_FRACTION = 12  # digits
 # fmt: off
 CONDITIONS = {
@@ -115,7 +115,9 @@ def _turned(factor: Form) -> Form | None:
     if factor.head == "+" and any(term.coefficient < 0 for term in factor.parts):
         return factor._replace(parts=tuple(map(_negated, factor.parts)))
     is_odd = factor.head == "**" and (factor.parts[1].value or 0) % 2 == 1
-    for at, part in enumerate(factor.parts if is_odd or factor.head in ("*", "@", "outer") else ()):
+    for at, part in enumerate(
+        factor.parts if is_odd or factor.head in ("*", "@", "outer", "sum") else ()
+    ):
         if turned := _turned(part):
             return factor._replace(parts=(*factor.parts[:at], turned, *factor.parts[at + 1 :]))
     return None
