@@ -1,6 +1,7 @@
 """Names the slip in a formula, by making slips in the right one until the numbers agree."""
 
 import ast
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache
@@ -14,6 +15,7 @@ Values = Mapping[str, Array]
 Evaluate = Callable[[str, Values], Array]  # NaN where the formula has no value
 
 _MOST_TERMS, _MOST_PARTS = 12, 30
+_LAMBDA = "__lambda__"  # a variable here, and a keyword to Python's parser
 _TOLERANCE, _STEP = 1e-6, 1e-6
 
 
@@ -21,10 +23,10 @@ def slip_in(
     name: str, claims: Sequence[Array], right: str, points: Sequence[Values], evaluate: Evaluate
 ) -> str:
     """One sentence, or nothing. `claims` are the wrong gradient by `name`, at each point."""
-    try:
-        tree = ast.parse(right, mode="eval").body
-    except SyntaxError:  # a name such as lambda
-        return ""
+    tree = ast.parse(re.sub(r"\blambda\b", _LAMBDA, right), mode="eval").body
+    for part in ast.walk(tree):
+        if isinstance(part, ast.Name) and part.id == _LAMBDA:
+            part.id = "lambda"
     slip = next(_Slips(name, np.array(claims), tree, points, evaluate).found(), "")
     return slip and f"d{name} {slip}."
 

@@ -21,7 +21,7 @@ def _blocks(report: TargetReport) -> Iterator[str]:
         yield f"First wrong line, {escape(wrong.file)}:{wrong.line}:"
         yield fenced(wrong.text, "python")
         yield escape(got_and_expected(wrong))
-    notes = (report.problem, report.hint, *remarks(report))
+    notes = (report.problem, *report.hint.split("\n"), *remarks(report))
     yield from (escape(note) for note in notes if note)
     if report.replay:
         yield fenced(one_line(report.replay), "sh")

@@ -63,4 +63,6 @@ def _parts(report: TargetReport) -> Iterator[RenderableType]:
         yield Text(f"    {one_line(wrong.text)}", "red")
         yield Text(one_line(got_and_expected(wrong)))
     if report.hint:
-        yield Text.assemble(("Hint: ", "bold"), one_line(report.hint))
+        first, *others = map(one_line, report.hint.split("\n"))
+        yield Text.assemble(("Hint: ", "bold"), first)
+        yield from map(Text, others)

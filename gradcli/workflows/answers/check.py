@@ -33,6 +33,11 @@ def check_answer(
             )
         sheet.point = replace(sheet.point, shapes=sheet.point.shapes | shapes)
         found = check_source(sheet.text, sheet.point, "", points)
+    given = [node.name for node in program.wrt if node not in program.drawn and not node.shape]
+    if given and found.status == "pass" and not points:
+        found.notes.append(
+            f"Checked only at the given {', '.join(given)}; --points 5 tries others."
+        )
     if shapes:
         found.notes.insert(0, chosen_note(shapes))
     return sheet, found

@@ -46,8 +46,9 @@ def diagnose_answer(sheet: Sheet, found: SourceCheck) -> Diagnosis:
     if is_earlier or not any(hints):
         hints = [line_hint if is_earlier or not right else ""]
     if right:
-        hints.append(f"The right answer: {'; '.join(f'd{k} = {v}' for k, v in right.items())}")
-    return Diagnosis(wrong_line, " ".join(filter(None, hints)))
+        answer = "; ".join(f"d{name} = {form}" for name, form in right.items())
+        hints.append(f"The right answer: {answer}")
+    return Diagnosis(wrong_line, "\n".join(filter(None, hints)))
 
 
 def _at(sheet: Sheet, values: Values) -> Point:

@@ -47,10 +47,15 @@ class Sheet:
             return ast.unparse(last.targets[0] if isinstance(last, Assign) else last.target)
         if not isinstance(last, Expression):
             raise GradError("end the formula with its result, as in f = ...", last.place)
-        if any(isinstance(each, FunctionDef) and each.place == last.place for each in block):
-            return ast.unparse(last.value)
         line, column = last.place
         before, rest = self._lines[line - 1][: column - 1], self._lines[line - 1][column - 1 :]
+        if any(isinstance(each, FunctionDef) and each.place == last.place for each in block):
+            head = re.match(r"(\w+)\([\w, ]*\)(?=\s*=)", rest)
+            if not head or re.search(rf"(?<![\w∂]){head[1]}\(", self._answer):
+                return ast.unparse(last.value)
+            # Once it is called, the x of f(x) = x(1 - x) might be a function.
+            self._lines[line - 1] = before + head[1].ljust(head.end()) + rest[head.end() :]
+            return head[1]
         self._lines[line - 1] = f"{before}{_OUTPUT} = {rest.removeprefix('return ')}"
         self._shifts[line] = len(self._lines[line - 1]) - len(before + rest)
         return _OUTPUT
@@ -61,6 +66,8 @@ class Sheet:
         owners = [self._owner(statement) for statement in statements]
         if not any(owners) and not statements[-1].body_start:
             owners[-1] = self._only_input(statements[-1])
+        if not owners[-1] and not statements[-1].body_start:
+            raise self._whose(statements[-1])
         for at, (statement, owner) in enumerate(zip(statements, owners, strict=True)):
             if statement.is_derivative and owner in owners[:at]:
                 raise GradError(f"the derivative by {owner} is given twice", statement.place)
@@ -119,8 +126,10 @@ class Sheet:
     def _whose(self, statement: AnswerPart) -> GradError:
         names = [node.name for node in self.program.wrt]
         name = self._short_name("x" if "x" in names else names[0])
-        advice = f"start it with d{name} =, or add --wrt {name}"
-        return GradError(f"whose derivative is this? {advice}; {self._listed()}", statement.place)
+        advice = f"write d{name} = ... for the first derivative by {name}"
+        return GradError(
+            f"say whose derivative this is: {advice}; {self._listed()}", statement.place
+        )
 
     def _listed(self) -> str:
         return f"the inputs are {', '.join(node.name for node in self.program.inputs[:12])}"

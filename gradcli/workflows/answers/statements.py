@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gradcli.core.errors import Place
 
 _MARK = re.compile(r"#.*|[-+*/^@\\][ \t]*(?<!\\\\)\n|\\\\|\\.|[;,\n()\[\]{}]")
-_HEAD = re.compile(r"((?:[^=;,\n#()]|\\[,;]|\([\w\\, ]*\))*?)&?=(?!=)")
+_HEAD = re.compile(r"((?:[^=;,\n#()]|\\[,;]|\([\w\\, ]*\))*?)&?(?<![<>!])=(?!=)")
 _DECORATION = re.compile(
     r"\$|\\[,;! (\[]|\\(?:left|right|q?quad|displaystyle)\b|\\begin\{\w+\*?\}|&"
 )
