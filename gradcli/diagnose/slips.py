@@ -88,7 +88,8 @@ class _Slips:
         def moved(at: Values, step: float) -> Array:
             return self._evaluate(ast.unparse(inner), {**at, self._name: at[self._name] + step})
 
-        return np.array([moved(at, _STEP) - moved(at, -_STEP) for at in self._points]) / (2 * _STEP)
+        changes = [moved(at, _STEP) - moved(at, -_STEP) for at in self._points]
+        return np.array([change / (2 * _STEP) for change in changes])
 
 
 def _agree(a: Array, b: Array) -> bool:

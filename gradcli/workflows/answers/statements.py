@@ -40,7 +40,7 @@ class AnswerPart(NamedTuple):
 
 
 def statements_of(answer: str) -> list[AnswerPart]:
-    found = []
+    found: list[AnswerPart] = []
     for start, end in _spans(answer):
         line_start = answer.rfind("\n", 0, start) + 1
         if start > line_start or not found:  # only a line's own indentation means anything
