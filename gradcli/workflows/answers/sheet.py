@@ -51,7 +51,7 @@ class Sheet:
         before, rest = self._lines[line - 1][: column - 1], self._lines[line - 1][column - 1 :]
         if any(isinstance(each, FunctionDef) and each.place == last.place for each in block):
             head = re.match(r"(\w+)\([\w, ]*\)(?=\s*=)", rest)
-            if not head or re.search(rf"(?<![\w∂]){head[1]}\(", self._answer):
+            if not head or re.search(rf"(?<![\w\u2202]){head[1]}\(", self._answer):
                 return ast.unparse(last.value)
             # Once it is called, the x of f(x) = x(1 - x) might be a function.
             self._lines[line - 1] = before + head[1].ljust(head.end()) + rest[head.end() :]

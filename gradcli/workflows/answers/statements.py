@@ -11,10 +11,10 @@ _HEAD = re.compile(r"((?:[^=;,\n#()]|\\[,;]|\([\w\\, ]*\))*?)&?(?<![<>!])=(?!=)"
 _DECORATION = re.compile(
     r"\$|\\[,;! (\[]|\\(?:left|right|q?quad|displaystyle)\b|\\begin\{\w+\*?\}|&"
 )
-_D = r"(?:\\partial|∂|\\mathrm\{d\}|d)\s*"
+_D = r"(?:\\partial|\u2202|\\mathrm\{d\}|d)\s*"
 _OF = r"(?P<of>\\?\w*?(?:\{\w+\})?)\s*(?:\([^()]*\))?\s*"
 _AFTER = r"\s*(?:[a-zA-Z]\s*(?:\([^()]*\))?)?"
-_NABLA = r"(?:\\nabla|∇)\s*"
+_NABLA = r"(?:\\nabla|\u2207)\s*"
 _DERIVATIVES = tuple(
     re.compile(pattern)
     for pattern in (
@@ -22,7 +22,7 @@ _DERIVATIVES = tuple(
         rf"\\[dt]?frac\s*\{{\s*{_D}{_OF}\}}\s*\{{\s*{_D}(?P<by>.+)\}}{_AFTER}",
         rf"{_NABLA}_\s*(?P<by>\{{.+\}}|\\?\w+(?:\{{\w+\}})?)\s*{_OF}",
         rf"{_NABLA}{_OF}",
-        r"(?P<of>\w+)\s*(?:['′’]|\^\{?\\prime\}?)\s*(?:\((?P<by>[^(),]+)\))?",
+        r"(?P<of>\w+)\s*(?:['\u2032’]|\^\{?\\prime\}?)\s*(?:\((?P<by>[^(),]+)\))?",
         r"d\s*(?P<by>\\.+)",
         r"",
     )

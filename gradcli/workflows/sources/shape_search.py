@@ -173,11 +173,11 @@ def _likeliest_first(options: Sequence[Sequence[Shape]]) -> Iterator[list[Shape]
 
 def _free_names(text: str, point: Point) -> list[str]:
     """The inputs with no value, of a source that cannot be loaded without their shapes."""
-    block = read(text).block
+    given = Given(point, text).roots
+    block = read(text, given).block
     parameters = block[-1].parameters if block and isinstance(block[-1], FunctionDef) else {}
     names = [name for name, default in parameters.items() if default is None]
     names += _mentioned(block, set())
-    given = Given(point, text).roots
     imports = "".join(re.findall(r"(?m)^(?:import|from) .*\n", text))
 
     def is_input(name: str) -> bool:
