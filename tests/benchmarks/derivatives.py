@@ -7,6 +7,7 @@ includes the first call, is timed apart. Peers that are not installed are skippe
 import argparse
 import importlib.util
 import time
+import warnings
 from functools import partial
 from typing import NamedTuple
 
@@ -46,7 +47,8 @@ PROJECTION_OF_VECTORS = """
 angle = np.sqrt(np.sum(camera[:3]**2))
 axis = camera[:3] / angle
 c, s = np.cos(angle), np.sin(angle)
-q = point * c + np.linalg.cross(axis, point) * s + axis * np.dot(axis, point) * (1 - c) + camera[3:6]
+turned = point * c + np.cross(axis, point) * s + axis * np.dot(axis, point) * (1 - c)
+q = turned + camera[3:6]
 p = -q[:2] / q[2]
 r2 = np.sum(p**2)
 f = camera[6] * (1 + camera[7] * r2 + camera[8] * r2**2) * p - seen
@@ -122,6 +124,8 @@ def as_function(case, library, data):
 def torch(case, inputs):
     import torch
 
+    warnings.filterwarnings("ignore", "Using torch.cross")
+
     tensors = {name: torch.tensor(value) for name, value in inputs.items()}
     transform = torch.func.hessian if case.function == "hessian" else torch.func.jacfwd
     function = transform(as_function(case, torch, tensors), tuple(range(len(case.wanted))))
@@ -144,8 +148,8 @@ def casadi(case, inputs):
     import casadi
 
     class Library:
-        sqrt, sin, cos, dot = casadi.sqrt, casadi.sin, casadi.cos, casadi.dot
-        sum, stack, linalg = casadi.sum1, casadi.vcat, casadi
+        sqrt, sin, cos, cross, dot = casadi.sqrt, casadi.sin, casadi.cos, casadi.cross, casadi.dot
+        sum, stack = casadi.sum1, casadi.vcat
 
     symbols = {name: casadi.SX.sym(name, len(value)) for name, value in inputs.items()}
     wanted = [symbols[name] for name in case.wanted]
