@@ -33,6 +33,7 @@ These patterns become one gate, which is short and cannot overflow. `--no-fuse` 
 | `exp(z)/sum(exp(z), axis, keepdims)`, shifted by the maximum or not | `softmax` |
 | `log(softmax(z))`, `z - logsumexp(z)` | `log_softmax` |
 | `log(det(X))` | `logdet` |
+| `norm(x)**2`, `abs(x)**2` | `sum(x**2)`, `x**2`, whose Hessians are right at 0 |
 | `y*log(a) + (1 - y)*log(1 - a)` of a sigmoid | a loss whose gradient is `a - y` |
 | `sum(Y*log(P))` or `log(P[arange(n), y])` of a softmax | a loss whose gradient is `P - Y` |
 

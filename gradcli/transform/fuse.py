@@ -6,7 +6,9 @@ from gradcli.transform.patterns import FUSING, SIGNS
 from gradcli.transform.rewrite import Rewrite
 
 _IN_RESULTS = PatternTable(*FUSING.patterns, *SIGNS.patterns)
-TRIGGERS = frozenset(("exp", "log", "log1p", "softmax", "log_softmax", "logsumexp", "log_sigmoid"))
+TRIGGERS = frozenset(
+    ("exp", "log", "log1p", "softmax", "log_softmax", "logsumexp", "log_sigmoid", "norm", "abs")
+)
 
 
 class Fuser(Rewrite):

@@ -80,6 +80,9 @@ FUSING = PatternTable(
             "index(log_softmax(z, axis=axis), index=index)"),
     Pattern(f"log(sum(exp(z), {_SUMMED}))", f"logsumexp(z, {_SUMMED})"),
     Pattern("log(det(a))", "logdet(a)"),
+    # These squares are smooth at 0, but through the kink their curvature there would be lost.
+    Pattern(f"norm(a, {_SUMMED})**2", f"sum(a**2, {_SUMMED})"),
+    Pattern("abs(a)**2", "a**2"),
     _logistic_loss("y * log_sigmoid(z) + n * log_sigmoid(w)", "-"),
     _logistic_loss("-y * log_sigmoid(z) - n * log_sigmoid(w)", ""),
     _logistic_loss("-(y * log_sigmoid(z)) - n * log_sigmoid(w)", ""),

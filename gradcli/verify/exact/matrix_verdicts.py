@@ -20,7 +20,7 @@ _MOST_DOUBTS = 3
 
 
 def _unit(size: int, at: int) -> Array:
-    return np.eye(1, size, at)[0]
+    return np.eye(1, size, at).ravel()
 
 
 def _only(vector: Array, part: slice) -> Array:
@@ -84,7 +84,7 @@ class MatrixJudge:
         generator = np.random.default_rng(self._seed % 2**32)
 
         def noise(size: int) -> Array:
-            return generator.uniform(0.5, 1.5, size) * generator.choice([-1, 1], size)
+            return np.copysign(generator.uniform(0.5, 1.5, size), generator.normal(size=size))
 
         def evened(columns: Array) -> Weighing:
             """Each row counts the same, so that small ones cannot hide behind the large."""

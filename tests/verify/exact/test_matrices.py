@@ -101,6 +101,8 @@ def test_wrong_wrapper_fails(monkeypatch):
         ("relu(x*y)", {"x": 0, "y": 0}, "kink"),
         ("relu(x)**3", {"x": 0}, "pass"),
         ("x**3", {"x": 0}, "pass"),
+        ("norm(x)**2", {"x": [0, 0]}, "pass"),
+        ("abs(x)**2", {"x": 0}, "pass"),
         ("logsumexp(x)", {"x": [0, 0, 0]}, "pass"),
         ("x**1.5", {"x": 0}, "undecided"),
         ("max(x)**2", {"x": [1, 1]}, "kink"),
