@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gradcli.core.report import Array
 from gradcli.graph.nodes import Node, Program
 from gradcli.verify.differences import Slope, slope_at_zero
-from gradcli.verify.exact.evaluation import Evaluation, Values
+from gradcli.verify.exact.evaluation import COMPARISONS, Evaluation, Values, differs
 from gradcli.verify.exact.lowering import Lowered
 from gradcli.verify.exact.matrix_references import Bracket, MatrixReferences
 from gradcli.verify.exact.precise import mp
@@ -129,6 +129,7 @@ class HessianReferences(MatrixReferences):
         """Those that lie in the domain, and a tie that is met on the way."""
         sides, named = [], ""
         for stops in self._approach(columns, bits):
+            named = named or self._parted(stops[-1].evaluation, self._levels[bits][0])
             for sign in (1, -1):
                 slopes, ties = zip(*(self._slope(stop, along, sign) for stop in stops), strict=True)
                 if not any(map(mp.isnan, slopes)):
@@ -137,6 +138,13 @@ class HessianReferences(MatrixReferences):
                     break
                 named = stage_text(ties[0])
         return sides, named
+
+    def _parted(self, moved: Evaluation, base: Evaluation) -> str:
+        """A tie that the move has parted, if only at second order, as in max(1, 1 + x**2) at 0."""
+        for node in self.nodes:
+            if node.gate.name in COMPARISONS and differs(moved.values[node], base.values[node]):
+                return stage_text(node)
+        return ""
 
     def _measured(
         self, along: Direction, columns: Array, size: float, bits: int, has_corner: bool

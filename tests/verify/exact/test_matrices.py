@@ -129,6 +129,11 @@ def test_input_that_the_output_ignores_has_a_hessian_of_zeros():
     assert report.status == "pass" and not report.hessian.any()
 
 
+def test_tie_that_halves_a_second_derivative_is_blamed():
+    check = gradcli.differentiate("max(1, 1 + x**2)", {"x": 0}, hessian=True).matrices["hessian"]
+    assert check.status == "fail" and "rule for ties" in check.note
+
+
 def test_each_format_labels_the_entries():
     words = ["b*sum(w**2)", "--at", "w=[1,2],b=3", "--wrt", "w,b", "--hessian"]
     report = json.loads(grad(*words, "--format", "json").output)
