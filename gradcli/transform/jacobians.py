@@ -1,7 +1,6 @@
 """Whole Jacobians and Hessians, as one matrix with a column for each wanted entry."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 from gradcli.gates.record import placeholder
 from gradcli.graph.nodes import Node
@@ -11,6 +10,7 @@ from gradcli.transform.products import packed, pulled_back, pushed_forward
 
 # So many numbers take the forward mode even beside a shorter output, since that may grow.
 _FEW = 16
+_AS_FLOATS = "np.array([{}], dtype=np.float64)"
 
 
 def jacobian(derivation: Derivation) -> Node:
@@ -72,12 +72,13 @@ class _Matrices:
 
     def table(self, rows: Sequence[Sequence[Node]]) -> Node:
         """A matrix of numbers, written out."""
-        shape, entries = (len(rows), len(rows[0])), [entry for row in rows for entry in row]
-        holes = map(placeholder, range(len(entries)))
-        listed = ", ".join(f"[{', '.join(islice(holes, shape[1]))}]" for _ in rows)
+        return self._listed([self._listed(row, "[{}]") for row in rows], _AS_FLOATS)
+
+    def _listed(self, parts: Sequence[Node], template: str) -> Node:
+        code = template.format(", ".join(map(placeholder, range(len(parts)))))
+        shape = (len(parts), *parts[0].shape)
         with self._derivation.assembling():
-            code = f"np.array([{listed}], dtype=np.float64)"
-            return self._build.graph.add("spelt", *entries, code=code, like=shape)
+            return self._build.graph.add("spelt", *parts, code=code, like=shape, stem="row")
 
     def stacked(self, parts: Sequence[Node], axis: int) -> Node:
         with self._derivation.assembling():
