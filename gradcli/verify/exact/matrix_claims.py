@@ -120,7 +120,7 @@ def assessed(
         return Assessment("kink" if kink else "pass", error, kink)
     again = claim.formula().reworked(weighing, bits)
     gives = f"the code gives {claimed + 0:.10g}"
-    if not _is_wrong(claimed, true, again, size):
+    if not _is_wrong(claimed, true, again, size, ceiling):
         terms = min(again.noise / JITTER, ceiling) if math.isfinite(again.noise) else 0.0
         if gap <= max(FEW_DIGITS_LOST * size, BESIDE_OWN_TERMS * terms):
             return Assessment(
@@ -135,7 +135,7 @@ def assessed(
     return Assessment("fail", error, f"{gives}, and the references {true.low + 0:.10g}{blame}")
 
 
-def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float) -> bool:
+def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float, ceiling: float) -> bool:
     """Whether the formula is wrong, or the code is further from it than rounding can take it."""
     doubt = 100 * true.noise + SMALLEST_NORMAL
     if math.isfinite(again.exact):
@@ -143,6 +143,7 @@ def _is_wrong(claimed: float, true: Bracket, again: Reworked, size: float) -> bo
         if true.distance(again.exact) > allowed + 1e-20 * np.nan_to_num(again.noise):
             return True
     allowed = FLOAT64_RESOLVES * size + 10 * again.noise + again.slack + doubt
+    allowed += 1e-14 * ceiling  # the matrix may be built in another order, and round otherwise
     return not again.is_extreme and true.distance(claimed) > allowed
 
 

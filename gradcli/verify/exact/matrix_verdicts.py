@@ -119,7 +119,9 @@ class MatrixJudge:
 
         bits = self._bits if self._is_precise else 0
         found = at(bits)
-        if found.status == "fail" or (found.status == "undecided" and settles_doubts):
+        true, size = self._bracket(claim, weighing, bits)
+        is_vague = bits and true.noise > 1e-12 * max(size, abs(true.low), 1e-6)
+        if found.status == "fail" or ((found.status == "undecided" or is_vague) and settles_doubts):
             work = self._references.work
             higher = [b for b in LADDER[:5] if b > bits and work(b) <= _SECOND_OPINION]
             if higher:

@@ -134,6 +134,11 @@ def test_tie_that_halves_a_second_derivative_is_blamed():
     assert check.status == "fail" and "rule for ties" in check.note
 
 
+def test_entry_lost_beside_larger_ones_is_no_failure():
+    report = gradcli.differentiate("abs(log(exp(z) + exp(x)))", {"x": -1.4, "z": 40}, hessian=True)
+    assert report.status != "fail"
+
+
 def test_each_format_labels_the_entries():
     words = ["b*sum(w**2)", "--at", "w=[1,2],b=3", "--wrt", "w,b", "--hessian"]
     report = json.loads(grad(*words, "--format", "json").output)
