@@ -46,7 +46,10 @@ def unbroadcast(grad, shape):
 IMPORTS = {
     "functools": "import functools",
     "math": "import math",
+    "jax": "import jax",
+    "jnp": "import jax.numpy as jnp",
     "np": "import numpy as np",
+    "torch": "import torch",
     "linalg": "from scipy import linalg",
     "special": "from scipy import special",
 }

@@ -12,7 +12,7 @@ from gradcli.gates.record import ONE, Changed, Dim, Gate, Helper, ShapeError, Sl
 from gradcli.gates.shapes import broadcast, describe, need_array
 
 
-def _subscript(index: tuple[Any, ...]) -> str:
+def subscript(index: tuple[Any, ...]) -> str:
     def text(part: Any) -> str:
         if not isinstance(part, slice):
             return "..." if part is Ellipsis else repr(part)
@@ -26,11 +26,11 @@ def _subscript(index: tuple[Any, ...]) -> str:
 
 def _index_object(index: tuple[Any, ...]) -> str:
     if any(isinstance(part, slice) for part in index):
-        return f"np.s_{_subscript(index)}"
-    return f"({_subscript(index)[1:-1]})"
+        return f"np.s_{subscript(index)}"
+    return f"({subscript(index)[1:-1]})"
 
 
-def _is_gather(index: tuple[Any, ...]) -> bool:
+def is_gather(index: tuple[Any, ...]) -> bool:
     return any(np.ndim(part) for part in concrete(index))
 
 
@@ -98,9 +98,9 @@ def _put(a: Array, b: Any, index: Any, add: bool) -> Array:
 
 def _put_update(use: Use) -> str:
     index, add = use.options["index"], use.options["add"]
-    if add and _is_gather(index):  # `+=` would count a repeated index once
+    if add and is_gather(index):  # `+=` would count a repeated index once
         return f"np.add.at(a, {_index_object(index)}, b)"
-    return f"a{_subscript(index)} {'+=' if add else '='} b"
+    return f"a{subscript(index)} {'+=' if add else '='} b"
 
 
 def _put_backward(use: Use, position: int) -> str | None:
@@ -109,7 +109,7 @@ def _put_backward(use: Use, position: int) -> str | None:
         return "d" if add else "put(d, 0.0, index=index, add=False)"
     if position > 1:
         return None
-    if add or not _is_gather(index):
+    if add or not is_gather(index):
         return "index(d, index=index)"
     return "index(d, index=index) * written_last(shape=a.shape, index=index)"
 
@@ -143,8 +143,8 @@ def written_last(shape, index):
 # fmt: off
 GATES = [
     Gate("index", Linear(lambda a, index: a[index]),
-         lambda use: f"a{_subscript(use.options['index'])}", _index_backward, shape=_index_shape,
-         stem="part", moves=True, aliases=lambda use: not _is_gather(use.options["index"]),
+         lambda use: f"a{subscript(use.options['index'])}", _index_backward, shape=_index_shape,
+         stem="part", moves=True, aliases=lambda use: not is_gather(use.options["index"]),
          role="indexing routes: only the entries that were picked get a gradient",
          batched=_index_batched,
          examples=["T[1, :, ::-2]", "A[[0, 0, 1]]", "T[..., [0, 0], None]"]),

@@ -1,17 +1,20 @@
-"""Turns a gate's template into Python for `math` or for NumPy."""
+"""Turns a gate's template into Python for `math`, NumPy, PyTorch or JAX."""
 
 import ast
 import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from gradcli.gates import GATES, helpers
+from gradcli.gates.frameworks import DIALECTS
+from gradcli.gates.frameworks.common import PORTABLE_HELPERS
+from gradcli.gates.frameworks.dialect import Translator
 
-Library = Literal["math", "np"]
+Library = Literal["math", "np", "torch", "jax"]
 
 
 def _helpers(library: Library, defined: bool) -> dict[str, str]:
@@ -21,12 +24,17 @@ def _helpers(library: Library, defined: bool) -> dict[str, str]:
     return {name: text for name, text in texts.items() if text and ("def " in text) == defined}
 
 
-HELPERS = {library: _helpers(library, defined=True) for library in get_args(Library)}
-_DOTTED = {library: _helpers(library, defined=False) for library in get_args(Library)}
+_HELPERS = {"math": _helpers("math", defined=True), "np": _helpers("np", defined=True)}
+_DOTTED = {"math": _helpers("math", defined=False), "np": _helpers("np", defined=False)}
+# A framework's helpers are NumPy's, translated when they are needed, unless it has its own.
+_HELPERS |= {
+    name: {**_HELPERS["np"], **PORTABLE_HELPERS, **dialect.helpers}
+    for name, dialect in DIALECTS.items()
+}
 
 _PLACEHOLDER = re.compile(r"[abc]|a\d+")
 _BUILTINS = {"maximum": "max", "minimum": "min", "abs": "abs"}
-_AS_THEY_ARE = ("len", "int", "float", "range")
+_AS_THEY_ARE = ("len", "int", "float", "range", "dtype", "device")
 
 
 class Binding(IntEnum):
@@ -83,20 +91,19 @@ def _least_binding(tree: ast.AST, parent: ast.AST) -> int:
 
 class _ForLibrary(ast.NodeTransformer):
     def __init__(self, library: Library) -> None:
-        self.library = library
-        self.needs: set[str] = set()
+        self.library = "np" if library in DIALECTS else library
+        self._helpers = _HELPERS[library]
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if not _PLACEHOLDER.fullmatch(node.id):
             node.id = self._spelt(node.id)
-            self.needs.add(node.id.partition(".")[0])
         return node
 
     def _spelt(self, name: str) -> str:
-        if name in HELPERS[self.library] or name in helpers.IMPORTS or name in _AS_THEY_ARE:
-            return name
         if name in _DOTTED[self.library]:
             return _DOTTED[self.library][name]
+        if name in self._helpers or name in helpers.IMPORTS or name in _AS_THEY_ARE:
+            return name
         if self.library == "math":
             return _BUILTINS.get(name, f"math.{name.replace('power', 'pow')}")
         return f"np.{numpy_name(name)}"
@@ -114,8 +121,11 @@ class _ForLibrary(ast.NodeTransformer):
 
 @lru_cache(maxsize=4096)
 def code_of(template: str, library: Library) -> Code:
-    writer = _ForLibrary(library)
-    statement = writer.visit(ast.parse(template)).body[0]
+    module = _ForLibrary(library).visit(ast.parse(template))
+    if library in DIALECTS:
+        module = Translator(DIALECTS[library]).visit(ast.parse(ast.unparse(module)))
+    statement = module.body[0]
+    needs: set[str] = set()
     holes: list[tuple[int, int]] = []
     for parent in ast.walk(statement):
         for tree in ast.iter_child_nodes(parent):
@@ -123,11 +133,30 @@ def code_of(template: str, library: Library) -> Code:
                 position = int(tree.id[1:] or "abc".index(tree.id))
                 holes.append((position, _least_binding(tree, parent)))
                 tree.id = f"{{{len(holes) - 1}}}"
+            elif isinstance(tree, ast.Name):
+                needs.add(tree.id.partition(".")[0])
     text = ast.unparse(statement).replace(" ** ", "**").replace("'", '"')
     is_statement = not isinstance(statement, ast.Expr) or template.startswith("np.add.at(")
     return Code(
-        text, tuple(holes), _binding(statement.value), frozenset(writer.needs), is_statement
+        text, tuple(holes), _binding(statement.value), frozenset(needs), is_statement
     )
+
+
+@cache
+def _source(name: str, library: Library) -> str:
+    """Of a helper; nothing for any other name."""
+    source, dialect = _HELPERS[library].get(name, ""), DIALECTS.get(library)
+    if not dialect or name in dialect.helpers:
+        return source
+    module = Translator(dialect).visit(ast.parse(source))
+    if (translated := ast.unparse(module)) == ast.unparse(ast.parse(source)):
+        return source
+    function = module.body[0]
+    first = function.args.args[0].arg
+    for word in (word for word in dialect.context if word in _named_in(translated)):
+        setting = ast.parse(f"{word} = {first}.{word}").body[0]
+        function.body.insert(bool(ast.get_docstring(function)), setting)
+    return ast.unparse(module)
 
 
 @cache
@@ -142,9 +171,9 @@ def with_their_needs(names: Iterable[str], library: Library) -> set[str]:
         name = pending.pop()
         if name not in found:
             found.add(name)
-            used = _named_in(HELPERS[library].get(name, ""))
+            used = _named_in(_source(name, library))
             pending += [
-                each for each in used if each in HELPERS[library] or each in helpers.IMPORTS
+                each for each in used if each in _HELPERS[library] or each in helpers.IMPORTS
             ]
     return found
 
@@ -152,7 +181,7 @@ def with_their_needs(names: Iterable[str], library: Library) -> set[str]:
 def preamble(needs: set[str], library: Library) -> tuple[list[str], list[str]]:
     """The imports and the helpers' source for code that names `needs`."""
     imports = [line for name, line in helpers.IMPORTS.items() if name in needs]
-    return imports, [source for name, source in HELPERS[library].items() if name in needs]
+    return imports, [_source(name, library) for name in _HELPERS[library] if name in needs]
 
 
 @lru_cache(maxsize=4096)
