@@ -22,7 +22,7 @@ class Layout:
         self.inputs = [self.names[p] if isinstance(p, Node) else p for p in containers.parameters]
         self.settings = [f"{name}={literal(value)}" for name, value in containers.defaults.items()]
         self.gradients = [] if plan.goal else list(self._gradients())
-        self.output = self.names[plan.result]
+        self.output = self.returned = self.names[plan.result]
         widths = (len(line.code) for line in (*plan.forward, *plan.backward))
         self.column = max((width for width in widths if width <= _COMMENT_COLUMN), default=0)
 
@@ -92,10 +92,10 @@ class Layout:
 
     def _passes(self, owner: list[str], cache: str) -> tuple[list[str], list[str]]:
         plan = self.plan
-        kept = list(dict.fromkeys([*plan.cached, *([self.output] if plan.output.shape else [])]))
+        kept = self._cached()
         forward = [*self._conversion(), *self._forward()]
         forward += listed(f"{cache} = ", kept) if kept else [f"{cache} = None"]
-        forward.append(f"return {self.output}" if owner else f"return {self.output}, cache")
+        forward.append(f"return {self.output}" if owner else f"return {self.returned}, cache")
         backward = listed("", kept, f" = {cache}") if kept else []
         backward += [*self._upstream_conversion(), *self._commented(plan.backward)]
         backward += listed("return ", self.gradients)
@@ -108,19 +108,22 @@ class Layout:
             [f"def backward({parameters}):", *indented(backward)],
         )
 
+    def _cached(self) -> list[str]:
+        """The output too, for `dout` to be compared with."""
+        output = [self.output] if self.plan.output.shape else []
+        return list(dict.fromkeys([*self.plan.cached, *output]))
+
     def _conversion(self) -> list[str]:
         """Lists and whole numbers become float arrays, and other shapes are refused."""
         if self.plan.library == "math":
             return self._unpacking()
         given = self.plan.checks.given
         lines = checking("arrays", self._named(node for node, _ in given), spelt(given), True)
+        return [*self._unpacking(), *lines, *self._whole_inputs(), ""]
+
+    def _whole_inputs(self) -> list[str]:
         indices = self._named(n for n in self.plan.program.inputs if n.kind != "real" and n.shape)
-        return [
-            *self._unpacking(),
-            *lines,
-            *(f"{name} = np.asarray({name})" for name in indices),
-            "",
-        ]
+        return [f"{name} = np.asarray({name})" for name in indices]
 
     def _upstream_conversion(self) -> list[str]:
         if self.plan.library == "math":

@@ -188,8 +188,18 @@ class Memory:
             if state in self.saved.nodes or max(readers, default=-1) + takes_two > turns[first]:
                 self.set_aside.add(state)
 
+    def _is_plain_write(self, base: Node, line: Node) -> bool:
+        """A framework changes entries in place only, and not from an array that overlaps them."""
+        if line.gate is ENTER:
+            return bool(line.shape)
+        spelling = self._schedule.spelling(line)
+        others = (self._bases.get(each) for each in spelling.operands[1:])
+        return spelling.code.is_statement and base not in others
+
     def _may_overwrite(self, old: Node, line: Node) -> bool:
         base = self._bases[old]
+        if self._schedule.operands and not self._is_plain_write(base, line):
+            return False
         if self._schedule.library == "math":  # a caller's number may be a 0-d array
             shown = base if self._schedule.is_leaf(base) else self._schedule.spelling(base).shown
             return base is old or base.gate is CONSTANT or isinstance(shown.gate.definition, Smooth)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from gradcli.core.seals import sealed
 from gradcli.emit import for_scipy
+from gradcli.emit.frameworks.layout import FrameworkLayout
 from gradcli.emit.goals import goals_for
 from gradcli.emit.layout import Layout
 from gradcli.emit.plan import Plan
@@ -20,7 +21,7 @@ class Module(NamedTuple):
 def write_module(plan: Plan) -> Module:
     goals = goals_for(plan.program, plan.options)
     plans = [plan, *(Plan(plan.program, plan.options, goal) for goal in goals)]
-    functions = [Layout(each).listing() for each in plans]
+    functions = [(FrameworkLayout if each.operands else Layout)(each).listing() for each in plans]
     needs = {name for each in plans for name in each.needs}
     if plan.options.style == "scipy":
         wrappers = for_scipy.ForScipy(plan, [goal.name for goal in goals]).functions()

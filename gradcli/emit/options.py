@@ -25,3 +25,7 @@ class CodeOptions:
             given, (*others, last) = getattr(self, name), get_args(allowed)
             if given not in (*others, last) and (name, given) != ("lines", None):
                 raise GradError(f"{name} must be {', '.join(others)} or {last}, not {given!r}")
+        if self.to != "numpy" and self.style != "function":
+            raise GradError(f"--to {self.to} has a form of its own, so it takes no --style")
+        if self.to != "numpy" and (self.jacobian or self.hessian):
+            raise GradError(f"--to {self.to} writes gradients only, not --jacobian or --hessian")

@@ -8,6 +8,9 @@ from itertools import count
 
 from gradcli.emit.checks import ShapeChecks
 from gradcli.emit.containers import Containers
+from gradcli.emit.frameworks.frames import FRAMES
+from gradcli.emit.frameworks.operands import Operands
+from gradcli.emit.frameworks.printer import FrameworkPrinter
 from gradcli.emit.goals import Goal
 from gradcli.emit.lines import LineWriter
 from gradcli.emit.memory import Memory
@@ -18,10 +21,10 @@ from gradcli.emit.schedule import Schedule
 from gradcli.gates import CONSTANT
 from gradcli.gates.looping import ENTER, LEAVE
 from gradcli.gates.templates import Library, with_their_needs
-from gradcli.graph.nodes import Node, Program
+from gradcli.graph.nodes import Node, Program, with_their_loops
 from gradcli.transform.derivation import Derivation
 
-_FRAMES = {"function": (), "layer": ("cache",), "gate": ("self",)}
+_WORDS_OF_STYLE = {"function": (), "layer": ("cache",), "gate": ("self",)}
 # What the wrappers of --style scipy call, beside the inputs' names.
 _CALLED_FOR_SCIPY = ("np", "pack", "unpack", "residuals", "jacobian", "hessian", "parts", "part")
 
@@ -31,10 +34,14 @@ class Plan:
         """The value and the gradients, or else what `goal` returns."""
         self.program, self.options, self.goal = program, options, goal
         self.style = style = "function" if goal or options.style == "scipy" else options.style
+        if frame := FRAMES.get(options.to):
+            self.style = style = "layer"
         fuse, lines = options.fuse, "compact" if goal else options.lines
         nodes = (*program.nodes, *program.inputs)
         has_arrays = any(node.shape or not node.gate.elementwise for node in nodes)
         self.library: Library = "np" if has_arrays else "math"
+        if options.to != "numpy":
+            self.library = options.to
         has_loops = any(node.sweep for node in nodes)
         lines = lines or ("compact" if has_loops or (has_arrays and fuse) else "gates")
         derived = replace(program, upstream=None) if goal else program  # a goal takes no dout
@@ -48,15 +55,19 @@ class Plan:
             *(node for words in self.checks.computed.values() for node, _ in words),
         ]
         roots = [*held, *derivation.size_checks, *returned]
-        self.schedule = schedule = Schedule(derivation, roots, self.library)
+        self.operands = Operands(self.library, with_their_loops(roots)) if frame else None
+        self.schedule = schedule = Schedule(derivation, roots, self.library, self.operands)
         self.memory = Memory(schedule, set(returned), [self.result])
         self.needs = self._needs()
         loop_words = ("reversed",) if has_loops else ()
-        reserved = {self.library, *loop_words, *self.needs, *_FRAMES[style], *program.forms}
+        reserved = {self.library, *loop_words, *self.needs, *_WORDS_OF_STYLE[style], *program.forms}
         reserved |= set(_CALLED_FOR_SCIPY if options.style == "scipy" else ())
+        reserved |= set(frame.words if frame else ())
         self.containers = Containers(program)
         self.names = Names(schedule, self.memory, reserved, self.containers.variables())
         self.printer = Printer(schedule, self.memory, self.names)
+        if self.operands:
+            self.printer = FrameworkPrinter(schedule, self.memory, self.names, self.operands)
         self.stages = schedule.stages
         self.numbers: dict[Node, int] = {}
         turns = count(1)
@@ -84,11 +95,23 @@ class Plan:
             if not schedule.is_leaf(node):
                 needs |= schedule.spelling(node).code.needs
             elif node.gate is CONSTANT and (node.options["symbol"] or math.isinf(node.value)):
-                needs.add(self.library)
+                needs.add(schedule.numbers_from)
         if self.library == "np":
             checks_later = self.checks.computed or (self.style != "function" and self.output.shape)
             needs |= {"arrays", "expect"} if checks_later else {"arrays"}
+        elif self.operands:
+            needs |= self._needs_of_frame(self.operands)
         return with_their_needs(needs, self.library)
+
+    def _needs_of_frame(self, operands: Operands) -> set[str]:
+        traced = [node for node in self.program.inputs if operands.held(node) != "number"]
+        chosen = {
+            "arrays": True,
+            "expect": bool(self.checks.computed),
+            "indices": any(node.kind != "real" for node in traced),
+            "not_written": any(node not in self.derivation.gradients for node in traced),
+        }
+        return {*FRAMES[self.library].needs, *(name for name in chosen if chosen[name])}
 
     @cached_property
     def _enclosing(self) -> dict[Node, Node]:

@@ -55,13 +55,17 @@ class Printer:
     def _statements(self, line: Node) -> list[str]:
         name, old = self._names[line], self._memory.previous.get(line)
         if line.gate is LEAVE:
-            return [f"{name} = {name}.copy()"] if line in self._memory.copied else []
+            return (
+                [f"{name} = {self._copy((name, Binding.ATOM))}"]
+                if line in self._memory.copied
+                else []
+            )
         shown, use, code, operands, _ = self._schedule.spelling(line)
         if line in self._memory.in_place or code.is_statement:
             is_swapped = line in self._memory.in_place and operands[0] is not old
             first, *rest = operands[::-1] if is_swapped else operands
             update = code_of(shown.gate.update_template(use), self._schedule.library)
-            change = _filled(update, [(name, Binding.ATOM), *map(self._operand, rest)])
+            change = filled(update, [(name, Binding.ATOM), *map(self._operand, rest)])
             if line in self._memory.in_place:
                 return [change]
             return [f"{name} = {self._own(first, line)}", change]
@@ -69,7 +73,7 @@ class Printer:
         if is_result and not self._memory.is_float(line):
             return [f"{name} = {self._as_float(line, True)[0]}"]
         if line in self._memory.copied:
-            return [f"{name} = {_bracketed(self._expression(line), Binding.ATOM)}.copy()"]
+            return [f"{name} = {self._copy(self._expression(line))}"]
         is_gradient = line in self._schedule.kept
         return [
             f"{name} = {(self._as_float(line, True) if is_gradient else self._expression(line))[0]}"
@@ -81,7 +85,10 @@ class Printer:
             return self._as_float(node)[0]
         if self._memory.is_fresh(node):
             return self.text(node)
-        return f"{_bracketed(self._operand(node), Binding.ATOM)}.copy()"
+        return self._copy(self._operand(node))
+
+    def _copy(self, printed: Printed) -> str:
+        return f"{_bracketed(printed, Binding.ATOM)}.copy()"
 
     def _operand(self, node: Node) -> Printed:
         if node not in self._names:
@@ -103,7 +110,7 @@ class Printer:
         return f"1.0 * {_bracketed(printed, Binding.PRODUCT)}", Binding.PRODUCT
 
     def _number(self, node: Node) -> Printed:
-        library = self._schedule.library
+        library = self._schedule.numbers_from
         if node.gate is CONSTANT and node.options["symbol"]:
             return f"{library}.{node.options['symbol']}", Binding.ATOM
         number = node.value if node.gate is CONSTANT else float(evaluate(node))
@@ -114,18 +121,23 @@ class Printer:
         if self._schedule.is_leaf(node):
             return self._number(node)
         shown, _, code, operands, _ = self._schedule.spelling(node)
-        floats = self._must_be_floats(shown)
-        parts = {
-            position: (self._as_float if position in floats else self._operand)(operands[position])
-            for position, _ in code.holes
-        }
+        parts = {at: self._argument(shown, operands[at], at) for at, _ in code.holes}
         if shown.gate.name in ("copy", "hand_on"):
             return parts[0]
         if shown.gate.name == "negative" and self._takes_a_leading_minus(operands[0], parts[0]):
             return f"-{parts[0][0]}", Binding.PRODUCT
-        if shown.gate.name == "to_float" and shown.wire and operands[0].kind == "mask":
-            return f"{_bracketed(parts[0], Binding.PRODUCT)} * 1.0", Binding.PRODUCT
-        return _filled(code, parts), code.binding
+        if shown.gate.name == "to_float" and (shorter := self._float_of(shown, parts[0])):
+            return shorter
+        return filled(code, parts), code.binding
+
+    def _argument(self, node: Node, operand: Node, position: int) -> Printed:
+        is_made_float = position in self._must_be_floats(node)
+        return self._as_float(operand) if is_made_float else self._operand(operand)
+
+    def _float_of(self, node: Node, printed: Printed) -> Printed | None:
+        if node.wire and node.operands[0].kind == "mask":
+            return f"{_bracketed(printed, Binding.PRODUCT)} * 1.0", Binding.PRODUCT
+        return None
 
     def _must_be_floats(self, node: Node) -> tuple[int, ...]:
         """NumPy would fill with whole numbers, and refuses their negative powers."""
@@ -153,5 +165,5 @@ def _bracketed(printed: Printed, least: int) -> str:
     return text if binding >= least else f"({text})"
 
 
-def _filled(code: Code, parts: Mapping[int, Printed] | list[Printed]) -> str:
+def filled(code: Code, parts: Mapping[int, Printed] | list[Printed]) -> str:
     return code.text.format(*[_bracketed(parts[position], least) for position, least in code.holes])

@@ -99,7 +99,7 @@ class Runner:
 
     def _attempt(self, values: Sequence[Any], upstream: Any) -> tuple[dict[str, Any], str]:
         kept, raised = dict[str, Any](), ""
-        self._namespace["__keep__"] = lambda: kept.update(sys._getframe(1).f_locals)
+        self._namespace["__keep__"] = lambda: self._keep(kept)
         try:
             with np.errstate(all="ignore"):
                 self._call(values, upstream)
@@ -110,6 +110,9 @@ class Runner:
                     line = self._code.split("\n")[number - 1].partition("  #")[0].strip()
                     raised = f"`{line}` raises {type(error).__name__}"
         return kept, raised
+
+    def _keep(self, kept: dict[str, Any]) -> None:
+        kept.update(sys._getframe(2).f_locals)
 
     def _call(self, values: Sequence[Any], upstream: Any) -> None:
         module, values = SimpleNamespace(**self._namespace), self.plan.containers.packed(values)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from gradcli.emit.frameworks.operands import Operands
 from gradcli.emit.idioms import IDIOMS
 from gradcli.emit.speller import Speller
 from gradcli.gates import CONSTANT, INPUT
@@ -31,14 +32,21 @@ class Spelling(NamedTuple):
 
 
 class Schedule:
-    def __init__(self, derivation: Derivation, roots: Sequence[Node], library: Library) -> None:
-        """`roots` are the values that the code must hold in variables."""
-        self.derivation, self.library = derivation, library
+    def __init__(
+        self,
+        derivation: Derivation,
+        roots: Sequence[Node],
+        library: Library,
+        operands: Operands | None = None,
+    ) -> None:
+        """`roots` are the values that the code must hold in variables. A framework has `operands`."""
+        self.derivation, self.library, self.operands = derivation, library, operands
+        self.numbers_from = "math" if operands else library  # the module of pi and inf
         self._roots = set(roots)
         self.kept = derivation.build.kept
         self.is_compact = derivation.lines == "compact"
-        live = with_their_loops(roots) if self.is_compact else []
-        self._speller = Speller(derivation, live, IDIOMS) if self.is_compact else None
+        has_idioms = self.is_compact and not operands  # they are NumPy's alone
+        self._speller = Speller(derivation, with_their_loops(roots), IDIOMS) if has_idioms else None
         self._spellings: dict[Node, Spelling] = {}
         self._repeatable: dict[Node, bool] = {}
         made = set(derivation.graph.nodes)
@@ -50,7 +58,7 @@ class Schedule:
             self._split_long_lines()
         # As the nodes were made, which is as they were typed and then as the gradient flows.
         ordered = sorted(self.variables & made, key=_in_turn)
-        if self._speller:  # idioms make lines of their own
+        if self.is_compact:  # idioms make lines of their own
             ordered = self._in_order(ordered)
         lines = [node for node in ordered if node in self.variables and node.gate is not INPUT]
         self.held = nest([*(n for n in lines if not n.wire), *(n for n in lines if n.wire)])
@@ -80,8 +88,20 @@ class Schedule:
                 shown = node.operands[0]
             if self._speller and shown in self._speller.live:
                 shown = self._speller.spelling(shown) or shown
-            found = self._spellings[node] = _spelling(shown, self.library)
+            found = self._spellings[node] = self._spelling(shown)
         return found
+
+    def _spelling(self, node: Node) -> Spelling:
+        use, operands = node.use, node.operands
+        if owner := _owner_of_shape(node):
+            operands = (*operands, owner)
+            whole = ShapeOf([placeholder(len(operands) - 1)])
+            use = use._replace(options=use.options | {"shape": whole})
+        if self.operands:
+            code = self.operands.code(node, use)
+        else:
+            code = code_of(node.gate.forward_template(use), self.library)
+        return Spelling(node, use, code, operands, tuple([operands[at] for at, _ in code.holes]))
 
     def is_leaf(self, node: Node) -> bool:
         """An input, or a number that is written out."""
@@ -215,16 +235,6 @@ def home_of(line: Node) -> Sweep | None:
 
 def _is_of_a_loop(node: Node) -> bool:
     return node.gate in (COUNTER, ENTER, LEAVE) or bool(node.sweep and node in node.sweep.ends)
-
-
-def _spelling(node: Node, library: Library) -> Spelling:
-    use, operands = node.use, node.operands
-    if owner := _owner_of_shape(node):
-        operands = (*operands, owner)
-        whole = ShapeOf([placeholder(len(operands) - 1)])
-        use = use._replace(options=use.options | {"shape": whole})
-    code = code_of(node.gate.forward_template(use), library)
-    return Spelling(node, use, code, operands, tuple([operands[at] for at, _ in code.holes]))
 
 
 def _owner_of_shape(node: Node) -> Node | None:

@@ -137,9 +137,7 @@ def code_of(template: str, library: Library) -> Code:
                 needs.add(tree.id.partition(".")[0])
     text = ast.unparse(statement).replace(" ** ", "**").replace("'", '"')
     is_statement = not isinstance(statement, ast.Expr) or template.startswith("np.add.at(")
-    return Code(
-        text, tuple(holes), _binding(statement.value), frozenset(needs), is_statement
-    )
+    return Code(text, tuple(holes), _binding(statement.value), frozenset(needs), is_statement)
 
 
 @cache

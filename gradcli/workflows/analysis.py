@@ -1,12 +1,15 @@
 """One source at one point: its code, what the code gives, and the verdict on that."""
 
+from dataclasses import replace
 from functools import cached_property
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, GradientCheck
+from gradcli.emit.frameworks.run import FrameworkRunner
 from gradcli.emit.module import write_module
 from gradcli.emit.options import CodeOptions
 from gradcli.emit.plan import Plan
@@ -30,9 +33,16 @@ class Compiled:
         self.program, self.seed = program, seed
         self.lowered = Lowered(program.nodes, [program.output])
         draw_missing(program, self.lowered, seed)
-        self.plan = Plan(program, options or CodeOptions())
-        self.module = write_module(self.plan)
-        self.runner = Runner(self.plan, self.module)
+        options = options or CodeOptions()
+        self.plan = Plan(program, options)
+        self.module = checked = write_module(self.plan)
+        self.note = ""
+        if self.plan.operands and not find_spec(options.to):
+            title = self.plan.operands.dialect.title
+            self.note = f"{title} is not installed, so the check ran the NumPy form of this code"
+            self.plan = Plan(program, replace(options, to="numpy", style="layer"))
+            checked = write_module(self.plan)
+        self.runner = (FrameworkRunner if self.plan.operands else Runner)(self.plan, checked)
 
 
 class Analysis:
@@ -71,6 +81,8 @@ class Analysis:
             for check in checks.values():
                 check.status, check.note = "undecided", self.run.raised or self.rounding.spoiled()
         if self._wrong_value:
+            if self.plan.operands:
+                self.plan.operands.refuse_signs(self.program.nodes)
             for check in checks.values():
                 check.status, check.note = "fail", self._wrong_value
         return checks

@@ -51,7 +51,7 @@ def grad_report(
         program.upstream.value if program.upstream else None,
         *compiled.module,
         checks,
-        [*_notes(analysis), *matrices.notes],
+        [*_notes(compiled, analysis), *matrices.notes],
         lambda: closed_forms(analysis),
         _jacobians(program, matrices.checks.get("jacobian")) if options.jacobian else {},
         matrices.checks,
@@ -59,8 +59,8 @@ def grad_report(
     )
 
 
-def _notes(analysis: Analysis) -> list[str]:
-    notes = [analysis.value_note()]
+def _notes(compiled: Compiled, analysis: Analysis) -> list[str]:
+    notes = [compiled.note, analysis.value_note()]
     if analysis.program.has_backward_lines:
         notes.append("the lines after backward(...) were ignored; `gradcli check` checks them")
     return list(filter(None, notes))

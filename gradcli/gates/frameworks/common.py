@@ -42,6 +42,11 @@ def sigmoid(z):
     return np.where(z > 0, 1.0, e) / (1.0 + e)
 
 
+def not_written(name, is_asked_for):
+    if is_asked_for:
+        raise NotImplementedError(f"this code has no gradient for {name}; add it to --wrt")
+
+
 def betaln(p, q):
     return special.gammaln(p) + special.gammaln(q) - special.gammaln(p + q)
 

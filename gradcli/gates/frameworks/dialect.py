@@ -111,8 +111,7 @@ class Translator(ast.NodeTransformer):
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
         self.generic_visit(node)
-        method = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide"}
-        return self._updated(node, node.target, method[type(node.op)])
+        return self._updated(node, node.target, "add") if isinstance(node.op, ast.Add) else node
 
     def _updated(self, node: ast.Assign | ast.AugAssign, target: ast.expr, method: str) -> ast.AST:
         if self._dialect.is_eager or not isinstance(target, ast.Subscript):

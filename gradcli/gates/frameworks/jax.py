@@ -45,6 +45,31 @@ def indices(value):
     return value.astype(int)
 
 
+@jax.tree_util.register_static
+class Static(tuple):
+    """What jit must not trace, such as a size."""
+
+
+def save(cache, *inputs):
+    def kept(value):
+        return Static([value]) if isinstance(value, (int, float)) else value
+
+    dtypes = [jnp.result_type(each.value) if each.perturbed else None for each in inputs]
+    return jax.tree.map(kept, cache), Static(dtypes)
+
+
+def load(saved):
+    def is_static(value):
+        return isinstance(value, Static)
+
+    return jax.tree.map(lambda x: x[0] if is_static(x) else x, saved[0], is_leaf=is_static)
+
+
+def like_inputs(saved, *gradients):
+    pairs = zip(gradients, saved[1], strict=True)
+    return tuple(None if dtype is None else grad.astype(dtype) for grad, dtype in pairs)
+
+
 def polygamma(order, z):
     return jax.scipy.special.polygamma(int(order), z)
 

@@ -97,6 +97,38 @@ def indices(value, device):
     return value.long()
 
 
+def save(ctx, out, cache):
+    """PyTorch itself keeps the tensors, so that it sees if one is changed before backward."""
+    tensors = []
+
+    def without_tensors(value):
+        if torch.is_tensor(value):
+            tensors.append(value)
+            return functools.partial(lambda at, saved: saved[at], len(tensors) - 1)
+        return mapped(without_tensors, value)
+
+    ctx.cache = without_tensors(cache)
+    ctx.save_for_backward(*tensors)
+    return out.clone()  # the caller's to change
+
+
+def load(ctx):
+    if torch.is_grad_enabled():
+        raise NotImplementedError("this Function has no second derivative (create_graph=True)")
+    saved = ctx.saved_tensors
+
+    def with_tensors(value):
+        return value(saved) if callable(value) else mapped(with_tensors, value)
+
+    return with_tensors(ctx.cache)
+
+
+def mapped(change, value):
+    if isinstance(value, dict):
+        return {key: change(item) for key, item in value.items()}
+    return type(value)(map(change, value)) if isinstance(value, (list, tuple)) else value
+
+
 def unbroadcast(grad, shape):
     return grad.sum_to_size(shape)
 
