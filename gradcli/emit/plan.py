@@ -104,12 +104,12 @@ class Plan:
         return with_their_needs(needs, self.library)
 
     def _needs_of_frame(self, operands: Operands) -> set[str]:
-        traced = [node for node in self.program.inputs if operands.held(node) != "number"]
+        real = {node for node in self.program.inputs if node.kind == "real"}
         chosen = {
             "arrays": True,
             "expect": bool(self.checks.computed),
-            "indices": any(node.kind != "real" for node in traced),
-            "not_written": any(node not in self.derivation.gradients for node in traced),
+            "indices": any(operands.held(node) == "whole" for node in self.program.inputs),
+            "not_written": not real <= set(self.derivation.gradients),
         }
         return {*FRAMES[self.library].needs, *(name for name in chosen if chosen[name])}
 

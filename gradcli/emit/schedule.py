@@ -39,7 +39,7 @@ class Schedule:
         library: Library,
         operands: Operands | None = None,
     ) -> None:
-        """`roots` are the values that the code must hold in variables. A framework has `operands`."""
+        """`roots` are the values that the code must hold in variables."""
         self.derivation, self.library, self.operands = derivation, library, operands
         self.numbers_from = "math" if operands else library  # the module of pi and inf
         self._roots = set(roots)

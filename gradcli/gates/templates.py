@@ -12,7 +12,7 @@ import numpy as np
 from gradcli.gates import GATES, helpers
 from gradcli.gates.frameworks import DIALECTS
 from gradcli.gates.frameworks.common import PORTABLE_HELPERS
-from gradcli.gates.frameworks.dialect import Translator
+from gradcli.gates.frameworks.dialect import Respeller
 
 Library = Literal["math", "np", "torch", "jax"]
 
@@ -123,7 +123,7 @@ class _ForLibrary(ast.NodeTransformer):
 def code_of(template: str, library: Library) -> Code:
     module = _ForLibrary(library).visit(ast.parse(template))
     if library in DIALECTS:
-        module = Translator(DIALECTS[library]).visit(ast.parse(ast.unparse(module)))
+        module = Respeller(DIALECTS[library]).visit(ast.parse(ast.unparse(module)))
     statement = module.body[0]
     needs: set[str] = set()
     holes: list[tuple[int, int]] = []
@@ -146,7 +146,7 @@ def _source(name: str, library: Library) -> str:
     source, dialect = _HELPERS[library].get(name, ""), DIALECTS.get(library)
     if not dialect or name in dialect.helpers:
         return source
-    module = Translator(dialect).visit(ast.parse(source))
+    module = Respeller(dialect).visit(ast.parse(source))
     if (translated := ast.unparse(module)) == ast.unparse(ast.parse(source)):
         return source
     function = module.body[0]

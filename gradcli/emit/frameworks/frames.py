@@ -9,6 +9,7 @@ from gradcli.emit.text import indented, listed
 class Parameter(NamedTuple):
     name: str
     gradient: str  # its variable; empty if it is not wanted
+    is_real: bool
     is_number: bool  # a whole number that may decide a size
 
 
@@ -26,15 +27,15 @@ def _unwanted(parameters: Sequence[Parameter], is_asked: Callable[[int, str], st
     return [
         f'not_written("{each.name}", {is_asked(at, each.name)})'
         for at, each in enumerate(parameters)
-        if not each.gradient and not each.is_number
+        if each.is_real and not each.gradient
     ]
 
 
 def _function(parameters: Sequence[Parameter]) -> list[str]:
     names = [each.name for each in parameters]
     forward = [
-        *listed("out, cache = forward", names, brackets=True),
-        "return save(ctx, out, cache)",
+        *listed("primal, cache = forward", names, brackets=True),
+        "return save(ctx, primal, cache)",
     ]
     backward = [
         *_unwanted(parameters, lambda at, name: f"ctx.needs_input_grad[{at}]"),
@@ -60,8 +61,8 @@ def _custom_vjp(parameters: Sequence[Parameter]) -> list[str]:
     values = [each.name if each.is_number else f"{each.name}.value" for each in parameters]
     forward = [
         *_unwanted(parameters, lambda at, name: f"{name}.perturbed"),
-        *listed("out, cache = forward", values, brackets=True),
-        *listed("return out, save", ["cache", *(each.name for each in traced)], brackets=True),
+        *listed("primal, cache = forward", values, brackets=True),
+        *listed("return primal, save", ["cache", *(each.name for each in traced)], brackets=True),
     ]
     backward = [
         "if isinstance(dout, jax.custom_derivatives.SymbolicZero):",
@@ -86,7 +87,7 @@ def _custom_vjp(parameters: Sequence[Parameter]) -> list[str]:
     ]
 
 
-_WORDS = ("forward", "backward", "not_written", "indices", "int", "math", "dtype")
+_WORDS = ("forward", "backward", "not_written", "indices", "int", "math", "dtype", "primal")
 FRAMES = {
     "torch": Frame(_function, frozenset({"torch", "save", "load"}), (*_WORDS, "ctx", "device")),
     "jax": Frame(

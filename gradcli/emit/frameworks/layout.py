@@ -21,7 +21,10 @@ class FrameworkLayout(Layout):
         gradients = {node: self.names[total] for node, total in plan.derivation.gradients.items()}
         by_name = {
             node: Parameter(
-                self.names[node], gradients.get(node, ""), self._operands.held(node) == "number"
+                self.names[node],
+                gradients.get(node, ""),
+                node.kind == "real",
+                self._operands.held(node) == "number",
             )
             for node in plan.program.inputs
         }

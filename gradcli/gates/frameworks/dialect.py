@@ -51,7 +51,7 @@ def _parsed(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 
 
-class Translator(ast.NodeTransformer):
+class Respeller(ast.NodeTransformer):
     def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
 

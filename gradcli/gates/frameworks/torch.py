@@ -101,13 +101,13 @@ def save(ctx, out, cache):
     """PyTorch itself keeps the tensors, so that it sees if one is changed before backward."""
     tensors = []
 
-    def without_tensors(value):
-        if torch.is_tensor(value):
-            tensors.append(value)
-            return functools.partial(lambda at, saved: saved[at], len(tensors) - 1)
-        return mapped(without_tensors, value)
+    def without_tensor(value):
+        if not torch.is_tensor(value):
+            return value
+        tensors.append(value)
+        return ...
 
-    ctx.cache = without_tensors(cache)
+    ctx.cache = mapped(without_tensor, cache)
     ctx.save_for_backward(*tensors)
     return out.clone()  # the caller's to change
 
@@ -115,18 +115,16 @@ def save(ctx, out, cache):
 def load(ctx):
     if torch.is_grad_enabled():
         raise NotImplementedError("this Function has no second derivative (create_graph=True)")
-    saved = ctx.saved_tensors
-
-    def with_tensors(value):
-        return value(saved) if callable(value) else mapped(with_tensors, value)
-
-    return with_tensors(ctx.cache)
+    tensors = iter(ctx.saved_tensors)
+    return mapped(lambda value: next(tensors) if value is ... else value, ctx.cache)
 
 
 def mapped(change, value):
     if isinstance(value, dict):
-        return {key: change(item) for key, item in value.items()}
-    return type(value)(map(change, value)) if isinstance(value, (list, tuple)) else value
+        return {key: mapped(change, item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [mapped(change, item) for item in value]
+    return change(value)
 
 
 def unbroadcast(grad, shape):
