@@ -117,7 +117,7 @@ def _put_backward(use: Use, position: int) -> str | None:
 def _index_batched(use: Use, _: Sequence[bool]) -> Changed | None:
     index = use.options["index"]
     picking = [at for at, part in enumerate(index) if isinstance(part, int | Slot)]
-    if _is_gather(index) and picking[-1] - picking[0] >= len(picking):
+    if is_gather(index) and picking[-1] - picking[0] >= len(picking):
         return None  # NumPy would move the gathered axes ahead of the directions
     return Changed({"index": (slice(None), *index)})
 
