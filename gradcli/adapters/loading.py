@@ -10,7 +10,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from gradcli.adapters.conventions import Named, is_object, target_for
+from gradcli.adapters.conventions import is_object, target_for
+from gradcli.adapters.conventions.records import Named
 from gradcli.adapters.targets import Target, user_code
 from gradcli.core.errors import GradError
 
@@ -20,10 +21,14 @@ def load_target(
     grad_name: str | None = None,
     backward_name: str | None = None,
     values: Mapping[str, Any] | None = None,
+    *,
+    order: int | None = None,
+    **companions: str | None,
 ) -> Target:
     """Import a target and tell its convention. Raises `GradError` if that cannot be done.
 
     A class's constructor takes the `values` that it names; `Request` passes over those.
+    `companions` name further functions, by their field of `Named`.
     """
     where, _, name = spec.rpartition(":")
     if not where or not name:
@@ -38,7 +43,8 @@ def load_target(
         backward_name = backward_name or partner
     grad = _look_up(module, grad_name, where) if grad_name else None
     backward = _look_up(module, backward_name, where) if backward_name else None
-    target = target_for(Named(found, grad, backward, values or {}))
+    others = {field: _look_up(module, text, where) for field, text in companions.items() if text}
+    target = target_for(Named(found, grad, backward, values or {}, order=order or 1, **others))
     return replace(target, name=spec)
 
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
@@ -46,6 +46,18 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
     help="The gradient: a Python target's function, or a formula's derivative.",
 )
 @click.option("--backward", metavar="NAME", help="The target's backward(dout, cache).")
+@click.option("--loss", metavar="NAME", help="The cost that follows the target's forward pass.")
+@click.option("--hess", metavar="NAME", help="Also check this Hessian, hess(x).")
+@click.option("--hessp", metavar="NAME", help="Also check this product, hessp(x, p).")
+@click.option(
+    "--order", type=click.IntRange(1, 2), metavar="2", help="Also check the double backward pass."
+)
+@click.option(
+    "--dtype",
+    metavar="NAME",
+    help="Run the target in float64, float32, float16 or bfloat16.",
+)
+@click.option("--against", metavar="TARGET", help="Compare with this reference function.")
 @click.option(
     "--points",
     type=click.IntRange(min=0),
@@ -58,11 +70,9 @@ Exit status: 0 pass, 1 fail, 2 error, 3 undecided.
 def check(
     targets: tuple[str, ...],
     point: Point,
-    grad: str | None,
-    backward: str | None,
-    points: int,
     output_format: str,
     junit: str | None,
+    **options: Any,
 ) -> None:
     """Check hand-written gradients, and find the first wrong line.
 
@@ -87,7 +97,7 @@ def check(
         )
     source_of = click.get_current_context().get_parameter_source
     typed = [name for name in ("seed", "points") if source_of(name) is not ParameterSource.DEFAULT]
-    jobs = find_jobs(targets, Job("", point, grad, backward, points), typed)
+    jobs = find_jobs(targets, Job("", point, **options), typed)
     reports = _run(jobs)
 
     from gradcli.core.report import EXIT_CODES, overall

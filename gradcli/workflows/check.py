@@ -138,7 +138,16 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
         point = replace(job.point, seed=seed)
         values = _python_values(point, loaded)
         values, shapes = with_containers(values, point)
-        target = target or load_target(job.target, job.grad, job.backward, values)
+        target = target or load_target(
+            job.target,
+            job.grad,
+            job.backward,
+            values,
+            order=job.order,
+            loss=job.loss,
+            hess=job.hess,
+            hessp=job.hessp,
+        )
         subject, report = check_at_points(target, values, shapes, point.wrt, seed, progress)
         outcomes.append((_diagnosed(subject, report), replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):

@@ -31,7 +31,15 @@ _SETTINGS: dict[str, tuple[type | tuple[type, ...], str]] = {
     "points": (int, "a whole number, 0 or more"),
     "grad": (str, "a string"),
     "backward": (str, "a string"),
+    "loss": (str, "a string"),
+    "hess": (str, "a string"),
+    "hessp": (str, "a string"),
+    "against": (str, "a string"),
+    "dtype": (str, "a string"),
+    "order": (int, "1 or 2"),
 }
+_FUNCTION_OPTIONS = ("grad", "backward", "loss", "hess", "hessp", "against")
+_PLAIN_OPTIONS = ("dtype", "order")
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,18 @@ class Job:
     backward: str | None = None
     points: int = 0
     answer: str | None = None  # the gradient as a formula; the target is then one, or its file
+    loss: str | None = None
+    hess: str | None = None
+    hessp: str | None = None
+    against: str | None = None
+    dtype: str | None = None
+    order: int | None = None
+
+    @property
+    def python_options(self) -> dict[str, Any]:
+        """The options given that only a Python target takes."""
+        names = (name for name in (*_FUNCTION_OPTIONS, *_PLAIN_OPTIONS) if name != "grad")
+        return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     @property
     def is_python(self) -> bool:
@@ -58,7 +78,7 @@ class Job:
         point = self.point
         options = [
             ("--grad", self.answer or self.grad),
-            ("--backward", self.backward),
+            *((f"--{name}", value) for name, value in self.python_options.items()),
             *(("--at", f"{name}={text}") for name, text in point.values.items()),
             *(("--shape", f"{k}={'x'.join(map(str, shape))}") for k, shape in point.shapes.items()),
             *(("--data", path) for path in point.data),
@@ -117,9 +137,9 @@ def _overridden(job: Job, options: Job, typed: Collection[str]) -> Job:
         given.seed if "seed" in typed else own.seed,
         own.data + given.data,
     )
-    grad, backward = options.grad or job.grad, options.backward or job.backward
     points = options.points if "points" in typed else job.points
-    return Job(job.target, point, grad, backward, points, job.answer)
+    grad = options.grad or job.grad
+    return replace(job, point=point, grad=grad, points=points, **options.python_options)
 
 
 def _configured_jobs() -> list[Job]:
@@ -174,11 +194,12 @@ def _job(entry: object, defaults: dict[str, Any], folder: Path, where: str) -> J
         settings.get("seed", 0),
         tuple(str(folder / path) for path in _listed(settings, "data")),
     )
-    grad, backward = (_from(folder, settings.get(key, "")) or None for key in ("grad", "backward"))
+    named = {key: _from(folder, settings[key]) for key in _FUNCTION_OPTIONS if settings.get(key)}
+    options: dict[str, Any] = named | {key: settings.get(key) for key in _PLAIN_OPTIONS}
     target = settings["target"]
     target = _from(folder, target) if ":" in target else str(folder / target)
     answer = own.get("grad") if target.endswith(".grad") else None
-    return Job(target, point, grad, backward, settings.get("points", 0), answer)
+    return Job(target, point, points=settings.get("points", 0), answer=answer, **options)
 
 
 def _listed(settings: dict[str, Any], key: str) -> list[str]:

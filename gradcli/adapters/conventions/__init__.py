@@ -4,37 +4,23 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from gradcli.adapters.conventions.frameworks import FRAMEWORK_CONVENTIONS
 from gradcli.adapters.conventions.functions import function_target
 from gradcli.adapters.conventions.layers import layer_target, object_target
-from gradcli.adapters.conventions.pytorch import is_torch_function, torch_target
+from gradcli.adapters.conventions.records import Convention, Named
 from gradcli.adapters.targets import Target
-
-
-class Named(NamedTuple):
-    """What the user pointed at."""
-
-    code: Any
-    grad: Any = None
-    backward: Any = None
-    values: Mapping[str, Any] = {}  # from which a constructor takes its own
-
-
-class Convention(NamedTuple):
-    applies: Callable[[Named], bool]
-    adapt: Callable[[Named], Target]
 
 
 def is_object(code: Any) -> bool:
     return inspect.isclass(code) or hasattr(code, "forward")
 
 
-_TORCH = Convention(lambda it: is_torch_function(it.code), lambda it: torch_target(it.code))
 _OBJECT = Convention(lambda it: is_object(it.code), lambda it: object_target(it.code, it.values))
 
 CONVENTIONS = (
     Convention(lambda it: it.grad is not None, lambda it: function_target(it.code, it.grad)),
     Convention(lambda it: it.backward is not None, lambda it: layer_target(it.code, it.backward)),
-    _TORCH,
+    *FRAMEWORK_CONVENTIONS,
     _OBJECT,
     Convention(lambda it: callable(it.code), lambda it: function_target(it.code)),
 )
@@ -47,4 +33,4 @@ def target_for(named: Named, conventions: Sequence[Convention] = CONVENTIONS) ->
 
 def class_target(layer: Any) -> Target:
     """A class or an object with `forward` and `backward`, or a torch.autograd.Function."""
-    return target_for(Named(layer), (_TORCH, _OBJECT))
+    return target_for(Named(layer), (*FRAMEWORK_CONVENTIONS, _OBJECT))
