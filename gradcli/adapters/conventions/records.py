@@ -17,6 +17,8 @@ class Named(NamedTuple):
     hess: Any = None
     hessp: Any = None
     order: int = 1
+    owner: Any = None  # the class or object, where `code` was named as its method
+    shapes: Mapping[str, tuple[int, ...]] = {}  # of the arrays to draw for a constructor
 
 
 class Convention(NamedTuple):
