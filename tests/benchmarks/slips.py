@@ -8,6 +8,7 @@ import ast
 import copy
 import random
 import re
+import runpy
 import tempfile
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 from gradcli import differentiate
-from gradcli.core.point import Point
+from gradcli.core.point import Point, parse_shape
 from gradcli.workflows.check import check_job
 from gradcli.workflows.jobs import Job
 
@@ -130,7 +131,7 @@ def backward_lines(text, names):
         if isinstance(node, ast.FunctionDef):
             span = range(node.lineno + 1, node.end_lineno + 1)
             marks = (n for n in span if lines[n - 1].strip() == "# backward")
-            start = node.lineno if node.name.endswith("backward") else next(marks, span[-1])
+            start = node.lineno if "backward" in node.name else next(marks, span[-1])
             found += [n for n in span if n > start]
     return found
 
@@ -145,6 +146,24 @@ def free_hand():
     for name, shapes in LAYER_SHAPES.items():
         helpers = ("affine_backward", "tanh_backward") if name == "stack_forward" else ()
         yield python_original(name, text, name, Point(shapes=shapes), helpers)
+
+
+def listed_passes(module):
+    """The passes of a module's PASSES. Each must pass as it stands, or its slips say nothing."""
+    file = HERE / f"{module}.py"
+    text = file.read_text()
+    for name, (options, *helpers) in runpy.run_path(str(file))["PASSES"].items():
+        flags = dict(re.findall(r"--(\w+) (\S+)", options))
+        sizes = (each.split("=") for each in flags["shape"].split(","))
+        wrt = tuple(flags["wrt"].split(",")) if "wrt" in flags else None
+        point = Point(shapes={key: parse_shape(key, size) for key, size in sizes}, wrt=wrt)
+        original = python_original(name, text, name, point, helpers)
+        original.job = replace(original.job, loss=flags.get("loss"))
+        report = check_job(replace(original.job, target=f"{file}:{name}"))
+        if report.status == "pass":
+            yield original
+        else:
+            print(f"  {name} is right, but its check gives {report.status}: {report.problem}")
 
 
 def sample_layer():
@@ -199,6 +218,8 @@ GROUPS = {
     "python": samples_in_python,
     "layer": sample_layer,
     "free-hand": free_hand,
+    "models": partial(listed_passes, "slips_models"),
+    "held-out": partial(listed_passes, "slips_held_out"),
 }
 
 
