@@ -15,6 +15,8 @@ def is_convention(
     """Whether a waypoint that differs from its truth should pass the blame on to later lines."""
     if waypoint.is_result:
         return False
+    if waypoint.history[-1].allocates:
+        return True
     starts_a_sum = not waypoint.value.any() and (waypoint.is_continued or len(waypoint.truths) > 1)
     if not waypoint.sources and (starts_a_sum or _is_local_derivative(waypoint)):
         return True

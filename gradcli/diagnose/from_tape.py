@@ -13,11 +13,13 @@ from gradcli.diagnose.blame import Diagnosis, blame
 from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
 from gradcli.diagnose.nudged_truth import MeasuredTruth, Nudge
+from gradcli.diagnose.recognise import Fingerprint, Recogniser
 from gradcli.diagnose.tape import Event, Moment, PythonTape
 from gradcli.diagnose.truth import VariableTruth
 from gradcli.diagnose.waypoints import BackwardLine
 
 ROUNDS = 4  # a slip in a loop shows in the first rounds, whichever way the loop runs
+RECOGNITION_WORK = 60_000  # nudges, times the values that each run passes
 
 
 class WrongResult(NamedTuple):
@@ -49,7 +51,7 @@ def trace(
             if (origin := _origin(result, assignments))
         }
         sizes = axis_sizes(event.value.shape for event in forward.events)
-        return blame(assignments, wrong, sizes)
+        return blame(assignments, wrong, sizes, forward.recogniser().is_gradient)
 
 
 class _Forward:
@@ -58,7 +60,7 @@ class _Forward:
     def __init__(self, tape: PythonTape, output: Callable[[], float]) -> None:
         self._tape = tape
         self._output = output
-        self.events = [e for e in tape.record(output) if e.name and e.value.dtype.kind == "f"]
+        self.events = [e for e in tape.record(output) if e.value.dtype.kind == "f"]
         self._names = {bare_name(event.name) for event in self.events}
         self._unnudged = self._run((), np.zeros(()))
         self._first_at_tap = {e.moment[0]: e for e in reversed(self.events) if e.moment}
@@ -92,6 +94,20 @@ class _Forward:
 
     def _uses(self, event: Event) -> list[tuple[Nudge, int]]:
         return [(partial(self._run, [moment]), line) for moment, line in event.uses]
+
+    def recogniser(self) -> Recogniser:
+        """A backward pass begins with the last values, so those are the first to be measured."""
+        fingerprints = [
+            Fingerprint(event.value, self._nudge(event), [use for use, _ in self._uses(event)])
+            for event in reversed(self.events)
+            if event.value.size and self._is_worth_measuring(event)
+        ]
+        return Recogniser(fingerprints, RECOGNITION_WORK // max(len(self.events), 1))
+
+    def _is_worth_measuring(self, event: Event) -> bool:
+        if event.moment is None:
+            return bool(event.uses)
+        return event.moment[1] >= 0 and self.feeds_output(event.moment[0])
 
     def uses_of_input(self, value: Array) -> list[tuple[Nudge, int]]:
         holders = [event for event in self.events if np.array_equal(event.value, value)]
@@ -141,6 +157,8 @@ class _Forward:
         found: dict[str, list[Event]] = {}
         backward_began = False
         for event in self.events:
+            if not event.name or _is_kept_copy(event):
+                continue
             tap, passes = event.moment or (None, 0)
             if tap is not None and event.tap.kind != "parameter":
                 may_be_backward = backward_began or variable_of(event.name, self._names)
@@ -151,6 +169,14 @@ class _Forward:
             if event.name not in filled and passes >= 0 and event.value.size and not is_midway:
                 found.setdefault(bare_name(event.name), []).append(event)
         return found
+
+
+def _is_kept_copy(event: Event) -> bool:
+    """`self.h = h` keeps a value for the backward pass, and makes no second variable."""
+    source = _handed_from(event)
+    if source is None or event.uses or event.tap.kind != "assignment":
+        return False
+    return source.name != event.name and bare_name(source.name) == bare_name(event.name)
 
 
 def _depends_on(later: Event, earlier: Event) -> bool:
@@ -181,6 +207,7 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[BackwardLin
             is_given=tap.kind == "parameter",
             is_piece=event.is_piece,
             shared_with=event.shared_with,
+            is_forward=tap.kind != "parameter" and forward.feeds_output(event.moment[0]),
         )
         if inputs := forward.inputs_behind(event):
             origin = made[maker := _maker(event)]

@@ -50,6 +50,7 @@ class Event:
     is_piece: bool = False  # a store into some entries of an array
     shared_with: str = ""  # the name under which its array was changed
     layer: int | None = None  # the object whose method is running, numbered in order of first use
+    writes_seen: int = 0  # how many of the writes through views its value includes
 
 
 def numbers_in(value: Any) -> Array | None:
@@ -60,6 +61,10 @@ def numbers_in(value: Any) -> Array | None:
         array = np.asarray(value)
         return array if array.dtype.kind in "fi" else None
     return None
+
+
+def _owner(array: Array) -> object:
+    return array if array.base is None else array.base
 
 
 def _nudged(value: Any, offset: Array) -> Any:
@@ -78,6 +83,7 @@ class PythonTape:
         self.events: list[Event] | None = None  # a list while recording
         self.by_place: dict[tuple[Hashable, str], Event] = {}
         self.by_identity: dict[int, Event] = {}
+        self.view_writes: dict[int, list[Event]] = {}  # by the array that owns the memory
         self._layers: dict[int, tuple[int, object]] = {}  # kept, so that identities stay unique
         self._nudges: dict[Moment, Array] = {}
         self._passes: Counter[int] = Counter()
@@ -92,7 +98,7 @@ class PythonTape:
                 run()
         finally:
             self.events, self.by_place, self.by_identity = None, {}, {}
-            self._layers = {}
+            self._layers, self.view_writes = {}, {}
         return events
 
     @contextmanager
@@ -127,6 +133,11 @@ class PythonTape:
             raise TooLong
         self.events.append(event)
         self.by_place[event.scope, event.name] = event
+        if isinstance(event.holder, np.ndarray):
+            writes = self.view_writes.setdefault(id(_owner(event.holder)), [])
+            if event.holder.base is not None and (event.tap.kind == "update" or event.is_piece):
+                writes.append(event)
+            event.writes_seen = len(writes)
         known = self.by_identity.get(id(event.holder))
         # A block that returns what a layer inside it made has made that its own result.
         is_adopted = known and event.tap.is_returned and known.layer != event.layer
@@ -210,10 +221,13 @@ class TappedCall:
         if event is not None and event.holder is value:
             return self._up_to_date(event)
         # Small whole numbers are shared by the whole program, so their identity says nothing.
-        return None if isinstance(value, int) else self._tape.by_identity.get(id(value))
+        event = None if isinstance(value, int) else self._tape.by_identity.get(id(value))
+        return event and (self._written_through_view(event) or event)
 
     def _up_to_date(self, event: Event) -> Event:
         """After `dx = dz` and `dx += ...`, that second line has assigned to dz as well."""
+        if through_view := self._written_through_view(event):
+            return through_view
         last = self._tape.by_identity.get(id(event.holder), event)
         in_place = last.tap.kind == "update" or last.is_piece
         if not in_place or np.array_equal(last.value, event.value, equal_nan=True):
@@ -222,27 +236,47 @@ class TappedCall:
         changed.shared_with = last.shared_with or last.name
         return self._tape.add(changed)
 
+    def _written_through_view(self, event: Event) -> Event | None:
+        """After `row = dx[t]` and `row += ...`, that second line has stored into dx."""
+        array = event.holder
+        if not isinstance(array, np.ndarray):
+            return None
+        writes = self._tape.view_writes.get(id(_owner(array)), [])
+        unseen = [each for each in writes[event.writes_seen :] if each.holder is not array]
+        event.writes_seen = len(writes)
+        if not unseen or np.array_equal(event.value, array, equal_nan=True):
+            return None
+        reads = [*unseen[-1].reads, *unseen[:-1], event]
+        stored = replace(unseen[-1], scope=event.scope, name=event.name, holder=array, reads=reads)
+        stored.value, stored.uses, stored.is_piece = array.copy(), [], True
+        return self._tape.add(stored)
+
     def _changed(self, moment: Moment, name: str, array: Any) -> None:
         before = self._find(name, array)
         scope, name = (self, name) if before is None else (before.scope, before.name)
         reads = self._reads if before is None else [*self._reads, before]
-        if event := self._assigned(moment, scope, name, array, reads):
-            event.reads, event.is_piece = list(reads), True
+        self._assigned(moment, scope, name, array, reads, is_piece=True)
 
     def _assigned(
-        self, moment: Moment, scope: Hashable, name: str, value: Any, reads: list[Event]
-    ) -> Event | None:
+        self,
+        moment: Moment,
+        scope: Hashable,
+        name: str,
+        value: Any,
+        reads: list[Event],
+        is_piece: bool = False,
+    ) -> None:
         if self._tape.events is None or (numbers := numbers_in(value)) is None:
-            return None
+            return
         tap = self._tape.taps[moment[0]]
-        if tap.kind == "update":
+        if tap.kind == "update" and not is_piece:
             before = self._tape.by_place.get((scope, name))
             reads = reads if before is None else [*reads, before]
-        elif source := self._find("", value):
+        elif not is_piece and (source := self._find("", value)):
             # The value is only handed on: by a helper that just ran, by a name, or by the caller.
             named = [event for event in reads if event.holder is value]
             is_fresh = source in self._tape.events[self._began :]
             reads = named[-1:] if named and not is_fresh else [source]
         event = Event(tap, moment, scope, name, value, numbers.copy(), list(reads))
-        event.layer = self._layer
-        return self._tape.add(event)
+        event.layer, event.is_piece = self._layer, is_piece
+        self._tape.add(event)

@@ -9,6 +9,8 @@ from gradcli.core.report import Array
 from gradcli.diagnose.hints import is_near
 from gradcli.diagnose.truth import Projection, VariableTruth
 
+_ZEROS = r"zeros|\.fill\(|=\s*0\.?0?\s*($|[,;#])"
+
 
 @dataclass(eq=False)
 class BackwardLine:
@@ -27,6 +29,17 @@ class BackwardLine:
     is_given: bool = False  # a parameter, such as the upstream gradient
     is_piece: bool = False  # a store into some entries
     shared_with: str = ""  # the name that the statement meant to change, if it is another
+    is_forward: bool = False  # its value goes into the output
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.file, self.line
+
+    @property
+    def allocates(self) -> bool:
+        """Whether it only makes room for a gradient, which later lines fill."""
+        is_empty = re.search(r"\bempty(_like)?\(", self.text) is not None
+        return is_empty or (not self.value.any() and re.search(_ZEROS, self.text) is not None)
 
     @property
     def scales(self) -> bool:
