@@ -16,11 +16,15 @@ def _is_in(frame: FrameType, modules: tuple[str, ...]) -> bool:
     return str(frame.f_globals.get("__name__", "")).startswith(modules)
 
 
+def is_users(frame: FrameType) -> bool:
+    return not _is_in(frame, _LIBRARIES)
+
+
 def users_frames(error: BaseException | None) -> list[TracebackType]:
     """Where each of the user's frames stood when it was raised, the outermost first."""
     found, entry = [], error.__traceback__ if error else None
     while entry:
-        if not _is_in(entry.tb_frame, _LIBRARIES):
+        if is_users(entry.tb_frame):
             found.append(entry)
         entry = entry.tb_next
     return found

@@ -15,20 +15,18 @@ from gradcli.adapters.conversions import (
     draw_upstream,
     gradient_at,
     real_outputs,
-    same,
-    upstream_like,
 )
 from gradcli.adapters.parameters.arguments import Wrt
 from gradcli.adapters.parameters.held import HELD
 from gradcli.adapters.parameters.omissions import Omission
 from gradcli.adapters.passes import Passes
 from gradcli.adapters.selection import Selection
-from gradcli.adapters.targets import Arguments, Target, user_code
+from gradcli.adapters.targets import Arguments, Target
+from gradcli.adapters.writes import Write, first_write
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array
 from gradcli.core.trees import (
     Path,
-    copied,
     kind,
     laid_out_like,
     leaves,
@@ -152,24 +150,10 @@ class Subject:
         outputs = real_outputs(output, self.target)
         return outputs if all(np.isfinite(each).all() for each in outputs) else None
 
-    def changed_argument(self) -> str:
-        """The name of an argument that the code changes in place, or an empty string."""
-        before, upstream = self._arguments_at(None), self.upstream
-        arguments = copied(before)
-        arrays = dict(leaves(arguments))
-        with user_code(self.target.name):
-            run = self.target.run(arguments, self._passes.constants)
-            douts = upstream_like(run.output, upstream)
-            kept = copied(douts)
-            run.pull(douts)
-        # Rebinding a setting, as batch normalisation does with its running means, harms nothing.
-        now = dict(leaves(arguments))
-        arrays |= {path: now.get(path) for path in self._selection.paths.values()}
-        for path, value in leaves(before):
-            if kind(value) != "O" and path not in run.overwritten and not same(value, arrays[path]):
-                return path_name(path)
-        pairs = zip(leaves(kept), leaves(douts), strict=True)
-        return "" if all(same(a, b) for (_, a), (_, b) in pairs) else "the upstream gradient"
+    def first_write(self) -> Write | None:
+        """An argument or upstream gradient that the code changes in place, if there is one."""
+        checked = set(self._selection.paths.values())
+        return first_write(self._passes, self._arguments_at(None), checked, self.upstream)
 
     @cached_property
     def _passes(self) -> Passes:

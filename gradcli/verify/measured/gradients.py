@@ -14,7 +14,7 @@ from gradcli.core.errors import GradError
 from gradcli.core.report import Array, GradientCheck, TargetReport
 from gradcli.verify.measured.directions import DirectionSearch, shared_wrongly
 from gradcli.verify.measured.probes import Probe
-from gradcli.verify.measured.review import review
+from gradcli.verify.measured.review import report_write, review
 from gradcli.verify.measured.rulings import Ruling, SlopeJudge
 from gradcli.verify.measured.sites import Site
 from gradcli.verify.measured.small_outputs import with_small_outputs
@@ -36,8 +36,10 @@ def check_subject(
     code = getattr(inspect.unwrap(subject.target.backward), "__code__", None)
     if code:
         report.file, report.line = code.co_filename, code.co_firstlineno
+    write = None
     try:
         with np.errstate(all="ignore"):
+            write = subject.first_write()
             judge = SlopeJudge(_trustworthy_site(subject))
             report.unchecked = subject.unchecked
             done, total = 0, sum(value.size for value in subject.inputs.values())
@@ -57,6 +59,8 @@ def check_subject(
     except GradError as error:
         report.problem = error.message
         report.file, report.line = error.raised_at or (report.file, report.line)
+    if write:
+        report_write(write, report)
     return report
 
 
@@ -64,8 +68,6 @@ def _trustworthy_site(subject: Subject) -> Site:
     """The subject at its point, if it behaves as a function there."""
     forward = name_of(subject.target.forward)
     site = Site(subject, subject.inputs)
-    if changed := subject.changed_argument():
-        raise GradError(f"{subject.target.name} changes its arguments: it writes to {changed}")
     if not site.centre.size or not any(value.size for value in site.point.values()):
         raise GradError(f"there is nothing to check: the inputs or outputs of {forward} are empty")
     if not np.isfinite(site.centre).all():

@@ -1,5 +1,6 @@
 """What measuring the returned gradients at one point cannot show."""
 
+import linecache
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -10,14 +11,22 @@ import numpy as np
 from gradcli.adapters.conversions import scattered
 from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import TargetRaised
+from gradcli.adapters.writes import UPSTREAM, Write
 from gradcli.core.arrays import largest_finite
 from gradcli.core.errors import GradError
-from gradcli.core.report import Array, TargetReport
+from gradcli.core.report import Array, TargetReport, WrongLine
+from gradcli.core.trees import kind
 from gradcli.verify.measured.summing import refuse_blind_sum
 
 Gradients = Mapping[str, Array]
 
 _GROSS = 1e-3  # another way of calling may round differently, but a slip in it is never small
+_BESIDE_A_WRITE = {
+    "pass": "apart from that, the gradient is right",
+    "fail": "the gradient is wrong too, perhaps for that reason",
+    "undecided": "the gradient could not be decided",
+    "error": "there is no gradient to check",
+}
 
 
 def review(subject: Subject, report: TargetReport) -> None:
@@ -33,6 +42,25 @@ def review(subject: Subject, report: TargetReport) -> None:
     _judge_omissions(subject, report)
     if report.status != "fail":
         _compare_other_calls(subject, report)
+
+
+def report_write(write: Write, report: TargetReport) -> None:
+    """A write is an error whatever the gradient is, and may be the cause of any other error."""
+    problem = f"{report.target} changes its arguments: it writes to {write.name}"
+    if write.place:
+        file, line = write.place
+        problem += f" ({file}, line {line})"
+        text = linecache.getline(file, line).strip()
+        if text and kind(write.after) in "fib":
+            report.file, report.line = write.place
+            name = "dout" if write.name == UPSTREAM else write.name
+            after, before = np.asarray(write.after, float), np.asarray(write.before, float)
+            report.wrong_line = WrongLine(file, line, text, name, after, before)
+    if report.problem:
+        report.checks.clear()
+    else:
+        problem += f"; {_BESIDE_A_WRITE[report.status]}"
+    report.problem = problem
 
 
 def _judge_omissions(subject: Subject, report: TargetReport) -> None:

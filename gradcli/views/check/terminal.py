@@ -54,7 +54,7 @@ def _parts(report: TargetReport) -> Iterator[RenderableType]:
     yield _title(report)
     if report.problem:
         yield Text(one_line(report.problem))
-    elif report.checks:
+    if report.checks and (report.wrong_line or not report.problem):
         yield CheckTable(report.checks)
     yield from _remarks(report)
     if wrong := report.wrong_line:
