@@ -16,9 +16,9 @@ _VALUE = re.compile(
     r"(\w*_)?(loss|losses|cost|val|value|obj|objective|nll|energy|err|error)|[fjl]|fx", re.I
 )
 _GRADIENT = re.compile(r"(\w*_)?(grads?|gradients?)(_\w*)?", re.I)
-_HESSIAN = re.compile(r"(\w*_)?hess(ians?)?(_\w*)?", re.I)
+HESSIAN = re.compile(r"(\w*_)?hess(ians?)?(_\w*)?", re.I)
 _ASIDE = re.compile(r"acc|accuracy|aux|cache|info|logits|metrics?|preds?|probs|scores|stats", re.I)
-_PREDICTIONS = {"y_pred", "preds", "predt"}  # as boosting libraries call them
+PREDICTIONS = {"y_pred", "preds", "predt"}  # as boosting libraries call them
 
 
 class Roles(NamedTuple):
@@ -90,19 +90,19 @@ class ResultReader:
     def _refuse_hessian(self, result: Sequence[Any], names: Sequence[str]) -> None:
         """A Hessian is the slope of a wrong gradient as well as of the right one."""
         is_pair = len(result) == 2 and not self._is(_VALUE, names[0])
-        is_objective = bool(_PREDICTIONS.intersection(self._inputs)) and not _is_scalar(result[0])
-        has_hessian = any(self._is(_HESSIAN, name) for name in names)
+        is_objective = bool(PREDICTIONS.intersection(self._inputs)) and not _is_scalar(result[0])
+        has_hessian = any(self._is(HESSIAN, name) for name in names)
         looks_so = has_hessian or names == ["g", "h"] or is_objective
         if is_pair and looks_so and not self._is_gradient(names[1], result[1]):
             raise GradError(
                 f"{self._name} seems to return (gradient, Hessian), with no value to compare the "
-                "gradient with; check the loss, and name a function that returns the gradient with "
+                "gradient with; check the loss, and name this function with "
                 "--grad. If the first result is the value, return it in a variable called loss"
             )
         if has_hessian:
             raise GradError(
-                f"{self._name} returns a Hessian, which cannot be checked; "
-                "check a function that returns (value, gradients) alone"
+                f"{self._name} returns a Hessian among its results; return (value, grad, hess) in "
+                "that order, or name a function that returns the Hessian alone with --hess"
             )
 
     def _ask(self, reading: str) -> str:

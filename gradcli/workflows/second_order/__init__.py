@@ -1,0 +1,1 @@
+"""Hand-written Hessians and Jacobians: their verdicts, and their wrong entries."""
