@@ -178,7 +178,7 @@ def conv_forward(x, w, b):
 
 
 def conv_backward(dout, cache):
-    x, w, b = cache
+    x, w, _ = cache
     F, K = w.shape
     dx, dw = np.zeros_like(x), np.zeros_like(w)
     db = np.sum(dout, axis=(0, 2))

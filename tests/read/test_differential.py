@@ -41,6 +41,8 @@ def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count, wr
         ("numpy", "h = numpy.vecdot(x > -9, y > -9)"),
         ("numpy", "h = numpy.float64(y); y += 1"),
         ("torch", "h = w; w @= M"),
+        ("torch", "h = not a; k = h; k += 1"),
+        ("torch", "h = torch.tensor([2, 0]).new_ones(4); h[0] = b"),
         ("torch", "h = 2**-torch.arange(3)"),
         ("torch", "h = torch.nn.functional.hardtanh(torch.arange(1, 4), max_val=b)"),
     ],

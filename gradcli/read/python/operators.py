@@ -190,6 +190,8 @@ def unary(heap: Heap, op: ast.AST, operand: Any) -> Any:
         _refuse_bits(ops, operand)
     if isinstance(op, ast.Not | ast.Invert):
         node = ops.apply("logical_not", node)
+        if isinstance(op, ast.Not) and not node.shape:
+            return new_cell(node)  # Python's own bool, which += does not change in place
     elif isinstance(op, ast.USub):
         is_number = node.gate is CONSTANT and not node.options["symbol"]
         node = ops.node(-node.value) if is_number else ops.apply("negative", node)
