@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.core.precisions import BFLOAT16
 from gradcli.core.report import Array
 
 Path = tuple[Any, ...]
@@ -129,10 +130,19 @@ def kind(leaf: Any) -> str:
 
 def plain(leaf: Any) -> Any:
     """A PyTorch or JAX array as a NumPy one, and anything else as it is."""
+    is_bfloat16 = hasattr(leaf, "__dlpack__") and _is_bfloat16(leaf)
     if hasattr(leaf, "detach"):
-        return leaf.detach().cpu().numpy()
+        tensor = leaf.detach().cpu()
+        return tensor.float().numpy().view(BFLOAT16) if is_bfloat16 else tensor.numpy()
+    if is_bfloat16:
+        return np.asarray(leaf).astype(BFLOAT16)
     is_foreign = hasattr(leaf, "__dlpack__") and not isinstance(leaf, np.ndarray | np.generic)
     return np.asarray(leaf) if is_foreign else leaf
+
+
+def _is_bfloat16(array: Any) -> bool:
+    # Printing a dtype is slow, and few are of two bytes.
+    return array.dtype.itemsize == 2 and str(array.dtype).endswith("bfloat16")
 
 
 def stacked(tree: Any) -> Array | None:

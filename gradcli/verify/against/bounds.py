@@ -1,0 +1,104 @@
+"""How far rounding may take a right gradient from the true one, and the verdict that follows."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from gradcli.core.arrays import index_of
+from gradcli.core.precisions import Precision
+from gradcli.core.report import Array, GradientCheck
+
+Arrays = Mapping[str, Array]
+Truth = Callable[[Arrays, list[Array]], Arrays]  # float64 gradients, from a point and an upstream
+
+# Code that is given float64 often works in float32, and adds up long sums in it.
+LEAST_UNIT = 1e-6
+ENTRY_BOUND, MEAN_BOUND = 6.0, 1.0  # in spreads: for any entry, and for their root mean square
+FEW = 16  # entries; too few to average over
+BLIND = 0.25  # a spread of this share of the gradient would hide a slip
+
+
+class Expected(NamedTuple):
+    value: Array
+    spread: Array  # of each entry
+    is_zero: bool  # it cancels to nothing, so no spread is large beside it
+
+
+def unit_of(precision: Precision) -> float:
+    """The relative error of one rounding."""
+    return max(precision.epsilon / 2, LEAST_UNIT)
+
+
+def expectations(
+    truth: Truth, point: Arrays, upstream: list[Array], precision: Precision, narrow: Arrays
+) -> dict[str, Expected]:
+    """`narrow` holds the reference's own gradients in that precision, if it has any."""
+    unit, centre = unit_of(precision), truth(point, upstream)
+    moved = _after_roundings(truth, point, upstream, unit)
+    sizes = {name: _typical(each) for name, each in centre.items()}
+    largest = max(*sizes.values(), *map(_typical, upstream))
+    found = {}
+    for name, value in centre.items():
+        size, is_zero = sizes[name], sizes[name] < 1e-12 * largest
+        if is_zero:
+            size = max(sizes.values()) if len(sizes) > 1 else largest
+        elif value.size < FEW:  # all may be saturated, where 1 - y keeps the rounding of y
+            inner = truth({key: x / 4 for key, x in point.items()}, upstream)[name]
+            size = max(size, min(_typical(inner), _typical(upstream[0])))
+        spread = np.fmax.reduce([abs(each[name] - value) for each in moved])
+        if name in narrow:
+            own = abs(narrow[name] - value)
+            spread = np.fmax(spread, own) + _typical(own)
+        spread = spread + unit * (abs(value) + size) + precision.smallest
+        found[name] = Expected(value, spread, is_zero)
+    return found
+
+
+def _after_roundings(
+    truth: Truth, point: Arrays, upstream: list[Array], unit: float
+) -> list[Arrays]:
+    """With each number off by about one rounding, both ways, so that a kink nearby is crossed."""
+    random, found = np.random.default_rng(0), []
+    for _ in range(4):
+        shifts = {name: unit * random.uniform(-1.5, 1.5, x.shape) for name, x in point.items()}
+        douts = [each * (1 + unit * random.uniform(-1, 1, each.shape)) for each in upstream]
+        for side in (1, -1):
+            moved = {name: np.asarray(x * (1 + side * shifts[name])) for name, x in point.items()}
+            found.append(truth(moved, douts))
+    return found
+
+
+def _typical(array: Array) -> float:
+    finite = abs(array[np.isfinite(array)])
+    return float(finite.mean(dtype=float)) if finite.size else 0.0
+
+
+def compared(name: str, claim: Array, expected: Expected, precision: Precision) -> GradientCheck:
+    value, spread, is_zero = expected
+    if claim.shape != value.shape:
+        note = f"wrong shape: the gradient is {claim.shape}, but {name} is {value.shape}"
+        return GradientCheck("fail", claim, None, value, np.nan, "entries", note, misshapen=True)
+    is_known = np.isfinite(precision.rounded(abs(value) + spread))
+    errors = np.nan_to_num(abs(claim - value), nan=np.inf, posinf=np.inf)
+    ratios = np.where(is_known, errors / spread, 0.0)
+    worst = index_of(int(np.argmax(ratios)), value.shape)
+    error = errors[worst] / (max(abs(claim[worst]), abs(value[worst])) or 1.0)
+    check = GradientCheck("pass", claim, None, value, float(error), "entries", worst=worst)
+    mean, beyond = float(np.sqrt(np.mean(ratios**2))), int(np.sum(ratios > ENTRY_BOUND))
+    if beyond:
+        check.status = "fail"
+        check.note = (
+            f"off by {errors[worst]:.2g}, where rounding in {precision.name} explains "
+            f"{ENTRY_BOUND * spread[worst]:.2g} ({beyond} of {value.size} entries)"
+        )
+    elif mean > MEAN_BOUND * (1 + FEW / value.size):
+        check.status = "fail"
+        check.note = f"the entries together are further off than rounding in {precision.name} explains"
+    elif not is_known.all():
+        check.status = "undecided"
+        check.note = f"the reference's gradient is not finite in {precision.name}"
+    elif not is_zero and np.mean(spread > BLIND * (abs(value) + _typical(value))) > 0.5:
+        check.status = "undecided"
+        check.note = f"rounding in {precision.name} is too large here to tell right from wrong"
+    return check
