@@ -94,7 +94,9 @@ def compared(name: str, claim: Array, expected: Expected, precision: Precision) 
         )
     elif mean > MEAN_BOUND * (1 + FEW / value.size):
         check.status = "fail"
-        check.note = f"the entries together are further off than rounding in {precision.name} explains"
+        check.note = (
+            f"the entries together are further off than rounding in {precision.name} explains"
+        )
     elif not is_known.all():
         check.status = "undecided"
         check.note = f"the reference's gradient is not finite in {precision.name}"

@@ -37,7 +37,9 @@ def check_narrowed(subject: Subject, wide: TargetReport, precision: Precision) -
 
     with np.errstate(all="ignore"):
         if not narrow.finite_outputs():
-            raise GradError(f"{wide.target} is right in float64, but not finite in {precision.name}")
+            raise GradError(
+                f"{wide.target} is right in float64, but not finite in {precision.name}"
+            )
         checks = _checks(narrow, truth, {}, precision)
     note = f"right in float64; the table compares {precision.name} with that"
     checks = {name: check for name, check in checks.items() if name in wide.checks}

@@ -1,0 +1,35 @@
+"""What `--dtype` and `--against` make of the check of a Python target."""
+
+from collections.abc import Callable
+
+from gradcli.adapters import Subject
+from gradcli.adapters.loading import load_function
+from gradcli.core.errors import GradError
+from gradcli.core.precisions import BFLOAT16, FLOAT64, precision_named
+from gradcli.core.report import TargetReport
+from gradcli.verify.against.checks import check_against, check_narrowed
+from gradcli.verify.measured.guesswork.request import Request
+from gradcli.workflows.jobs import Job
+
+
+def precision_report(
+    job: Job, request: Request, check_as_usual: Callable[[], tuple[Subject, TargetReport]]
+) -> TargetReport:
+    precision = precision_named(job.dtype or FLOAT64.name)
+    if precision.dtype is BFLOAT16 and not request.target.has_engine:
+        raise GradError("this target is given NumPy arrays, and NumPy has no bfloat16; try float16")
+    if job.against:
+        file = job.target.rpartition(":")[0]
+        code = load_function(job.against if ":" in job.against else f"{file}:{job.against}")
+        return check_against(request, job.against, code, precision)
+    if precision is FLOAT64:
+        return check_as_usual()[1]
+    first = f"without --against, float64 is the reference for {precision.name}, so it is run first"
+    try:
+        subject, report = check_as_usual()
+    except GradError as error:
+        raise GradError(f"{error.message}; {first}", raised_at=error.raised_at) from error
+    if report.status == "pass":
+        return check_narrowed(subject, report, precision)
+    report.notes.append(f"this is in float64: {first}")
+    return report
