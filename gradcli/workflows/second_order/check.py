@@ -12,10 +12,10 @@ from gradcli.adapters.conventions.hessians import Hessian, TargetWithHessians
 from gradcli.core.arrays import index_of
 from gradcli.core.errors import GradError
 from gradcli.core.ranking import badness
-from gradcli.core.report import GradientCheck, Shape, TargetReport
+from gradcli.core.report import GradientCheck, TargetReport
 from gradcli.verify.measured import check_at_points
 from gradcli.verify.measured.rulings import Ruling
-from gradcli.workflows.second_order.entries import is_transposed, wrong_entry
+from gradcli.workflows.second_order.entries import column_of, is_transposed, ruling_on, wrong_entry
 from gradcli.workflows.second_order.slopes import GradientAsOutput, Misshapen
 
 
@@ -42,42 +42,36 @@ def _explain_jacobians(subject: Subject, report: TargetReport) -> None:
     for name, check in report.checks.items():
         if check.status != "fail" or name in subject.missing:
             continue
-        if subject.returns_jacobians:
-            # These were worked out for weighted rows, and hold numbers that the user never had.
-            report.wrong_line = None
-            if found := wrong_entry(subject, name, check):
-                row, ruling = found
-                shape = subject.upstream[0].shape + check.backprop.shape
-                index = index_of(row, subject.upstream[0].shape) + (check.worst or ())
-                report.checks[name] = _at_entry(check, "Jacobian", shape, index, ruling)
+        if subject.returns_jacobians and (found := wrong_entry(subject, name, check)):
+            report.checks[name] = _jacobian_row(subject, name, check, *found)
         if is_transposed(subject, name, check):
-            report.wrong_line = None
             report.hint = (
                 f"The Jacobian for {name} is transposed: "
                 f"it needs a row for each output, and a column for each entry of {name}."
             )
 
 
-def _at_entry(
-    check: GradientCheck, label: str, shape: Shape, index: Shape, ruling: Ruling
+def _jacobian_row(
+    subject: Subject, name: str, check: GradientCheck, row: int, ruling: Ruling
 ) -> GradientCheck:
-    """The check about one entry. Its arrays are views that hold that entry's numbers alone."""
+    """The wrong row as the code gave it, in place of the weighted sum of all the rows."""
+    column = check.worst or ()
+    numeric = np.full(check.backprop.shape, np.nan)
+    numeric[column] = ruling.slope.value
+    index = index_of(row, subject.upstream[0].shape) + column
     return replace(
         check,
-        backprop=np.broadcast_to(ruling.probe.claimed, shape),
-        numeric=np.broadcast_to(ruling.slope.value, shape),
+        backprop=ruling.probe.site.gradients[name],
+        numeric=numeric,
         error=ruling.relative_error,
-        note=f"{label}{list(index)}: {ruling.note}",
-        worst=index,
+        note=f"Jacobian{list(index)}: {ruling.note}",
     )
 
 
 def _add_hessian(
     subject: Subject, report: TargetReport, hessian: Hessian, given: Collection[str] | None
 ) -> None:
-    if report.status == "fail" and any(
-        report.checks[name].status == "fail" for name in subject.inputs if name in report.checks
-    ):
+    if any(report.checks[name].status == "fail" for name in subject.inputs.keys() & report.checks):
         report.unchecked[hessian.name] = "it is measured on the gradient, which is wrong"
         return
     try:
@@ -113,27 +107,23 @@ def _check_hessian(
     name, check = max(found.checks.items(), key=lambda item: badness(item[1].status))
     if slopes.is_diagonal:
         report.notes.append(f"{hessian.name} is read as the Hessian's diagonal")
+    entry = None
     if check.status == "fail":
         report.file, report.line = found.file, found.line
         report.notes += [f"{hessian.name}: {note}" for note in found.notes]
-        if entry := wrong_entry(second, name, check):
-            return _hessian_entry(second, slopes, hessian, name, check, *entry)
-    return check
+        entry = wrong_entry(second, name, check)
+    column = slopes.place_of(name, column_of(check))
+    if not entry:
+        ruling = ruling_on(second, name, range(column, column + 1), column_of(check))
+        return _one_entry(replace(check, method="directions"), ruling)
+    row, ruling = entry
+    note = f"{hessian.name}{slopes.index_of(row, column)}: {ruling.note}"
+    return _one_entry(
+        replace(check, note=note, error=ruling.relative_error, method="entries"), ruling
+    )
 
 
-def _hessian_entry(
-    second: Subject,
-    slopes: GradientAsOutput,
-    hessian: Hessian,
-    name: str,
-    check: GradientCheck,
-    row: int,
-    ruling: Ruling,
-) -> GradientCheck:
-    size, names = second.upstream[0].size, list(second.inputs)
-    before = sum(second.inputs[each].size for each in names[: names.index(name)])
-    column = before + int(ruling.probe.indices[0])
-    if slopes.is_diagonal:
-        return _at_entry(check, hessian.name, check.backprop.shape, check.worst or (), ruling)
-    index = (column, row) if slopes.is_transposed else (row, column)
-    return _at_entry(check, hessian.name, (size, size), index, ruling)
+def _one_entry(check: GradientCheck, ruling: Ruling) -> GradientCheck:
+    """Shows an entry of the Hessian itself, and not the weighted sum that was judged."""
+    claimed, measured = np.array(ruling.probe.claimed), np.array(ruling.slope.value)
+    return replace(check, backprop=claimed, numeric=measured, worst=None)

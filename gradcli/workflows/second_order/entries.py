@@ -11,24 +11,28 @@ from gradcli.verify.measured.sites import Site
 _STEP = 1e-5
 
 
+def column_of(check: GradientCheck) -> int:
+    return int(np.ravel_multi_index(check.worst, check.backprop.shape)) if check.worst else 0
+
+
+def ruling_on(subject: Subject, name: str, rows: range, column: int) -> Ruling:
+    """On a part of one column. A single row has no weight, so its numbers are the matrix's own."""
+    weights = subject.upstream[0]
+    chosen = np.zeros(weights.shape)
+    chosen.flat[rows] = weights.flat[rows] if len(rows) > 1 else 1
+    site = Site(subject.reweighted([chosen]), subject.inputs)
+    return SlopeJudge(site).judge(Probe.of_entry(site, name, column))
+
+
 def wrong_entry(subject: Subject, name: str, check: GradientCheck) -> tuple[int, Ruling] | None:
-    """Its row, and the ruling on that entry alone, in the matrix's own numbers."""
+    """Its row, found by halving, and the ruling on that entry alone."""
     if check.worst is None or check.misshapen:
         return None
-    column = int(np.ravel_multi_index(check.worst, check.backprop.shape)) if check.worst else 0
-    weights = subject.upstream[0]
-
-    def ruling_on(rows: range) -> Ruling:
-        chosen = np.zeros(weights.shape)
-        chosen.flat[rows] = weights.flat[rows] if len(rows) > 1 else 1
-        site = Site(subject.reweighted([chosen]), subject.inputs)
-        return SlopeJudge(site).judge(Probe.of_entry(site, name, column))
-
-    rows = range(weights.size)
+    rows, column = range(subject.upstream[0].size), column_of(check)
     while len(rows) > 1:
         first, second = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-        rows = first if ruling_on(first).status == "fail" else second
-    ruling = ruling_on(rows)
+        rows = first if ruling_on(subject, name, first, column).status == "fail" else second
+    ruling = ruling_on(subject, name, rows, column)
     # A NaN spoils its whole column, whatever the weights, and so points to no row.
     is_found = ruling.status == "fail" and np.isfinite(ruling.probe.claimed)
     return (rows[0], ruling) if is_found else None

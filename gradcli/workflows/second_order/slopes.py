@@ -9,6 +9,7 @@ from gradcli.adapters import Subject
 from gradcli.adapters.conventions.hessians import Hessian
 from gradcli.adapters.matrices import is_operator, is_sparse
 from gradcli.adapters.targets import Arguments, ForwardRun, Target, name_of, user_code
+from gradcli.core.arrays import index_of
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array
 from gradcli.core.trees import Path, children, copied, kind, plain, stacked
@@ -29,13 +30,13 @@ class GradientAsOutput:
         self._shape = self._centre.shape if others else first.shape
         size = self._centre.size
         self.is_diagonal = False
-        self.is_transposed = hessian.is_product  # H @ p weighs the columns, and p @ H the rows
+        self._is_transposed = hessian.is_product  # H @ p weighs the columns, and p @ H the rows
         if hessian.is_product:
             given, shapes = self._given(self._centre, np.ones(size)), [self._shape, (size,)]
         else:
             given = self._given(self._centre)
             shapes = [(size, size), self._shape * 2, self._shape, (size,)]
-            self.is_transposed = is_operator(given)
+            self._is_transposed = is_operator(given)
             self.is_diagonal = hessian.may_be_diagonal and given.shape in shapes[2:]
         if given.shape not in shapes:
             note = f"wrong shape: it is {given.shape}, where {shapes[0]} belongs"
@@ -45,6 +46,15 @@ class GradientAsOutput:
     def target(self) -> Target:
         own = self._subject.target
         return Target(own.name, own.backward, self._hessian.code, own.parameters, self._run, True)
+
+    def place_of(self, name: str, entry: int) -> int:
+        return int(self._split(np.arange(self._centre.size))[name].flat[entry])
+
+    def index_of(self, row: int, column: int) -> list[int]:
+        """Where the user's code has the slope of one entry of the gradient by one of the point."""
+        if self.is_diagonal:
+            return list(index_of(row, self._shape))
+        return [column, row] if self._is_transposed else [row, column]
 
     def _run(self, arguments: Arguments, _: Collection[Path]) -> ForwardRun:
         at = self._flat(arguments)
