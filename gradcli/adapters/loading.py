@@ -1,17 +1,20 @@
 """Find the code that `file.py:name` or `package.module:name` refers to. This imports it."""
 
 import importlib
+import re
 import sys
 import types
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 from gradcli.adapters.conventions import is_object, target_for
 from gradcli.adapters.conventions.records import Named
+from gradcli.adapters.notebooks import broken_definitions, run_notebook
 from gradcli.adapters.targets import Target, user_code
 from gradcli.core.errors import GradError
 
@@ -35,7 +38,7 @@ def load_target(
         raise GradError(f"{spec} names no function; write file.py:name or package.module:name")
     if grad_name and backward_name:
         raise GradError("give --grad or --backward, not both")
-    module = _import(where)
+    module = load_module(where)
     found = _look_up(module, name, where)
     partner = "backward".join(name.rsplit("forward", 1))
     is_paired = partner != name and (name.endswith("forward") or hasattr(module, partner))
@@ -51,18 +54,19 @@ def load_target(
 def load_function(spec: str) -> Any:
     """What `file.py:name` names, whatever its convention."""
     where, _, name = spec.rpartition(":")
-    return _look_up(_import(where), name, where)
+    return _look_up(load_module(where), name, where)
 
 
-def _import(where: str) -> types.ModuleType:
-    if not where.endswith(".py"):
+def load_module(where: str) -> types.ModuleType:
+    """A file, a notebook or a dotted name."""
+    if not where.endswith((".py", ".ipynb")):
         _search_in(Path.cwd())
         with user_code(f"importing {where}"):
             return importlib.import_module(where)
     path = Path(where).resolve()
     if not path.is_file():
         raise GradError(f"there is no file {where}")
-    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    root = _package_root(path)
     _search_in(root)
     _search_in(path.parent)
     # Named by its path, so that two files called layers.py do not meet.
@@ -70,10 +74,25 @@ def _import(where: str) -> types.ModuleType:
     module.__file__ = str(path)
     module.__package__ = ".".join(path.parent.relative_to(root).parts)
     sys.modules[module.__name__] = module
+    if path.suffix == ".ipynb":
+        run_notebook(path, where, module)
+        return module
     with user_code(f"importing {where}"):
         # Compiled afresh: cached bytecode can miss an edit made within the same second.
         exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
     return module
+
+
+def _package_root(path: Path) -> Path:
+    """The folder above the file's package: as far up as `__init__.py` or `from ..` reaches."""
+    dots = re.findall(rb"^[ \t]*from +(\.+)[\w. ]*import\b", path.read_bytes(), re.MULTILINE)
+    folders = list(path.parents)
+    depth = min(max(map(len, dots), default=0), len(folders) - 1)
+    # A subfolder with no __init__.py is still part of the package around it.
+    named = takewhile(lambda folder: folder.name.isidentifier(), folders)
+    inside = (at for at, folder in enumerate(named) if (folder / "__init__.py").exists())
+    depth = max(depth, next(inside, 0))
+    return next(folder for folder in folders[depth:] if not (folder / "__init__.py").exists())
 
 
 def _search_in(folder: Path) -> None:
@@ -84,7 +103,9 @@ def _search_in(folder: Path) -> None:
 def _look_up(module: types.ModuleType, name: str, where: str) -> Any:
     if ":" in name:
         where, _, name = name.rpartition(":")
-        module = _import(where)
+        module = load_module(where)
+    if reason := broken_definitions(module).get(name.partition(".")[0]):
+        raise GradError(f"{where} has no {name}, since {reason}")
     found: Any = module
     for part in name.split("."):
         if not hasattr(found, part):

@@ -23,6 +23,7 @@ Examples:
   gradcli check "x^2*sin(x)" --grad "2*x*sin(x)"
   gradcli check "x*exp(y)" --grad "dx = exp(y); dy = x*exp(y)"
   gradcli check samples
+  gradcli check layers.py
   gradcli check layers.py:affine_forward \\
       --shape x=4x3 --shape w=3x2 --shape b=2
   gradcli check scipy.optimize:rosen --grad rosen_der \\
@@ -81,6 +82,9 @@ def check(
     x_backward, or a class with forward and backward. With no TARGET, those under [tool.gradcli]
     in pyproject.toml are checked.
 
+    With no NAME, every gradient found in the file is checked. A notebook (.ipynb) serves as a
+    file: only its imports, definitions and constants are run.
+
     With --grad ANSWER, a TARGET is a formula or a .grad file, and ANSWER is its derivative: one
     formula for one input, or "dx = ...; dy = ...".
 
@@ -113,18 +117,23 @@ def check(
 
 def _run(jobs: Sequence[Job]) -> list["TargetReport"]:
     """Python targets run apart. A .grad file is never executed, so it needs no process."""
-    python = [job for job in jobs if job.is_python]
-    if python:
+    if any(job.is_python for job in jobs):
         use_one_blas_thread()
 
     from gradcli.views.check.progress import ProgressBar
     from gradcli.workflows.check import check_job, lost_report
+    from gradcli.workflows.whole_files import with_files_opened
 
-    with closing(ProgressBar(len(jobs))) as bar:
+    entries = with_files_opened(jobs)
+    python = [job for job in entries if isinstance(job, Job) and job.is_python]
+    with closing(ProgressBar(len(entries))) as bar:
         results = iter(run_apart(check_job, python, lambda job, done: bar.show(job.target, done)))
         reports, done = [], len(python)
         with bar.kept_moving():
-            for job in jobs:
+            for job in entries:
+                if not isinstance(job, Job):
+                    reports.append(job)
+                    continue
                 if job in python:
                     result = next(results)
                 else:

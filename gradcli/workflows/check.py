@@ -54,16 +54,21 @@ def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
             text, file = _formula_of(job.target)
             report = answer_report(text, job.answer, job.point, file, job.points)
     except GradError as error:
-        report = TargetReport(job.target, problem=str(error))
-        if error.raised_at:
-            report.file, report.line = error.raised_at
-        elif os.path.isfile(job.target) and error.origin in ("", job.target):
-            report.file, report.line = job.target, error.place and error.place.line
+        report = error_report(job, error)
     except Exception as error:  # must neither stop the other targets nor exit as a failed check
         _log.debug("no check", exc_info=True)
         report = TargetReport(job.target, problem=f"gradcli could not check this: {error!r}")
     _shorten_paths(report, folder)
     report.replay = "" if report.status == "pass" else job.command()
+    return report
+
+
+def error_report(job: Job, error: GradError) -> TargetReport:
+    report = TargetReport(job.target, problem=str(error))
+    if error.raised_at:
+        report.file, report.line = error.raised_at
+    elif os.path.isfile(job.target) and error.origin in ("", job.target):
+        report.file, report.line = job.target, error.place and error.place.line
     return report
 
 

@@ -66,15 +66,22 @@ class Job:
         return {name: getattr(self, name) for name in names if getattr(self, name)}
 
     @property
+    def is_whole_file(self) -> bool:
+        return self.answer is None and self.target.endswith((".py", ".ipynb"))
+
+    @property
     def is_python(self) -> bool:
         if self.answer is not None:
             return False
-        if self.target.endswith(".py"):
+        if self.is_whole_file:
             return True
         is_file = self.target.endswith(".grad") or os.path.exists(self.target)
         return ":" in self.target and not is_file
 
     def command(self) -> str:
+        return shlex.join(["gradcli", "check", *self.arguments()])
+
+    def arguments(self) -> list[str]:
         point = self.point
         options = [
             ("--grad", self.answer or self.grad),
@@ -88,8 +95,8 @@ class Job:
         ]
         words = [word for flag, value in options if value for word in (flag, str(value))]
         if self.target.startswith("-"):
-            return shlex.join(["gradcli", "check", *words, "--", self.target])
-        return shlex.join(["gradcli", "check", self.target, *words])
+            return [*words, "--", self.target]
+        return [self.target, *words]
 
 
 def find_jobs(targets: Collection[str], options: Job, typed: Collection[str] = ()) -> list[Job]:
@@ -102,6 +109,9 @@ def find_jobs(targets: Collection[str], options: Job, typed: Collection[str] = (
         options = replace(options, grad=None, answer=options.grad)
     matches = (match for target in targets for match in _matches(target, is_answer))
     named = [replace(options, target=target) for target in dict.fromkeys(matches)]
+    if named and options.python_options and not any(job.is_python for job in named):
+        option = next(iter(options.python_options))
+        raise GradError(f"--{option} is for Python targets, such as file.py:name")
     jobs = named or [_overridden(job, options, typed) for job in _configured_jobs()]
     return [each for job in jobs for each in _expanded(job)]
 
@@ -146,9 +156,14 @@ def _configured_jobs() -> list[Job]:
     advice = "name a target, or list targets under [tool.gradcli] in pyproject.toml"
     candidates = (folder / "pyproject.toml" for folder in (Path.cwd(), *Path.cwd().parents))
     found = next((file for file in candidates if file.is_file()), None)
-    if found is None:
+    if found is None or not (jobs := jobs_in(found)):
         raise GradError(f"nothing to check: {advice}")
-    file = Path(os.path.relpath(found))
+    return jobs
+
+
+def jobs_in(pyproject: Path) -> list[Job]:
+    """The jobs under [tool.gradcli], if there are any."""
+    file = Path(os.path.relpath(pyproject))
     try:
         tools = tomllib.loads(read_text(file)).get("tool")
     except tomllib.TOMLDecodeError as error:
@@ -158,12 +173,11 @@ def _configured_jobs() -> list[Job]:
     if not isinstance(entries, list):
         raise GradError(f"{file}: [tool.gradcli] needs a list called targets")
     _validate(table, f"{file}: [tool.gradcli]", [*_SETTINGS.keys() - {"target"}, "targets"])
-    if not entries:
-        raise GradError(f"nothing to check: {advice}")
-    return [
+    jobs = [
         _job(entry, table, file.parent, f"{file}: target {number} of [tool.gradcli]")
         for number, entry in enumerate(entries, 1)
     ]
+    return [each for job in jobs for each in _expanded(job)]
 
 
 def _validate(settings: dict[str, Any], where: str, known: Iterable[str]) -> None:
@@ -209,4 +223,4 @@ def _listed(settings: dict[str, Any], key: str) -> list[str]:
 
 def _from(folder: Path, spec: str) -> str:
     """Files in pyproject.toml are relative to it, wherever the command is run."""
-    return str(folder / spec) if ".py:" in spec else spec
+    return str(folder / spec) if ".py:" in spec or ".ipynb:" in spec else spec

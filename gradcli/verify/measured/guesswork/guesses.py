@@ -10,6 +10,7 @@ import numpy as np
 
 from gradcli.core.errors import GradError
 from gradcli.verify.draws import fractions
+from gradcli.verify.measured.guesswork.documented import documented_shapes
 from gradcli.verify.measured.guesswork.request import Guess, Request
 from gradcli.verify.measured.guesswork.sizes import Sizer
 from gradcli.verify.measured.guesswork.usual_forms import (
@@ -25,6 +26,7 @@ from gradcli.verify.measured.guesswork.usual_forms import (
 DOUBTFUL = 1.0  # a guess that costs this much more than another is much less likely
 REACH = 2.0  # and one that costs this much more is not sensible
 MOST_GUESSES = 1500
+MOST_DOCUMENTED = 12
 
 
 class Guesses:
@@ -44,6 +46,7 @@ class Guesses:
         if not self._roles:
             yield 0.0, self._request.stated
             return
+        yield from self._documented()
         scalars = self._scalars
         is_for_scalars = self._is_for_scalars()
         if is_for_scalars:
@@ -58,6 +61,30 @@ class Guesses:
                 yield cost + (DOUBTFUL if is_for_scalars else 0.0), mended
         if not has_arrays and not is_for_scalars and self.sizer.reach(scalars).finished:
             yield 0.0, scalars
+
+    def _documented(self) -> Iterator[tuple[float, Guess]]:
+        """The likeliest guess that has the shapes its author wrote down, if one runs."""
+        request = self._request
+        known = {name: v.shape for name, v in request.given.items() if isinstance(v, np.ndarray)}
+        known |= {name: form.shape for name, form in request.stated.items()}
+        shapes = documented_shapes(request.target, known)
+        shapes = {name: shape for name, shape in shapes.items() if name in self._roles}
+        if not shapes:
+            return
+        tried = []
+        for _, usual in self._candidates:
+            guess = usual | {name: replace(usual[name], shape=s) for name, s in shapes.items()}
+            if guess in tried:
+                continue
+            if len(tried) == MOST_DOCUMENTED:
+                return
+            tried.append(guess)
+            mended = self.sizer.mended(guess) if len(shapes) < len(self._roles) else guess
+            if not mended or not self.sizer.reach(mended).finished:
+                continue
+            if not self._has_needless_integers(mended):
+                yield -DOUBTFUL / 2, mended
+                return
 
     @cached_property
     def _scalars(self) -> Guess:
