@@ -31,7 +31,7 @@ _TRAINING = re.compile(r"train|fit|optimi[sz]e|descent|update|check|^test|^main$
 _LONE_GRADIENT = re.compile(r"backward|(^|_)(grad|gradient|derivative|prime)$")
 
 
-class Finding(NamedTuple):
+class Discovery(NamedTuple):
     name: str
     inputs: frozenset[str] = frozenset()  # the names that --at and --shape can reach
     grad: str | None = None
@@ -39,7 +39,7 @@ class Finding(NamedTuple):
     problem: str = ""  # why it cannot be run
 
 
-def findings_in(module: ModuleType, where: str) -> list[Finding]:
+def discoveries_in(module: ModuleType, where: str) -> list[Discovery]:
     """In the order of the file. What it imports from elsewhere is not its own."""
     own = {
         name: code
@@ -60,37 +60,37 @@ def findings_in(module: ModuleType, where: str) -> list[Finding]:
         if inspect.isclass(code):
             found += _in_class(name, code)
         elif hasattr(code, "defvjp") or hasattr(code, "defjvp"):
-            found.append(Finding(name, _inputs(code)))
+            found.append(Discovery(name, _inputs(code)))
         elif name in pairs:
             found.append(pairs[name])
         elif name in partners or _TRAINING.search(name):
             continue
         elif _returns_gradients(name, code):
-            found.append(Finding(name, _inputs(code)))
+            found.append(Discovery(name, _inputs(code)))
         elif _LONE_GRADIENT.search(name) and name not in called and _is_written(code):
             option = "--backward" if "backward" in name else "--grad"
             problem = f"its function was not found; name it, as in {where}:NAME {option} {name}"
-            found.append(Finding(name, problem=problem))
+            found.append(Discovery(name, problem=problem))
     broken = broken_definitions(module)
-    return found + [Finding(name, problem=reason) for name, reason in broken.items()]
+    return found + [Discovery(name, problem=reason) for name, reason in broken.items()]
 
 
-def _pair(name: str, functions: dict[str, Any]) -> Finding | None:
+def _pair(name: str, functions: dict[str, Any]) -> Discovery | None:
     code = functions[name]
     backwards = [back.join(name.rsplit(word, 1)) for word, back in _PASS_WORDS if word in name]
     if not any(f"{name}_{word}" in functions for word, _ in _PASS_WORDS):
         backwards += [form.format(name) for form in _BACKWARD_NAMES]
     for other in backwards:
         if other in functions:
-            return Finding(name, _inputs(code), backward=other)
+            return Discovery(name, _inputs(code), backward=other)
     if _returns_gradients(name, code):
         return None
     grads = (form.format(name) for form in _GRAD_NAMES)
     grad = next((other for other in grads if other in functions), None)
-    return Finding(name, _inputs(code), grad=grad) if grad else None
+    return Discovery(name, _inputs(code), grad=grad) if grad else None
 
 
-def _in_class(name: str, kind: type) -> Iterator[Finding]:
+def _in_class(name: str, kind: type) -> Iterator[Discovery]:
     methods = {
         method: code
         for method, code in inspect.getmembers(kind, inspect.isroutine)
@@ -99,12 +99,12 @@ def _in_class(name: str, kind: type) -> Iterator[Finding]:
     is_torch = any(base.__module__.startswith("torch.") for base in kind.__mro__)
     for forward, backward in _METHOD_PAIRS:
         if forward in methods and (backward in methods or (is_torch and forward == "forward")):
-            yield Finding(name, _inputs(kind, methods[forward]))
+            yield Discovery(name, _inputs(kind, methods[forward]))
             return
     for method, code in methods.items():
         is_open = not method.startswith("_") and not _TRAINING.search(method)
         if is_open and not is_torch and _returns_gradients(method, code):
-            yield Finding(f"{name}.{method}", _inputs(kind, code))
+            yield Discovery(f"{name}.{method}", _inputs(kind, code))
 
 
 def _is_written(function: Any) -> bool:

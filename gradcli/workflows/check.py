@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gradcli.adapters import Subject, load_target
+from gradcli.adapters import Subject, function_target, load_target
+from gradcli.adapters.targets import name_of
 from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
@@ -25,7 +27,10 @@ from gradcli.diagnose.tape import TooLong
 from gradcli.read.given import with_containers
 from gradcli.verify.measured import check_at_points, check_subject
 from gradcli.verify.measured.gradients import Progress
+from gradcli.verify.measured.guesswork.request import Request
 from gradcli.workflows.jobs import Job
+from gradcli.workflows.precision import precision_report
+from gradcli.workflows.second_order.check import with_matrices
 
 _log = logging.getLogger("gradcli")
 _FILE_NAME = re.compile(
@@ -37,7 +42,7 @@ _FILE_NAME = re.compile(
 
 def subject_report(subject: Subject) -> TargetReport:
     """The report on code that was handed over with its arguments."""
-    report = _diagnosed(subject, check_subject(subject, subject.seed))
+    report = with_matrices(subject, _diagnosed(subject, check_subject(subject, subject.seed)))
     _shorten_paths(report, Path.cwd())
     return report
 
@@ -153,11 +158,36 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
             hess=job.hess,
             hessp=job.hessp,
         )
-        subject, report = check_at_points(target, values, shapes, point.wrt, seed, progress)
-        outcomes.append((_diagnosed(subject, report), replace(job, point=point, points=0)))
+        request = Request(target, values, shapes, point.wrt, seed)
+        report = precision_report(job, request, partial(_check_as_usual, request, progress))
+        if job.is_discovered and job.grad and report.status == "fail":
+            _refuse_derivative_of_output(request)
+        outcomes.append((report, replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):
             break
     return max(outcomes, key=lambda outcome: badness(outcome[0].status))
+
+
+def _check_as_usual(request: Request, progress: Progress | None) -> tuple[Subject, TargetReport]:
+    point = request.values, request.shapes, request.wrt, request.seed
+    subject, report = check_at_points(request.target, *point, progress)
+    return subject, with_matrices(subject, _diagnosed(subject, report), request.values)
+
+
+def _refuse_derivative_of_output(request: Request) -> None:
+    """`sigmoid_prime(s)` is often meant for s = sigmoid(x), and only its name paired it with x."""
+    f, grad = request.target.forward, request.target.backward
+    try:
+        _, report = check_at_points(function_target(f, lambda x: grad(f(x))), {}, request.shapes)
+    except GradError:
+        return
+    if report.status == "pass":
+        own, other = name_of(f), name_of(grad)
+        raise GradError(
+            f"{other} is right if it is given the output of {own}, and wrong if it is given the "
+            f"input; if the output is meant, name a function that returns {other}({own}(x)) "
+            "with --grad"
+        )
 
 
 def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:

@@ -58,6 +58,7 @@ class Job:
     against: str | None = None
     dtype: str | None = None
     order: int | None = None
+    is_discovered: bool = False  # found in a whole file, and not named by the user
 
     @property
     def python_options(self) -> dict[str, Any]:
