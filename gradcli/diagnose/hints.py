@@ -47,8 +47,10 @@ def factor_hint(subject: str, claimed: Projection, true: Projection, sizes: Coll
     if is_near(times, [2]):
         return f"{subject} is too {too} by a factor of 2."
     if is_near(times, sizes):
-        cause = "is the division of a mean missing" if factor > 1 else "is a sum taken as a mean"
         count = round(times)
+        cause = "is the division of a mean missing"
+        if factor < 1:
+            cause = f"is a sum taken as a mean, with a 1/{count} that the forward pass lacks"
         return f"{subject} is too {too} by a factor of {count}, the size of an axis: {cause}?"
     # Any one number is some multiple of another, so an odd factor needs more entries to show it.
     if true.clear_count > 1 and not is_near(np.max(true.values), [np.min(true.values)]):

@@ -22,6 +22,7 @@ from gradcli.core.processes import Lost
 from gradcli.core.ranking import badness
 from gradcli.core.report import TargetReport
 from gradcli.diagnose.blame import Diagnosis
+from gradcli.diagnose.causes import cause_of
 from gradcli.diagnose.subjects import PythonDiagnosis
 from gradcli.diagnose.tape import TooLong
 from gradcli.read.given import with_containers
@@ -208,7 +209,8 @@ def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
         diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
         if not diagnosis.wrong_line:
             diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
-        report.wrong_line, report.hint = diagnosis
+        cause = _attempt(lambda: Diagnosis(hint=cause_of(subject, report)))
+        report.wrong_line, report.hint = diagnosis.wrong_line, cause.hint or diagnosis.hint
     return report
 
 

@@ -16,6 +16,7 @@ from gradcli.core.arrays import largest_finite
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, TargetReport, WrongLine
 from gradcli.core.trees import kind
+from gradcli.verify.measured.own_numbers import in_own_numbers
 from gradcli.verify.measured.summing import refuse_blind_sum
 
 Gradients = Mapping[str, Array]
@@ -42,6 +43,8 @@ def review(subject: Subject, report: TargetReport) -> None:
     _judge_omissions(subject, report)
     if report.status != "fail":
         _compare_other_calls(subject, report)
+    for name, check in report.checks.items():
+        report.checks[name] = in_own_numbers(subject, name, check)
 
 
 def report_write(write: Write, report: TargetReport) -> None:
