@@ -8,9 +8,10 @@ from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
+from gradcli.adapters.parameters.held import HELD
 from gradcli.adapters.subject import Subject
 from gradcli.adapters.targets import UserFunction
-from gradcli.core.trees import map_leaves
+from gradcli.core.trees import leaves, map_leaves, path_name
 from gradcli.diagnose.definitions import definition_of
 from gradcli.verify.measured.gradients import check_subject
 
@@ -26,7 +27,9 @@ def lone_guard(subject: Subject, wrong: list[str]) -> str:
     for text, value in list(values.items())[:MOST_GUARDS]:
         if not _is_right_without(value, subject, wrong):
             continue
-        if text not in backward:
+        if subject.target.forward is subject.target.backward:
+            where = "does not enter the value and the gradient alike"
+        elif text not in backward:
             where = "is in the forward pass only"
         elif text not in forward:
             where = "is in the backward pass only"
@@ -37,10 +40,10 @@ def lone_guard(subject: Subject, wrong: list[str]) -> str:
 
 
 def _terms(function: UserFunction) -> list[str]:
-    """The text of each number or name that is added to something."""
+    """The text of each term that is added to something."""
     sums = (node for node in ast.walk(definition_of(function)) if isinstance(node, ast.BinOp))
     terms = (term for s in sums if isinstance(s.op, ast.Add) for term in (s.left, s.right))
-    return [ast.unparse(term) for term in terms if isinstance(term, ast.Constant | ast.Name)]
+    return [ast.unparse(term) for term in terms]
 
 
 def _guards(subject: Subject, function: UserFunction) -> dict[str, float]:
@@ -48,11 +51,13 @@ def _guards(subject: Subject, function: UserFunction) -> dict[str, float]:
     if plain is None:
         return {}
     defaults = {name: each.default for name, each in inspect.signature(plain).parameters.items()}
-    known = plain.__globals__ | defaults | subject.arguments | dict(_literals(plain))
-    values = {text: known.get(text) for text in _terms(plain)}
-    return {
-        text: x for text, x in values.items() if isinstance(x, float) and 0 < x <= LARGEST_GUARD
-    }
+    given = {path_name(path): leaf for path, leaf in leaves(subject.arguments)}
+    known = plain.__globals__ | defaults | given | dict(_literals(plain))
+    return {text: known[text] for text in _terms(plain) if _is_tiny(known.get(text))}
+
+
+def _is_tiny(value: Any) -> bool:
+    return isinstance(value, float) and 0 < value <= LARGEST_GUARD
 
 
 def _literals(function: FunctionType) -> Iterator[tuple[str, Any]]:
@@ -76,10 +81,9 @@ def _is_right_without(guard: float, subject: Subject, wrong: list[str]) -> bool:
     def without(value: Any) -> Any:
         return 0.0 if is_guard(value) else value
 
+    passes = subject.target.forward, subject.target.backward
     with ExitStack() as undo:
-        for function in filter(
-            None, map(_plain, (subject.target.forward, subject.target.backward))
-        ):
+        for function in filter(None, map(_plain, passes)):
             code, defaults, names = function.__code__, function.__defaults__, function.__globals__
             undo.callback(setattr, function, "__code__", code)
             undo.callback(setattr, function, "__defaults__", defaults)
@@ -89,5 +93,7 @@ def _is_right_without(guard: float, subject: Subject, wrong: list[str]) -> bool:
                 undo.callback(names.__setitem__, name, names[name])
                 names[name] = 0.0
         arguments = map_leaves(lambda _, leaf: without(leaf), subject.arguments)
-        checks = check_subject(replace(subject, arguments=arguments), subject.seed).checks
+        target = replace(subject.target, held=arguments.get(HELD, {}))
+        unguarded = replace(subject, target=target, arguments=arguments)
+        checks = check_subject(unguarded, subject.seed).checks
     return all(name in checks and checks[name].status == "pass" for name in wrong)

@@ -24,12 +24,16 @@ def test_an_input_that_equals_the_factor_is_no_logarithm():
 
 
 def test_a_division_that_the_forward_pass_lacks():
+    def forward(x, w):
+        out = x @ w
+        return out, (x, w)
+
     def backward(dout, cache):
         x, w = cache
         dw = x.T @ dout / len(x)
         return dout @ w.T, dw
 
-    report = check_layer(lambda x, w: (x @ w, (x, w)), backward, X, W)
+    report = check_layer(forward, backward, X, W)
     assert "a 1/4 that the forward pass lacks" in report.hint
 
 

@@ -45,6 +45,8 @@ def review(subject: Subject, report: TargetReport) -> None:
         _compare_other_calls(subject, report)
     for name, check in report.checks.items():
         report.checks[name] = in_own_numbers(subject, name, check)
+    if report.status == "fail" and subject.target.is_fed_upstream:
+        report.notes.append("the table and the wrong line are for a random upstream gradient")
 
 
 def report_write(write: Write, report: TargetReport) -> None:
