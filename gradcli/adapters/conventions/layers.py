@@ -1,11 +1,12 @@
 """A forward and a backward pass: two functions and a cache, or the methods of an object."""
 
-import inspect
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from inspect import Parameter
+from operator import attrgetter
 from typing import Any
 
 from gradcli.adapters.conventions.passing import (
+    CACHE_NAMES,
     call,
     call_around,
     one_or_all,
@@ -13,8 +14,11 @@ from gradcli.adapters.conventions.passing import (
     required,
     spread,
 )
+from gradcli.adapters.conventions.records import Named
 from gradcli.adapters.function_text import returned_names
+from gradcli.adapters.parameters.construction import constructed
 from gradcli.adapters.parameters.held import HELD, Held
+from gradcli.adapters.parameters.returned import with_returned_weights
 from gradcli.adapters.targets import (
     Arguments,
     ForwardRun,
@@ -22,9 +26,9 @@ from gradcli.adapters.targets import (
     UserFunction,
     name_of,
     parameters_of,
-    user_code,
 )
 from gradcli.core.errors import GradError
+from gradcli.core.gradient_names import target_names, variable_of
 from gradcli.core.trees import Path
 
 
@@ -40,8 +44,17 @@ class _Caller:
         self._parameters = parameters_of(backward)
         self._shared = self._shared_parameters()
         own = [p for p in self._parameters if p not in self._shared]
-        self._cache_leads = len(own) > 1 and own[0].name == "cache"
+        self._cache_leads = len(own) > 1 and own[0].name in CACHE_NAMES
         self.slots = _upstream_slots(own, has_cache)
+        douts = [name for name in required(own) if name not in CACHE_NAMES][: self.slots]
+        outputs = returned_names(forward)
+        self._outputs = _with_gradients(outputs[:-1] if has_cache else outputs, douts)
+        self.question = ""
+        if labels := sorted(target_names([*douts, "pred"])):
+            self.question = (
+                f"does {name_of(backward)} take labels in {labels[0]}? Read as the upstream "
+                "gradient, they disagree. Name the cost that it differentiates with --loss"
+            )
 
     def _shared_parameters(self) -> list[Parameter]:
         """Those that are the forward pass's own again, and not a name reused for cache or dout."""
@@ -60,6 +73,8 @@ class _Caller:
         ]
 
     def output(self, result: Any) -> Any:
+        if self._outputs and isinstance(result, tuple | list):
+            return one_or_all([result[place] for place in self._outputs])
         if not self._has_cache:
             return result
         if not isinstance(result, tuple | list) or len(result) < 2:
@@ -73,6 +88,13 @@ class _Caller:
         unnamed = cache + douts if self._cache_leads else douts + cache
         named = passed_on(arguments, self.inputs, self._shared)
         return call_around(backward, self._parameters, named, unnamed)
+
+
+def _with_gradients(outputs: Sequence[str], douts: Sequence[str]) -> list[int]:
+    """The places of the outputs that the upstream gradients are named for, if that is not all."""
+    owners = [variable_of(name, outputs) for name in douts]
+    places = [outputs.index(owner) for owner in owners if owner]
+    return places if len(set(places)) == len(douts) < len(outputs) else []
 
 
 def _upstream_slots(parameters: Sequence[Parameter], has_cache: bool) -> int:
@@ -92,48 +114,57 @@ def layer_target(forward: UserFunction, backward: UserFunction) -> Target:
             caller.output(result),
             lambda upstream: caller.pull(backward, arguments, result, upstream),
             caller.gradient_names,
+            caller.question,
         )
 
     return Target(name_of(forward), forward, backward, caller.inputs, run, caller.slots > 0)
 
 
-def object_target(layer: Any, values: Mapping[str, Any]) -> Target:
-    """A class or object with `forward` and `backward`. A constructor takes the values it names."""
-    name, settings = name_of(layer), {}
-    if not (hasattr(layer, "forward") and hasattr(layer, "backward")):
+def object_target(
+    named: Named, owner: Any, forward_name: str = "forward", backward_name: str = "backward"
+) -> Target:
+    """A class or object with a method for each pass."""
+    name = name_of(owner)
+    if not (hasattr(owner, forward_name) and hasattr(owner, backward_name)):
         raise GradError(f"{name} needs both a forward and a backward method")
-    if inspect.isclass(layer):
-        settings = {p.name: values[p.name] for p in parameters_of(layer) if p.name in values}
-        if missing := [each for each in required(parameters_of(layer)) if each not in settings]:
-            raise GradError(f"{name}() needs {missing[0]}; give it with --at {missing[0]}=VALUE")
-        with user_code(name):
-            layer = layer(**settings)
-    has_cache = any(p.name == "cache" for p in parameters_of(layer.backward))
-    caller = _Caller(layer.forward, layer.backward, f"{name}.forward", has_cache)
+    forward_of, backward_of = attrgetter(forward_name), attrgetter(backward_name)
+    layer, settings = constructed(owner, named, [p.name for p in parameters_of(forward_of(owner))])
+    has_cache = any(p.name == "cache" for p in parameters_of(backward_of(layer)))
+    caller = _Caller(forward_of(layer), backward_of(layer), f"{name}.{forward_name}", has_cache)
     held = Held(layer, [p.name for p in caller.inputs])
 
     def run(arguments: Arguments, _: Collection[Path]) -> ForwardRun:
         inputs = dict(arguments)
         weights = inputs.pop(HELD, {})
         fresh = held.layer_with(weights)
-        result = call(fresh.forward, caller.inputs, inputs)
+        result = call(forward_of(fresh), caller.inputs, inputs)
 
         def pull(upstream: list[Any]) -> Any:
             def backward(layer: Any) -> Any:
-                return caller.pull(layer.backward, inputs, result, upstream)
+                return caller.pull(backward_of(layer), inputs, result, upstream)
 
             returned, stored = held.backward(fresh, weights, backward)
-            return (returned, stored) if weights else returned
+            if not weights:
+                return returned
+            if _has_lists(returned):
+                names = caller.gradient_names
+                return with_returned_weights(returned, stored, names, weights, inputs)
+            return returned, stored
 
-        return ForwardRun(caller.output(result), pull, caller.gradient_names)
+        return ForwardRun(caller.output(result), pull, caller.gradient_names, caller.question)
 
     return Target(
         name,
-        layer.forward,
-        layer.backward,
+        forward_of(layer),
+        backward_of(layer),
         caller.inputs,
         run,
         caller.slots > 0,
         held=held.weights,
-        settings=tuple(settings),
+        settings=settings,
     )
+
+
+def _has_lists(returned: Any) -> bool:
+    items = returned if isinstance(returned, tuple) else [returned]
+    return any(isinstance(each, list) for each in items)

@@ -7,6 +7,7 @@ from typing import Any
 from gradcli.adapters.targets import Arguments, UserFunction
 
 UPSTREAM_NAMES = ("dout", "grad_output", "grad_out", "upstream")
+CACHE_NAMES = ("cache", "caches")
 
 
 def required(parameters: Sequence[Parameter]) -> list[str]:
