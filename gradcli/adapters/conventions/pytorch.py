@@ -1,66 +1,115 @@
 """A `torch.autograd.Function`, run by PyTorch's own engine so that its whole contract holds."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from inspect import Parameter
 from typing import Any
 
 import numpy as np
 
 from gradcli.adapters.conventions.passing import is_default
-from gradcli.adapters.targets import Arguments, ForwardRun, Target, TargetRaised, parameters_of
-from gradcli.core.trees import Path, kind, map_leaves, plain
+from gradcli.adapters.conventions.tensors import (
+    differentiable,
+    gradients_of,
+    real_tensors,
+    sources_of,
+    tensor,
+    tensors,
+    to_order,
+    torch_settings,
+)
+from gradcli.adapters.targets import Arguments, ForwardRun, Target, UserFunction, parameters_of
+from gradcli.core.trees import Path, copied, plain
+
+_MOST_TANGENTS = 200  # entries of an input at which a jvp is compared with the backward pass
 
 
-def is_torch_function(code: Any) -> bool:
-    bases = getattr(code, "__mro__", ())
-    return any(base.__module__ == "torch.autograd.function" for base in bases)
-
-
-def torch_target(function: Any) -> Target:
-    """Arrays reach it as tensors, and scalars as they are."""
+def _defines(function: Any, method: str) -> bool:
     import torch
 
-    parameters = parameters_of(function.forward)
-    if function.setup_context is torch.autograd.Function.setup_context:
-        parameters = parameters[1:]
-    has_vjp = function.vjp is not torch.autograd.Function.vjp
+    return getattr(function, method) is not getattr(torch.autograd.Function, method)
 
-    def run(arguments: Arguments, constants: Collection[Path]) -> ForwardRun:
-        given = map_leaves(lambda _, leaf: _tensor(leaf), _by_position(parameters, arguments))
-        with torch.enable_grad():
-            sources = {
-                path: _source(value)
-                for path, value in given.items()
-                if torch.is_tensor(value) and value.is_floating_point() and path not in constants
-            }
+
+def backward_of(function: Any) -> UserFunction:
+    """The rule that gives a Function's gradient."""
+    defined = (name for name in ("vjp", "backward", "jvp") if _defines(function, name))
+    rule: UserFunction = getattr(function, next(defined, "backward"))
+    return rule
+
+
+def torch_target(function: Any, order: int = 1) -> Target:
+    """Arrays reach it as tensors, and scalars as they are."""
+    parameters = parameters_of(function.forward)
+    if not _defines(function, "setup_context"):
+        parameters = parameters[1:]
+    name, backward = function.__name__, backward_of(function)
+
+    def run(arguments: Arguments, constants: Collection[Path], by_jvp: bool = False) -> ForwardRun:
+        point = _by_position(parameters, copied(arguments)) if by_jvp else {}
+        given = tensors(_by_position(parameters, arguments))
+        with torch_settings(given):
+            inputs = {path[0]: each for path, each in real_tensors(given).items() if len(path) == 1}
+            wanted = {path: each for path, each in inputs.items() if path not in constants}
+            sources = {path: leaf for (path,), leaf in sources_of(wanted, ()).items()}
             result = function.apply(*given.values())
-        results = result if isinstance(result, tuple) else (result,)
-        outputs = [each for each in results if torch.is_tensor(each) and each.requires_grad]
-        if not outputs:
-            raise TargetRaised(f"{function.__name__} returns no tensor that takes a gradient")
+            results = result if isinstance(result, tuple) else (result,)
+            outputs = to_order(order, differentiable(results, name), sources)
+
+        def reverse(upstream: list[Any]) -> dict[Path, Any]:
+            try:
+                return gradients_of(outputs, sources, upstream)
+            except RuntimeError as error:
+                if "expected shape compatible" not in str(error) or len(outputs) != len(results):
+                    raise
+                returned = dict(zip(given, _unvalidated(outputs, tensors(upstream)), strict=False))
+                return {p: _summed(returned[p], each.shape) for p, each in sources.items()}
 
         def pull(upstream: list[Any]) -> Any:
-            douts = [_tensor(dout) for dout in upstream]
-            try:
-                found = torch.autograd.grad(
-                    outputs, list(sources.values()), douts, retain_graph=True, allow_unused=True
-                )
-            except RuntimeError as error:
-                is_misshapen = "expected shape compatible" in str(error)
-                if not is_misshapen or len(outputs) < len(results):
-                    raise
-                returned = dict(zip(given, _unvalidated(outputs, douts), strict=False))
-                found = tuple(_summed(returned[p], each.shape) for p, each in sources.items())
-            gradients = dict(zip(sources, found, strict=True))
-            return tuple(plain(gradients.get(path)) for path in given)
+            with torch_settings(given):
+                found = {} if backward is function.jvp else reverse(upstream)
+                if by_jvp:
+                    weights = iter(upstream)
+                    douts = [next(weights) if _is_in(each, outputs) else None for each in results]
+                    found = {p: _by_jvp(function, point, p, douts, found.get(p)) for p in sources}
+            return tuple(plain(found.get(path)) for path in given)
 
-        dirty = [path for path, value in given.items() if any(value is each for each in results)]
+        dirty = [path for path, value in given.items() if _is_in(value, results)]
         return ForwardRun(tuple(map(plain, outputs)), pull, overwritten=dirty)
 
-    backward = function.vjp if has_vjp else function.backward
-    return Target(
-        function.__name__, function.forward, backward, parameters, run, True, has_engine=True
-    )
+    target = Target(name, function.forward, backward, parameters, run, True, has_engine=True)
+    if not _defines(function, "jvp") or (order > 1 and backward is not function.jvp):
+        return target
+    forward_mode = replace(target, backward=function.jvp, run=partial(run, by_jvp=True))
+    if backward is function.jvp:
+        return forward_mode
+    return replace(target, other_modes={"when jvp gives it, in forward mode": forward_mode})
+
+
+def _is_in(value: Any, values: Sequence[Any]) -> bool:
+    return any(value is each for each in values)
+
+
+def _by_jvp(function: Any, point: dict[Path, Any], path: Path, douts: list[Any], known: Any) -> Any:
+    """One input's gradient, an entry for each call. A `known` one is redone only in part."""
+    import torch
+    from torch.autograd import forward_ad
+
+    value = point[path]
+    gradient = np.zeros_like(value, order="C") if known is None else plain(known).copy()
+    entries = np.random.default_rng(0).permutation(value.size)
+    for entry in entries if known is None else entries[:_MOST_TANGENTS]:
+        given, tangent = tensors(copied(point)), np.zeros_like(gradient)
+        tangent.flat[entry] = 1
+        with torch_settings(given), forward_ad.dual_level():
+            given[path] = forward_ad.make_dual(given[path], tensor(tangent))
+            result = function.apply(*given.values())
+            pairs = zip(result if isinstance(result, tuple) else (result,), douts, strict=True)
+            slopes = [(forward_ad.unpack_dual(y).tangent, d) for y, d in pairs if d is not None]
+            gradient.flat[entry] = sum(
+                np.vdot(dout, plain(slope)) for slope, dout in slopes if torch.is_tensor(slope)
+            )
+    return gradient
 
 
 def _by_position(parameters: Sequence[Parameter], arguments: Arguments) -> dict[Path, Any]:
@@ -77,22 +126,6 @@ def _by_position(parameters: Sequence[Parameter], arguments: Arguments) -> dict[
         else:
             found[name,] = values[name]
     return found
-
-
-def _tensor(leaf: Any) -> Any:
-    import torch
-
-    if not isinstance(leaf, np.ndarray) or kind(leaf) not in "fibc":
-        return leaf
-    is_reversed = any(stride < 0 for stride in leaf.strides)  # which no tensor can be
-    return torch.from_numpy(leaf.copy() if is_reversed else leaf)
-
-
-def _source(tensor: Any) -> Any:
-    """A leaf from which `tensor` now derives, since no Function may write to a leaf."""
-    leaf = tensor.clone().requires_grad_()
-    tensor.copy_(leaf)
-    return leaf
 
 
 def _unvalidated(outputs: Sequence[Any], douts: Sequence[Any]) -> tuple[Any, ...]:
