@@ -6,6 +6,7 @@ from gradcli.adapters.conventions.jax_rules import jax_target
 from gradcli.adapters.conventions.library_functions import (
     leaves_gradient_to_library,
     library_target,
+    with_own_arrays,
 )
 from gradcli.adapters.conventions.pytorch import torch_target
 from gradcli.adapters.conventions.reach import (
@@ -16,6 +17,8 @@ from gradcli.adapters.conventions.reach import (
 )
 from gradcli.adapters.conventions.records import Convention
 from gradcli.adapters.conventions.torch_graphs import module_target, op_target
+from gradcli.adapters.targets import Target
+from gradcli.core.errors import GradError
 
 
 def _is_module(code: Any) -> bool:
@@ -39,3 +42,13 @@ FRAMEWORK_CONVENTIONS = (
         lambda it: leaves_gradient_to_library(it.code), lambda it: library_target(it.code, it.order)
     ),
 )
+
+
+def finished(target: Target, order: int) -> Target:
+    """What holds for a target of any convention."""
+    if order > 1 and not target.has_engine:
+        raise GradError(
+            f"--order 2 needs a gradient that PyTorch or JAX runs, and {target.name} gives its "
+            "own; name a second derivative with --hess or --hessp"
+        )
+    return with_own_arrays(target)

@@ -19,6 +19,7 @@ from gradcli.adapters.targets import (
     name_of,
     parameters_of,
 )
+from gradcli.core.precisions import dtype_name
 from gradcli.core.trees import Path, kind, leaves, map_leaves
 
 
@@ -27,7 +28,7 @@ def jax_arrays(tree: Any) -> Any:
 
     def convert(_: Path, leaf: Any) -> Any:
         is_array = isinstance(leaf, np.ndarray) and kind(leaf) in "fibc"
-        return jax.numpy.array(leaf) if is_array else leaf
+        return jax.numpy.array(leaf, dtype_name(leaf)) if is_array else leaf
 
     with jax_settings(tree):
         return map_leaves(convert, tree)
@@ -83,7 +84,9 @@ def jax_target(code: Any, function: UserFunction, order: int) -> Target:
             moved = dict(zip(paths, sources, strict=True))
             result = call(function, parameters, map_leaves(moved.get, given))
             found = map(jax.numpy.asarray, jax.tree.leaves(result))
-            if reals := tuple(x for x in found if jax.numpy.issubdtype(x.dtype, np.floating)):
+            if reals := tuple(
+                x for x in found if jax.numpy.issubdtype(x.dtype, jax.numpy.floating)
+            ):
                 return reals
             raise TargetRaised(f"{name_of(forward)} returns no array that takes a gradient")
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from gradcli.adapters.conventions.engines import moving_upstream
 from gradcli.adapters.targets import TargetRaised
+from gradcli.core.precisions import dtype_name
 from gradcli.core.trees import Path, kind, leaves, map_leaves
 
 
@@ -17,7 +18,8 @@ def tensor(leaf: Any) -> Any:
     if not isinstance(leaf, np.ndarray) or kind(leaf) not in "fibc":
         return leaf
     is_reversed = any(stride < 0 for stride in leaf.strides)  # which no tensor can be
-    return torch.from_numpy(leaf.copy() if is_reversed else leaf)
+    shared = torch.from_numpy(leaf.copy() if is_reversed else leaf)
+    return shared.bfloat16() if dtype_name(leaf) == "bfloat16" else shared
 
 
 def tensors(tree: Any) -> Any:

@@ -46,14 +46,14 @@ def _graph_target(
     def run(arguments: Arguments, constants: Collection[Path]) -> ForwardRun:
         given = tensors(arguments)
         weights = given.pop(HELD, {})
-        with torch_settings(given):
-            function, held = make(weights, float_type(given))
+        with torch_settings([given, weights]):
+            function, held = make(weights, float_type([given, weights]))
             sources = sources_of(given, constants) | {(HELD, n): each for n, each in held.items()}
             result = call(function, parameters, given)
             outputs = to_order(order, differentiable(result, name_of(code)), sources)
 
         def pull(upstream: list[Any]) -> Any:
-            with torch_settings(given):
+            with torch_settings([given, weights]):
                 found = gradients_of(outputs, sources, upstream)
             returned = per_argument(parameters, given, found)
             stored = Stored({name: plain(found[HELD, name]) for name in held}, {}, {})
