@@ -1,6 +1,5 @@
 """Code that JAX differentiates: `custom_vjp`, `custom_jvp` and plain functions."""
 
-import copy
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from typing import Any
@@ -51,8 +50,8 @@ def _watched(rule: Any, inputs: list[str], declined: set[str]) -> Any:
             declined.update(n for n, each in zip(inputs, gradients, strict=False) if each is None)
         return gradients
 
-    watched = copy.copy(rule)
-    watched.bwd = bwd
+    watched = type(rule)(rule.fun, nondiff_argnums=rule.nondiff_argnums)
+    watched.defvjp(rule.fwd, bwd, symbolic_zeros=rule.symbolic_zeros)
     return watched
 
 
