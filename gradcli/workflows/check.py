@@ -210,7 +210,8 @@ def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
         if not diagnosis.wrong_line:
             diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
         cause = _attempt(lambda: Diagnosis(hint=cause_of(subject, report)))
-        report.wrong_line, report.hint = diagnosis.wrong_line, cause.hint or diagnosis.hint
+        report.wrong_line = diagnosis.wrong_line
+        report.hint = "\n".join(filter(None, [cause.hint, diagnosis.hint]))
     return report
 
 
