@@ -18,7 +18,7 @@ from gradcli.core.precisions import FLOAT64, Precision, dtype_name
 from gradcli.core.report import Array
 from gradcli.core.trees import Path, kind, leaves, map_leaves, path_name, plain
 
-MOST_DIFFERENCED = 2000  # entries; each costs two calls at each of some thirty points
+MOST_DIFFERENCED = 2000  # entries; each costs two calls at each of some eighty points
 
 Results = tuple[list[Array], dict[str, Array]]  # the outputs, and each input's gradient
 Converter = Callable[[Array], Any]

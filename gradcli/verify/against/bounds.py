@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.core.arrays import index_of
+from gradcli.core.arrays import index_of, largest_finite
 from gradcli.core.precisions import Precision
 from gradcli.core.report import Array, GradientCheck
 
@@ -14,7 +14,7 @@ Truth = Callable[[Arrays, list[Array]], Arrays]  # float64 gradients, from a poi
 
 # Code that is given float64 often works in float32, and adds up long sums in it.
 LEAST_UNIT = 1e-6
-ENTRY_BOUND, MEAN_BOUND = 6.0, 1.0  # in spreads: for any entry, and for their root mean square
+ENTRY_BOUND, MEAN_BOUND = 10.0, 0.8  # in spreads: for any entry, and for their root mean square
 FEW = 16  # entries; too few to average over
 BLIND = 0.25  # a spread of this share of the gradient would hide a slip
 
@@ -60,13 +60,25 @@ def _after_roundings(
 ) -> list[Arrays]:
     """With each number off by about one rounding, both ways, so that a kink nearby is crossed."""
     random, found = np.random.default_rng(0), []
-    for _ in range(4):
+    for _ in range(8):
         shifts = {name: unit * random.uniform(-1.5, 1.5, x.shape) for name, x in point.items()}
-        douts = [each * (1 + unit * random.uniform(-1, 1, each.shape)) for each in upstream]
         for side in (1, -1):
+            douts = [each * (1 + unit * random.choice([-1, 1], each.shape)) for each in upstream]
             moved = {name: np.asarray(x * (1 + side * shifts[name])) for name, x in point.items()}
             found.append(truth(moved, douts))
     return found
+
+
+def with_own_rounding(expected: Expected, claims: list[Array], precision: Precision) -> Expected:
+    """Widened where `claims` that should be equal are not, as when large terms cancel.
+
+    The limit keeps a claim that is merely erratic from excusing itself.
+    """
+    if any(each.shape != expected.value.shape for each in claims):
+        return expected
+    limit = unit_of(precision) * largest_finite(expected.value)
+    own = np.fmin(np.ptp(claims, axis=0), limit)
+    return expected._replace(spread=np.fmax(expected.spread, own))
 
 
 def _typical(array: Array) -> float:

@@ -16,7 +16,14 @@ from gradcli.core.errors import GradError
 from gradcli.core.precisions import FLOAT64, Precision
 from gradcli.core.report import Array, GradientCheck, TargetReport
 from gradcli.core.trees import kind, map_leaves
-from gradcli.verify.against.bounds import Arrays, Truth, compared, expectations, unit_of
+from gradcli.verify.against.bounds import (
+    Arrays,
+    Truth,
+    compared,
+    expectations,
+    unit_of,
+    with_own_rounding,
+)
 from gradcli.verify.draws import around
 from gradcli.verify.measured.guesswork.guesses import Guesses
 from gradcli.verify.measured.guesswork.request import Guess, Request
@@ -24,6 +31,7 @@ from gradcli.verify.measured.guesswork.rivals import shapes_text
 from gradcli.verify.measured.review import review
 
 SCALES = (3.0, -3.0, 0.1, -0.1)  # of the further points
+GAINS = (0.57, 0.66, 0.73, 0.87, 0.93)  # on the upstream gradient, to change how it all rounds
 
 
 def check_narrowed(subject: Subject, wide: TargetReport, precision: Precision) -> TargetReport:
@@ -119,10 +127,14 @@ def _checks(
     subject: Subject, truth: Truth, narrow: Arrays, precision: Precision
 ) -> dict[str, GradientCheck]:
     point, upstream = _rounded_point(subject, precision)
-    claims = subject.reweighted(upstream).gradients(point)
-    expected = expectations(truth, point, upstream, precision, narrow)
-    return {
-        name: compared(name, claims[name], expected[name], precision)
-        for name, x in point.items()
-        if x.size
-    }
+    subject = subject.reweighted(upstream)
+    claims = subject.gradients(point)
+    gains = GAINS if subject.target.is_fed_upstream else ()
+    gained = {gain: subject.gradients(point, gain) for gain in gains}
+    checks = {}
+    for name, expected in expectations(truth, point, upstream, precision, narrow).items():
+        if point[name].size:
+            equals = [claims[name], *(each[name] / gain for gain, each in gained.items())]
+            widened = with_own_rounding(expected, equals, precision)
+            checks[name] = compared(name, claims[name], widened, precision)
+    return checks
