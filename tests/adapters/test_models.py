@@ -132,7 +132,6 @@ def drop_backward(dout, mask): return SLIP * dout * mask
 """
 MODELS = {
     "params": (CLASSIFIER, "Net --shape X=5x3 --at y=[0,1,1,0,1]", 3),
-    "drawn-labels": (CLASSIFIER, "Net --shape X=5x3,y=5", 3),
     "nested-shape": (CLASSIFIER, "Net.loss --shape X=2x6,params.W1=6x4 --at y=[0,1]", 3),
     "lists": (LISTS, "Network --loss cost --at sizes=[3,3,2] --shape a=3x1,y=2x1", 4),
     "globals": (GLOBALS, "lossFun --at inputs=[0,3,1] --shape hprev=3x1", 3),

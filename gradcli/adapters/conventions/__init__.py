@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from gradcli.adapters.conventions.costs import cost_target
-from gradcli.adapters.conventions.frameworks import FRAMEWORK_CONVENTIONS
+from gradcli.adapters.conventions.frameworks import FRAMEWORK_CONVENTIONS, finished
 from gradcli.adapters.conventions.functions import function_target
 from gradcli.adapters.conventions.hessians import WITH_HESSIANS
 from gradcli.adapters.conventions.layers import layer_target, object_target
 from gradcli.adapters.conventions.models import is_method, is_model, method_target, model_target
 from gradcli.adapters.conventions.records import Convention, Named
 from gradcli.adapters.parameters.module_globals import with_global_weights
+from gradcli.adapters.seeding import seeded
 from gradcli.adapters.targets import Target
 from gradcli.core.errors import GradError
 
@@ -46,7 +47,8 @@ CONVENTIONS = (
 
 def target_for(named: Named, conventions: Sequence[Convention] = CONVENTIONS) -> Target:
     """By the first convention that applies, or else the last, which then says what is amiss."""
-    return next((each for each in conventions if each.applies(named)), conventions[-1]).adapt(named)
+    convention = next((each for each in conventions if each.applies(named)), conventions[-1])
+    return seeded(finished(convention.adapt(named), named.order))
 
 
 def class_target(layer: Any) -> Target:

@@ -14,6 +14,8 @@ from gradcli.adapters.targets import Target, name_of
 from gradcli.core.gradient_names import bare_name, is_weight_name, variable_of
 from gradcli.core.trees import Path, children, is_within, kind, path_name, plain
 
+_OF_A_LAYER = re.compile(r"d[AZaz](\d+|L)")  # of an activation, which a loop gives no variable
+
 
 class Omission(NamedTuple):
     reason: str
@@ -86,6 +88,7 @@ class Evidence:
                 fits = np.shape(plain(gradient)) == np.shape(self.values[path])
                 # dZ1 is no misspelling where there is a Z1, and neither is a loss.
                 is_other = variable_of(name, variables) or name in variables
+                is_other = is_other or _OF_A_LAYER.fullmatch(name)
                 if fits and not is_other and (np.ndim(self.values[path]) or self._is_weight(path)):
                     return name
         return ""
