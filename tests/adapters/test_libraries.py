@@ -170,3 +170,9 @@ def test_second_order_needs_an_engine(tmp_path):
 def test_a_gradient_never_passes_as_a_second_output(tmp_path):
     text = "import torch\ndef g(x):\n    return x.sum(), torch.exp(x)\ndef f(x):\n    return g(x)"
     assert status(tmp_path, text) != "pass"
+
+
+@pytest.mark.parametrize("name", ["d_logits", "grad_state", "probs"])
+def test_a_gradient_is_not_taken_for_aux(tmp_path, name):
+    text = f"import torch\ndef f(x):\n    {name} = torch.exp(x)\n    return x.sum(), {name}"
+    assert status(tmp_path, text) == "fail"

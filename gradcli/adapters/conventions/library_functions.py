@@ -14,13 +14,22 @@ from gradcli.adapters.conventions.reach import library_of, rules_of, words_of, w
 from gradcli.adapters.conventions.tensors import tensors, torch_settings
 from gradcli.adapters.conventions.torch_graphs import autograd_target
 from gradcli.adapters.function_text import syntax_of
-from gradcli.adapters.targets import Arguments, ForwardRun, Target, UserFunction, name_of
+from gradcli.adapters.targets import (
+    Arguments,
+    ForwardRun,
+    Target,
+    UserFunction,
+    name_of,
+    parameters_of,
+)
 from gradcli.core.errors import GradError
-from gradcli.core.trees import Path
+from gradcli.core.gradient_names import variable_of
+from gradcli.core.trees import Path, children
 
 _ARRAYS = {"torch": (tensors, torch_settings), "jax": (jax_arrays, jax_settings)}
 _ENGINES = {"torch": autograd_target, "jax": jax_target}
-_AUX = re.compile(r"(\w*_)?(aux|acc|accuracy|info|logits|metrics?|preds?|probs|state|stats)", re.I)
+_AUX = re.compile(r"(\w*_)?(aux|acc|accuracy|info|logits|metrics?|preds?|state|stats)", re.I)
+_GRADIENT = re.compile(r"[dg]_|\w*grad", re.I)
 
 
 def _results(function: UserFunction) -> list[ast.expr]:
@@ -31,18 +40,24 @@ def _results(function: UserFunction) -> list[ast.expr]:
     return []
 
 
-def _is_aux(result: ast.expr | None) -> bool:
-    match result:
-        case ast.Name(id=name) | ast.Constant(value=str(name)):
-            return bool(_AUX.fullmatch(name))
-        case ast.Dict(keys=items) | ast.Tuple(elts=items):
-            return any(map(_is_aux, items))
-    return False
-
-
 def _has_aux(function: UserFunction) -> bool:
+    """Whether its second result is named as extras are, with nothing named as a gradient."""
     results = _results(function)
-    return len(results) == 2 and _is_aux(results[1])
+    if len(results) != 2:
+        return False
+    match results[1]:
+        case ast.Dict(keys=keys, values=values):
+            items = [*keys, *values]
+        case ast.Tuple(elts=parts):
+            items = [*parts]
+        case other:
+            items = [other]
+    names = [item.id for item in items if isinstance(item, ast.Name)]
+    names += [str(item.value) for item in items if isinstance(item, ast.Constant)]
+    inputs = [p.name for p in parameters_of(function)]
+    if any(name in inputs or _GRADIENT.match(name) or variable_of(name, inputs) for name in names):
+        return False
+    return any(map(_AUX.fullmatch, names))
 
 
 def leaves_gradient_to_library(function: Any) -> bool:
@@ -63,7 +78,7 @@ def library_target(function: UserFunction, order: int) -> Target:
         result = function(*args, **kwargs)
         if has_aux:
             return result[0]
-        if isinstance(result, tuple) and not has_rules:  # a gradient must not pass as an output
+        if children(result) and not has_rules:  # a gradient must not pass as an output
             raise GradError(
                 f"{name_of(function)} returns several results; end it with "
                 "`return value, gradients`, or with `return value, aux` to check the library's own"

@@ -96,6 +96,8 @@ def _other_calls(subject: Subject) -> Iterator[tuple[str, Callable[[], Gradients
     if not target.has_engine:
         return
     yield "when backward runs a second time", subject.second_gradients
+    for circumstance, mode in target.other_modes.items():
+        yield circumstance, replace(subject, target=mode).reweighted(subject.upstream).gradients
     names = [name for name in subject.inputs if name not in subject.missing]
     for name in names if len(subject.inputs) > 1 else ():
         yield f"when only {name} requires a gradient", partial(subject.gradient_alone, name)
