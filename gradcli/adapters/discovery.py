@@ -7,8 +7,12 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
+from gradcli.adapters.conventions.models import is_model
+from gradcli.adapters.conventions.passing import UPSTREAM_NAMES
+from gradcli.adapters.conventions.reach import is_custom_op, is_jax_rule
 from gradcli.adapters.function_text import local_names, nodes_of, returned_groups, syntax_of
 from gradcli.adapters.notebooks import broken_definitions
+from gradcli.adapters.targets import name_of
 
 _PASS_WORDS = (("forward", "backward"), ("fwd", "bwd"), ("fprop", "bprop"))
 _BACKWARD_NAMES = ("{}_backward", "backward_{}", "{}_bwd", "{}_vjp")
@@ -18,16 +22,14 @@ _GRAD_NAMES = (
     *(f"{{}}_{word}" for word in _GRADIENT_WORDS),
     *(f"{word}_{{}}" for word in _GRADIENT_WORDS),
 )
-_METHOD_PAIRS = (
-    ("forward", "backward"),
-    ("forward_pass", "backward_pass"),
-    ("__call__", "backward"),
-    ("__call__", "gradient"),
-    ("loss", "gradient"),
-)
+_GRADIENT_METHOD = re.compile(r"back(ward|prop).*|gradient|grad|derivative|prime")
 _GRADIENT = re.compile(r"d[A-Z_]\w*|d[a-z]\d*|g|(\w+_)?grad(ient)?s?(_\w+|[A-Z]\w*)?|jac")
 _LOSS = re.compile(r"loss|cost|objective|grad|entropy|likelihood|nll|mse", re.IGNORECASE)
-_TRAINING = re.compile(r"train|fit|optimi[sz]e|descent|update|check|^test|^main$", re.IGNORECASE)
+# Code that uses, estimates or tests gradients.
+_UNRELATED = re.compile(
+    r"(^|_)(train|fit|optimi[sz]e|descent|update|clip|zero|check|test|plot|main|accuracy"
+    r"|num|numeric|numerical|approx|finite)(_|$)"
+)
 _LONE_GRADIENT = re.compile(r"backward|(^|_)(grad|gradient|derivative|prime)$")
 
 
@@ -44,14 +46,15 @@ def discoveries_in(module: ModuleType, where: str) -> list[Discovery]:
     own = {
         name: code
         for name, code in vars(module).items()
-        if callable(code) and getattr(code, "__module__", None) == module.__name__
+        if callable(code) and getattr(_as_written(code), "__module__", None) == module.__name__
     }
     first_names = {id(code): name for name, code in reversed(own.items())}
     own = {name: code for name, code in own.items() if first_names[id(code)] == name}
     functions = {name: code for name, code in own.items() if not inspect.isclass(code)}
     pairs = {name: pair for name in functions if (pair := _pair(name, functions))}
     partners = {pair.grad or pair.backward for pair in pairs.values()}
-    rules = [getattr(code, part, None) for code in functions.values() for part in ("fwd", "bwd")]
+    parts = ("fwd", "bwd", "jvp", "_backward_fn")
+    rules = [getattr(code, part, None) for code in functions.values() for part in parts]
     called = _names_used(own)
     found = []
     for name, code in own.items():
@@ -59,11 +62,11 @@ def discoveries_in(module: ModuleType, where: str) -> list[Discovery]:
             continue
         if inspect.isclass(code):
             found += _in_class(name, code)
-        elif hasattr(code, "defvjp") or hasattr(code, "defjvp"):
-            found.append(Discovery(name, _inputs(code)))
+        elif is_jax_rule(code) or is_custom_op(code):
+            found.append(Discovery(name, _inputs(_as_written(code))))
         elif name in pairs:
             found.append(pairs[name])
-        elif name in partners or _TRAINING.search(name):
+        elif name in partners or _UNRELATED.search(name):
             continue
         elif _returns_gradients(name, code):
             found.append(Discovery(name, _inputs(code)))
@@ -75,19 +78,33 @@ def discoveries_in(module: ModuleType, where: str) -> list[Discovery]:
     return found + [Discovery(name, problem=reason) for name, reason in broken.items()]
 
 
+def _as_written(code: Any) -> Any:
+    return code._init_fn if is_custom_op(code) else code
+
+
 def _pair(name: str, functions: dict[str, Any]) -> Discovery | None:
     code = functions[name]
     backwards = [back.join(name.rsplit(word, 1)) for word, back in _PASS_WORDS if word in name]
     if not any(f"{name}_{word}" in functions for word, _ in _PASS_WORDS):
         backwards += [form.format(name) for form in _BACKWARD_NAMES]
     for other in backwards:
-        if other in functions:
-            return Discovery(name, _inputs(code), backward=other)
+        if other not in functions:
+            continue
+        if _takes_inputs_again(functions[other], code):
+            return Discovery(name, _inputs(code), grad=other)
+        return Discovery(name, _inputs(code), backward=other)
     if _returns_gradients(name, code):
         return None
     grads = (form.format(name) for form in _GRAD_NAMES)
     grad = next((other for other in grads if other in functions), None)
     return Discovery(name, _inputs(code), grad=grad) if grad else None
+
+
+def _takes_inputs_again(backward: Any, forward: Any) -> bool:
+    """As `backward(dout, x)` does, beside a `forward(x)` that returns no cache."""
+    others = _inputs(backward) - _inputs(forward)
+    is_upstream = len(others) == 1 and others <= set(UPSTREAM_NAMES)
+    return is_upstream and len(returned_groups(forward)) == 1 and "forward" not in name_of(forward)
 
 
 def _in_class(name: str, kind: type) -> Iterator[Discovery]:
@@ -97,12 +114,13 @@ def _in_class(name: str, kind: type) -> Iterator[Discovery]:
         if hasattr(code, "__code__") and _is_written(code)
     }
     is_torch = any(base.__module__.startswith("torch.") for base in kind.__mro__)
-    for forward, backward in _METHOD_PAIRS:
-        if forward in methods and (backward in methods or (is_torch and forward == "forward")):
-            yield Discovery(name, _inputs(kind, methods[forward]))
-            return
+    has_gradient = is_model(kind) and any(map(_GRADIENT_METHOD.fullmatch, methods))
+    if has_gradient or (is_torch and "forward" in methods):
+        own = [code for code in methods.values() if not code.__module__.startswith("torch.")]
+        yield Discovery(name, _inputs(*own))
+        return
     for method, code in methods.items():
-        is_open = not method.startswith("_") and not _TRAINING.search(method)
+        is_open = not method.startswith("_") and not _UNRELATED.search(method)
         if is_open and not is_torch and _returns_gradients(method, code):
             yield Discovery(f"{name}.{method}", _inputs(kind, code))
 

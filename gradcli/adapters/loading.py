@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import replace
 from difflib import get_close_matches
+from functools import partial, reduce
 from itertools import takewhile
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from typing import Any
 from gradcli.adapters.conventions import is_object, target_for
 from gradcli.adapters.conventions.records import Named
 from gradcli.adapters.notebooks import broken_definitions, run_notebook
+from gradcli.adapters.seeding import with_fixed_draws
 from gradcli.adapters.targets import Target, user_code
 from gradcli.core.errors import GradError
 
@@ -25,6 +27,7 @@ def load_target(
     backward_name: str | None = None,
     values: Mapping[str, Any] | None = None,
     *,
+    shapes: Mapping[str, tuple[int, ...]] | None = None,
     order: int | None = None,
     **companions: str | None,
 ) -> Target:
@@ -47,8 +50,15 @@ def load_target(
     grad = _look_up(module, grad_name, where) if grad_name else None
     backward = _look_up(module, backward_name, where) if backward_name else None
     others = {field: _look_up(module, text, where) for field, text in companions.items() if text}
-    target = target_for(Named(found, grad, backward, values or {}, order=order or 1, **others))
+    named = Named(found, grad, backward, values or {}, order=order or 1, **others)
+    target = target_for(named._replace(owner=_owner(module, name), shapes=shapes or {}))
     return replace(target, name=spec)
+
+
+def _owner(module: types.ModuleType, name: str) -> Any:
+    """The class or object of which `name` is a method."""
+    owner = reduce(getattr, name.split(".")[:-1], module)
+    return None if isinstance(owner, types.ModuleType) else owner
 
 
 def load_function(spec: str) -> Any:
@@ -79,7 +89,8 @@ def load_module(where: str) -> types.ModuleType:
         return module
     with user_code(f"importing {where}"):
         # Compiled afresh: cached bytecode can miss an edit made within the same second.
-        exec(compile(path.read_bytes(), str(path), "exec"), vars(module))
+        code = compile(path.read_bytes(), str(path), "exec")
+        with_fixed_draws(None, partial(exec, code, vars(module)))
     return module
 
 

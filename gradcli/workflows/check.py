@@ -154,6 +154,7 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
             job.grad,
             job.backward,
             values,
+            shapes=shapes,
             order=job.order,
             loss=job.loss,
             hess=job.hess,

@@ -69,7 +69,7 @@ def results(*words):
         (["my code.py:right"], 0),
         (["wrong.grad", "maths"], 1),
         (["missing.grad"], 2),
-        (["my code.py"], 2),
+        (["my code.py"], 1),
         (["my code.py:right", "--at", "z=1"], 2),
         (["my code.py:vertical", "--at", "x=0"], 3),
     ],
