@@ -1,12 +1,12 @@
 """Find the first wrong line of a backward pass, whether it was written in .grad or in Python."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from gradcli.core.report import Array, WrongLine
-from gradcli.diagnose.alibis import Alibis, is_idle
+from gradcli.core.report import WrongLine
+from gradcli.diagnose.alibis import Alibis, Recognise, Suspects
 from gradcli.diagnose.culprit import culprit_of
 from gradcli.diagnose.excuses import is_convention
 from gradcli.diagnose.hints import hint_for
@@ -23,7 +23,7 @@ def blame(
     assignments: Sequence[BackwardLine],
     wrong_results: Mapping[BackwardLine, VariableTruth],
     sizes: Collection[int],
-    is_gradient: Callable[[Array], bool] | None = None,
+    recognise: Recognise | None = None,
 ) -> Diagnosis:
     """Walk back from the wrong results as far as the gradients are wrong, then take the first."""
     waypoints = waypoints_of(assignments, wrong_results)
@@ -32,22 +32,13 @@ def blame(
         if waypoint in suspects:
             suspects.update(source for source in waypoint.sources if not source.is_right)
     excused: set[Waypoint] = set()
-    alibis = Alibis(waypoints, is_gradient)
+    alibis = Alibis(assignments, waypoints, recognise) if recognise else None
     for waypoint in (waypoint for waypoint in waypoints if waypoint in suspects):
-        if not (is_convention(waypoint, excused, sizes) or _is_misnamed(waypoint, alibis)):
+        is_misnamed = alibis and not waypoint.is_result and alibis.is_misnamed(waypoint.history[-1])
+        if not (is_misnamed or is_convention(waypoint, excused, sizes)):
             return _explain(waypoint, sizes, alibis)
         excused.add(waypoint)
     return Diagnosis()
-
-
-def _is_misnamed(waypoint: Waypoint, alibis: Alibis) -> bool:
-    """A true gradient, though not of what its name says, as `dh0` is while it is carried back."""
-    last = waypoint.history[-1]
-    if waypoint.is_result or not alibis.is_carried(last):
-        return False
-    while len(last.reads) == 1 and is_idle(last) and last.reads[0].scope != last.scope:
-        last = last.reads[0]
-    return alibis.is_recognised(last)
 
 
 def _other_suspects(culprit: BackwardLine, others: Sequence[BackwardLine]) -> str:
@@ -56,22 +47,25 @@ def _other_suspects(culprit: BackwardLine, others: Sequence[BackwardLine]) -> st
     if not numbers:
         return ""
     lines = "line" if len(numbers) == 1 else "lines"
-    return f"The slip is on this line or in what it takes from {lines} {', '.join(numbers)}."
+    return f"The numbers do not rule out {lines} {', '.join(numbers)}."
 
 
-def _explain(waypoint: Waypoint, sizes: Collection[int], alibis: Alibis) -> Diagnosis:
+def _explain(waypoint: Waypoint, sizes: Collection[int], alibis: Alibis | None) -> Diagnosis:
     truth, scale = _intent(waypoint)
     last = waypoint.history[-1]
     claimed = waypoint.value if scale == 1 else waypoint.value / scale
     culprit, line_hint = culprit_of(waypoint, truth, scale, sizes)
     if culprit.is_given:  # a parameter that is changed in place was right when it arrived
         culprit = last
-    others = alibis.remaining(culprit)
-    if others and (is_idle(culprit) or alibis.has_worked(culprit)):
-        culprit, line_hint = next((o for o in others if not alibis.has_worked(o)), culprit), ""
+    likeliest, others = alibis.suspects(culprit) if alibis else Suspects(culprit)
+    if likeliest.place != culprit.place:
+        culprit, line_hint = likeliest, ""
     if culprit.shared_with:
         line_hint = f"This line also changes {last.name}, the same array as {culprit.shared_with}."
     whole_hint = hint_for(last.name, claimed, truth, sizes)
+    if culprit.allocates:
+        unchanged = f"{last.name} is still as line {culprit.line} made it: nothing is added to it."
+        return Diagnosis(hint=unchanged)
     fitted = truth.fitted(claimed)
     index = None if fitted is None else truth.telling_index(fitted)
     name, got = last.name, waypoint.value

@@ -51,7 +51,7 @@ def trace(
             if (origin := _origin(result, assignments))
         }
         sizes = axis_sizes(event.value.shape for event in forward.events)
-        return blame(assignments, wrong, sizes, forward.recogniser().is_gradient)
+        return blame(assignments, wrong, sizes, forward.recogniser().match)
 
 
 class _Forward:
@@ -192,7 +192,7 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[BackwardLin
     made: dict[Event, BackwardLine] = {}
     judged: set[Event] = set()  # what sublayers returned, and the names that only received it
     for event in events:
-        if event.moment is None:
+        if event.moment is None or event.tap.kind == "probe":
             continue
         tap, name = event.tap, "" if event.tap.kind == "part" else event.name
         made[event] = BackwardLine(

@@ -134,6 +134,8 @@ class _Tapper(ast.NodeTransformer):
         self._assigning = ast.unparse(singles[0]) if len(singles) == 1 else ""
         node.value = self._passed_on(node.value)
         self._assigning = ""
+        if isinstance(targets[0], ast.Subscript):
+            node.value = self._probed(node.value)
         hooks = [ast.Expr(_hook("begin")), *(self._after(one, node, kind) for one in singles)]
         for hook in hooks:
             ast.copy_location(hook, node)
@@ -156,6 +158,10 @@ class _Tapper(ast.NodeTransformer):
         if isinstance(node, ast.Starred):
             return node
         return _hook("part", self._tap(node, "", "part"), _hook("mark"), self._passed_on(node))
+
+    def _probed(self, node: ast.expr) -> ast.expr:
+        tap = self._tap(self._function, "", "probe")
+        return _hook("probed", tap, node)
 
     def _visited(self, node: ast.expr) -> ast.expr:
         tapped: ast.expr = self.visit(node)
@@ -200,6 +206,14 @@ class _Tapper(ast.NodeTransformer):
             return node
         tap = self._tap(node, ast.unparse(node.value), "use")
         return _hook("item", tap, self._visited(node.value), self._visited(node.slice))
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        node.left, node.right = self._operand(node.left), self._operand(node.right)
+        return node
+
+    def _operand(self, node: ast.expr) -> ast.expr:
+        is_piece = isinstance(node, ast.Subscript)
+        return self._probed(self._visited(node)) if is_piece else self._visited(node)
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
         tap = self._tap(node, "", "alias")

@@ -1,6 +1,7 @@
 """Tell from its numbers alone, whatever its name, that a value is a true gradient."""
 
 from collections.abc import Sequence
+from enum import IntEnum
 from functools import cached_property
 from itertools import combinations
 
@@ -12,6 +13,12 @@ from gradcli.diagnose.nudged_truth import Nudge
 STEP = 1e-5
 TOLERANCE = 1e-6
 MOST_COMBINED_USES = 6
+
+
+class Match(IntEnum):
+    NONE = 0
+    SHARE = 1  # what some of a value's uses send back
+    WHOLE = 2
 
 
 class Fingerprint:
@@ -37,9 +44,12 @@ class Fingerprint:
             return np.array([whole, *map(sum, groups)])
         return np.array([whole, *shares, *np.cumsum(shares), *np.cumsum(shares[::-1])])
 
-    def fits(self, claimed: Array) -> bool:
+    def match(self, claimed: Array) -> Match:
         slope = float(claimed.ravel() @ self._direction.ravel())
-        return bool((np.abs(self._slopes - slope) < TOLERANCE * abs(slope)).any())
+        fits = np.abs(self._slopes - slope) < TOLERANCE * abs(slope)
+        if fits[0]:
+            return Match.WHOLE
+        return Match.SHARE if fits.any() else Match.NONE
 
 
 class Recogniser:
@@ -53,6 +63,6 @@ class Recogniser:
                 break
             self._by_shape.setdefault(fingerprint.shape, []).append(fingerprint)
 
-    def is_gradient(self, claimed: Array) -> bool:
+    def match(self, claimed: Array) -> Match:
         alike = self._by_shape.get(claimed.squeeze().shape, ())
-        return bool(claimed.any()) and any(each.fits(claimed) for each in alike)
+        return max((each.match(claimed) for each in alike), default=Match.NONE)

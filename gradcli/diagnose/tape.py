@@ -10,7 +10,7 @@ import numpy as np
 
 from gradcli.core.report import Array
 
-TapKind = Literal["parameter", "assignment", "update", "part", "use", "alias"]
+TapKind = Literal["parameter", "assignment", "update", "part", "use", "alias", "probe"]
 Moment = tuple[int, int]  # a tap, and how often it was passed before
 
 # Allowances are counted in array entries, never by the clock, so that results repeat.
@@ -141,7 +141,7 @@ class PythonTape:
         known = self.by_identity.get(id(event.holder))
         # A block that returns what a layer inside it made has made that its own result.
         is_adopted = known and event.tap.is_returned and known.layer != event.layer
-        if event.tap.kind != "part" or not known or is_adopted:
+        if event.holder is not None and (event.tap.kind != "part" or not known or is_adopted):
             self.by_identity[id(event.holder)] = event
         return event
 
@@ -186,6 +186,13 @@ class TappedCall:
     def part(self, tap: int, mark: int, value: Any) -> Any:
         moment, value = self._tape.passing(tap, value)
         self._assigned(moment, moment, self._tape.taps[tap].name, value, self._reads[mark:])
+        return value
+
+    def probed(self, tap: int, value: Any) -> Any:
+        """A piece on its way into or out of an array: it can be nudged, but nothing holds it."""
+        moment, value = self._tape.passing(tap, value)
+        if self._tape.events is not None and isinstance(value, np.ndarray):
+            self._tape.add(Event(self._tape.taps[tap], moment, moment, "", None, value.copy()))
         return value
 
     def bound(self, tap: int, value: Any, owner: object = None) -> Any:
