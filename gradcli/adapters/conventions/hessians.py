@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from inspect import isroutine
 from typing import Any, NamedTuple
 
 from gradcli.adapters.conventions.functions import function_target
-from gradcli.adapters.conventions.passing import call_around, passed_on, required
+from gradcli.adapters.conventions.passing import UPSTREAM_NAMES, call_around, passed_on, required
 from gradcli.adapters.conventions.records import Convention, Named
-from gradcli.adapters.conventions.results import HESSIAN, PREDICTIONS
+from gradcli.adapters.conventions.results import HESSIAN
 from gradcli.adapters.function_text import returned_names
 from gradcli.adapters.targets import (
     Arguments,
@@ -22,8 +23,8 @@ from gradcli.core.errors import GradError
 from gradcli.core.gradient_names import variable_of
 from gradcli.core.trees import Path
 
-_OBJECTIVE = re.compile(r"obj|hess", re.I)
-_FIRST_ORDER = re.compile(r"grad|back|jac|deriv|^d", re.I)
+_PREDICTION = re.compile(r"(\w*_)?pred(s|t|ictions?)?|y_?hat|raw(_\w+)?|margins?", re.I)
+_FIRST_ORDER = re.compile(r"grad|back|jac|vjp|deriv|^d", re.I)
 
 
 class Hessian(NamedTuple):
@@ -31,7 +32,7 @@ class Hessian(NamedTuple):
     code: UserFunction
     give: Callable[..., Any]  # takes the arguments, and for a product the vector too
     is_product: bool = False
-    may_be_diagonal: bool = False  # one number for each entry claims nothing off the diagonal
+    is_returned: bool = False  # beside the gradient; it may then be the diagonal alone, or absent
 
 
 @dataclass(frozen=True)
@@ -40,18 +41,33 @@ class TargetWithHessians(Target):
 
 
 def _returns_hessian(named: Named) -> bool:
-    """Whether the last result is one, as in (grad, hess) or (value, grad, hess)."""
+    """Whether the last result may be one, as in (grad, hess) or (value, grad, hess)."""
     code = named.grad or named.code
-    names = returned_names(code)
-    if len(names) != (2 if named.grad else 3) or named.backward:
+    if named.backward or named.loss or not isroutine(named.code):
         return False
-    inputs = [p.name for p in parameters_of(named.code)]
-    if variable_of(names[-1], inputs) or names[-1] in inputs:
+    names, parameters = returned_names(code), parameters_of(named.code)
+    inputs, last = [p.name for p in parameters], names[-1] if names else ""
+    if last and (variable_of(last, inputs) or last in inputs):
         return False
-    if HESSIAN.fullmatch(names[-1]) or [name.lower() for name in names[-2:]] == ["g", "h"]:
+    is_h = last.lower() in ("h", "d2")
+    if not named.grad:
+        return len(names) == 3 and bool(HESSIAN.fullmatch(last) or (is_h and len(inputs) == 1))
+    if len(names) > 2 or any(p.name in UPSTREAM_NAMES for p in parameters_of(code)):
+        return False
+    if HESSIAN.fullmatch(last) or "hess" in name_of(code).lower():
         return True
-    is_objective = _OBJECTIVE.search(name_of(code)) or not _FIRST_ORDER.search(name_of(code))
-    return bool(named.grad and is_objective and PREDICTIONS.intersection(inputs))
+    is_first_order = bool(_FIRST_ORDER.search(name_of(code)))
+    if any(map(_PREDICTION.fullmatch, inputs)):
+        return is_h or not is_first_order
+    return (is_h and len(required(parameters)) == 1) or (
+        "obj" in name_of(code).lower() and not is_first_order
+    )
+
+
+def _split(result: Any) -> tuple[Any, Any]:
+    """The gradient and the Hessian, which is None unless the result is a pair."""
+    is_pair = isinstance(result, tuple | list) and len(result) == 2
+    return (result[0], result[1]) if is_pair else (result, None)
 
 
 def _caller(f: UserFunction, code: UserFunction, is_product: bool = False) -> Callable[..., Any]:
@@ -87,11 +103,11 @@ def _first_order(named: Named) -> Target:
 
         return replace(function_target(named.code), run=value_and_gradient)
     target = function_target(named.code, named.grad)
-    names = [f"d{p.name}" for p in target.parameters if p.name in PREDICTIONS]
+    names = [f"d{p.name}" for p in target.parameters if _PREDICTION.fullmatch(p.name)]
 
     def run(arguments: Arguments, constants: Collection[Path]) -> ForwardRun:
         both = target.run(arguments, constants)
-        return both._replace(pull=lambda upstream: both.pull(upstream)[0], gradient_names=names)
+        return both._replace(pull=lambda dout: _split(both.pull(dout))[0], gradient_names=names)
 
     return replace(target, run=run)
 
@@ -104,7 +120,11 @@ def _target(named: Named) -> Target:
         target, code = _first_order(named), named.grad or named.code
         give = _caller(named.code, code)
         name = "returned hess" if named.hess else "hess"
-        hessians.append(Hessian(name, code, lambda given: give(given)[-1], may_be_diagonal=True))
+
+        def last_result(arguments: Arguments) -> Any:
+            return _split(give(arguments))[1] if named.grad else give(arguments)[-1]
+
+        hessians.append(Hessian(name, code, last_result, is_returned=True))
     else:
         target = function_target(named.code, named.grad)
     return TargetWithHessians(**vars(target), hessians=tuple(hessians))

@@ -18,7 +18,7 @@ _VALUE = re.compile(
 _GRADIENT = re.compile(r"(\w*_)?(grads?|gradients?)(_\w*)?", re.I)
 HESSIAN = re.compile(r"(\w*_)?hess(ians?)?(_\w*)?", re.I)
 _ASIDE = re.compile(r"acc|accuracy|aux|cache|info|logits|metrics?|preds?|probs|scores|stats", re.I)
-PREDICTIONS = {"y_pred", "preds", "predt"}  # as boosting libraries call them
+_PREDICTIONS = {"y_pred", "preds", "predt"}  # as boosting libraries call them
 
 
 class Roles(NamedTuple):
@@ -90,7 +90,7 @@ class ResultReader:
     def _refuse_hessian(self, result: Sequence[Any], names: Sequence[str]) -> None:
         """A Hessian is the slope of a wrong gradient as well as of the right one."""
         is_pair = len(result) == 2 and not self._is(_VALUE, names[0])
-        is_objective = bool(PREDICTIONS.intersection(self._inputs)) and not _is_scalar(result[0])
+        is_objective = bool(_PREDICTIONS.intersection(self._inputs)) and not _is_scalar(result[0])
         has_hessian = any(self._is(HESSIAN, name) for name in names)
         looks_so = has_hessian or names == ["g", "h"] or is_objective
         if is_pair and looks_so and not self._is_gradient(names[1], result[1]):

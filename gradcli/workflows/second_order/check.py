@@ -16,7 +16,7 @@ from gradcli.core.report import GradientCheck, TargetReport
 from gradcli.verify.measured import check_at_points
 from gradcli.verify.measured.rulings import Ruling
 from gradcli.workflows.second_order.entries import column_of, is_transposed, ruling_on, wrong_entry
-from gradcli.workflows.second_order.slopes import GradientAsOutput, Misshapen
+from gradcli.workflows.second_order.slopes import Absent, GradientAsOutput, Misshapen
 
 
 def with_matrices(
@@ -71,11 +71,16 @@ def _jacobian_row(
 def _add_hessian(
     subject: Subject, report: TargetReport, hessian: Hessian, given: Collection[str] | None
 ) -> None:
-    if any(report.checks[name].status == "fail" for name in subject.inputs.keys() & report.checks):
-        report.unchecked[hessian.name] = "it is measured on the gradient, which is wrong"
-        return
     try:
-        report.checks[hessian.name] = _check_hessian(subject, report, hessian, given)
+        slopes = GradientAsOutput(subject, hessian)
+        if any(
+            report.checks[name].status == "fail" for name in report.checks.keys() & subject.inputs
+        ):
+            report.unchecked[hessian.name] = "it is measured on the gradient, which is wrong"
+        else:
+            report.checks[hessian.name] = _check_hessian(subject, report, slopes, given)
+    except Absent:
+        return
     except Misshapen as error:
         report.checks[hessian.name] = GradientCheck(
             "fail", error.given, None, None, math.nan, "directions", error.note, misshapen=True
@@ -86,13 +91,9 @@ def _add_hessian(
 
 
 def _check_hessian(
-    subject: Subject, report: TargetReport, hessian: Hessian, given: Collection[str] | None
+    subject: Subject, report: TargetReport, slopes: GradientAsOutput, given: Collection[str] | None
 ) -> GradientCheck:
-    if subject.target.takes_upstream or subject.returns_jacobians:
-        raise GradError("a Hessian is of one number; return the sum if that is meant")
-    if not set(subject.inputs) <= set(subject.arguments):
-        raise GradError("a Hessian is for inputs that are numbers or arrays, not for containers")
-    slopes = GradientAsOutput(subject, hessian)
+    hessian = slopes.hessian
     drawn = {
         name: value.shape
         for name, value in subject.inputs.items()

@@ -20,11 +20,21 @@ class Misshapen(Exception):
         self.given, self.note = given, note
 
 
+class Absent(Exception):
+    """The gradient came alone, though its function's name suggested a Hessian too."""
+
+
 class GradientAsOutput:
     """Works on the checked inputs' entries, flat and one input after another."""
 
     def __init__(self, subject: Subject, hessian: Hessian) -> None:
-        self._subject, self._hessian = subject, hessian
+        self._subject, self.hessian = subject, hessian
+        if hessian.is_returned:
+            self._call(subject.arguments)  # a gradient that comes alone has none of these limits
+        if subject.target.takes_upstream or subject.returns_jacobians:
+            raise GradError("a Hessian is of one number; return the sum if that is meant")
+        if not set(subject.inputs) <= set(subject.arguments):
+            raise GradError("a Hessian is for inputs that are numbers or arrays, not containers")
         self._centre = self._flat(subject.inputs)
         first, *others = subject.inputs.values()
         self._shape = self._centre.shape if others else first.shape
@@ -37,7 +47,7 @@ class GradientAsOutput:
             given = self._given(self._centre)
             shapes = [(size, size), self._shape * 2, self._shape, (size,)]
             self._is_transposed = is_operator(given)
-            self.is_diagonal = hessian.may_be_diagonal and given.shape in shapes[2:]
+            self.is_diagonal = hessian.is_returned and given.shape in shapes[2:]
         if given.shape not in shapes:
             note = f"wrong shape: it is {given.shape}, where {shapes[0]} belongs"
             raise Misshapen(np.broadcast_to(np.nan, given.shape), note)
@@ -45,7 +55,7 @@ class GradientAsOutput:
 
     def target(self) -> Target:
         own = self._subject.target
-        return Target(own.name, own.backward, self._hessian.code, own.parameters, self._run, True)
+        return Target(own.name, own.backward, self.hessian.code, own.parameters, self._run, True)
 
     def place_of(self, name: str, entry: int) -> int:
         return int(self._split(np.arange(self._centre.size))[name].flat[entry])
@@ -87,19 +97,24 @@ class GradientAsOutput:
 
     def _given(self, at: Array, *vector: Array) -> Any:
         moved = {name: each[()] for name, each in self._split(at).items()}
-        name = name_of(self._hessian.code)
         vectors = [each.reshape(self._shape).copy() for each in vector]
+        return self._call(self._subject.arguments | moved, *vectors)
+
+    def _call(self, arguments: Arguments, *vector: Array) -> Any:
+        name = name_of(self.hessian.code)
         with user_code(name):
-            given = self._hessian.give(copied(self._subject.arguments | moved), *vectors)
+            given = self.hessian.give(copied(arguments), *vector)
             if is_sparse(given) or is_operator(given):
                 return given
             found = stacked(given) if children(given) else plain(given)
+        if given is None and self.hessian.is_returned:
+            raise Absent
         if kind(found) not in "fi":
             raise GradError(f"{name} returns {type(given).__name__}, not a Hessian's real numbers")
         return np.asarray(found)
 
     def _product(self, at: Array, vector: Array) -> Array:
-        if self._hessian.is_product:
+        if self.hessian.is_product:
             return np.ravel(self._given(at, vector))
         matrix = self._given(at)
         if is_operator(matrix):
