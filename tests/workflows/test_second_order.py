@@ -43,6 +43,10 @@ def huber_obj(y_true, y_pred):
     return np.clip(y_pred - y_true, -3, 3), 1.0 * (abs(y_pred - y_true) < 3)
 def flat_obj(y_true, y_pred):
     return np.clip(y_pred - y_true, -3, 3), np.ones_like(y_pred)
+def squares(pred, label): return np.sum((pred - label)**2)
+def constant_obj(pred, label): return 2 * (pred - label), 2.0
+def gradient_and_more(pred, label): return 2 * (pred - label), np.ones_like(pred)
+def gradients(pred, label): return 2 * (pred - label), 2 * (label - pred)
 def classes(preds): return np.sum(special.logsumexp(preds, axis=1) - preds[:, 0])
 def classes_obj(preds, factor=1):
     p = special.softmax(preds, axis=1)
@@ -64,7 +68,7 @@ def jac_slipped(x):
 def square(x): return np.cumsum(x**2)
 def square_turned(x): return np.tril(np.ones((4, 4)) * 2 * x).T
 """
-X, BOOST = "--shape x=4", "--shape y_true=5,y_pred=5"
+X, BOOST = "--at x=[0.3,-0.7,1.2,0.5]", "--shape y_true=5,y_pred=5"
 
 
 @pytest.mark.parametrize(
@@ -85,6 +89,9 @@ X, BOOST = "--shape x=4", "--shape y_true=5,y_pred=5"
         ("pair --grad dpair --hess bad_hpair --at x=1,y=2", "fail", "hess[1, 1]: got 1,"),
         (f"huber --grad huber_obj {BOOST}", "pass", "diagonal"),
         (f"huber --grad flat_obj {BOOST}", "fail", "got 1, expected 0"),
+        ("squares --grad constant_obj --shape pred=3,label=3", "pass", "diagonal"),
+        ("squares --grad gradient_and_more --shape pred=3,label=3 --wrt pred", "fail", "hess["),
+        ("squares --grad gradients --shape pred=3,label=3 --wrt pred", "pass", ""),
         ("classes --grad classes_obj --shape preds=2x3", "pass", "diagonal"),
         ("classes --grad doubled_obj --shape preds=2x3", "fail", "hess["),
         (f"wide --grad jac_sparse {X}", "pass", ""),

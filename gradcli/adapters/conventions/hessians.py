@@ -24,7 +24,7 @@ from gradcli.core.gradient_names import variable_of
 from gradcli.core.trees import Path
 
 _PREDICTION = re.compile(r"(\w*_)?pred(s|t|ictions?)?|y_?hat|raw(_\w+)?|margins?", re.I)
-_FIRST_ORDER = re.compile(r"grad|back|jac|vjp|deriv|^d", re.I)
+_FIRST_ORDER = re.compile(r"grad|back|jac|vjp|deriv|^d(_|f|l)", re.I)
 
 
 class Hessian(NamedTuple):
@@ -33,6 +33,7 @@ class Hessian(NamedTuple):
     give: Callable[..., Any]  # takes the arguments, and for a product the vector too
     is_product: bool = False
     is_returned: bool = False  # beside the gradient; it may then be the diagonal alone, or absent
+    may_be_gradient: bool = False  # of a second input, as nothing in the text tells the two apart
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,15 @@ def _returns_hessian(named: Named) -> bool:
     return (is_h and len(required(parameters)) == 1) or (
         "obj" in name_of(code).lower() and not is_first_order
     )
+
+
+def _may_return_hessian(named: Named) -> bool:
+    """As `gradient(y_pred, y_true)` may, where it returns a pair with no names."""
+    if not (named.grad and isroutine(named.code)) or named.backward or named.loss:
+        return False
+    names, inputs = returned_names(named.grad), [p.name for p in parameters_of(named.code)]
+    is_open = len(names) <= 2 and not (names and variable_of(names[-1], inputs))
+    return is_open and any(map(_PREDICTION.fullmatch, inputs))
 
 
 def _split(result: Any) -> tuple[Any, Any]:
@@ -116,18 +126,22 @@ def _target(named: Named) -> Target:
     if named.backward or named.loss or isinstance(named.code, type):
         raise GradError("--hess and --hessp go with a function and its --grad")
     hessians = list(_named_hessians(named))
-    if _returns_hessian(named):
-        target, code = _first_order(named), named.grad or named.code
+    is_sure = _returns_hessian(named)
+    target = _first_order(named) if is_sure else function_target(named.code, named.grad)
+    if is_sure or (_may_return_hessian(named) and not target.takes_upstream):
+        code = named.grad or named.code
         give = _caller(named.code, code)
-        name = "returned hess" if named.hess else "hess"
 
         def last_result(arguments: Arguments) -> Any:
             return _split(give(arguments))[1] if named.grad else give(arguments)[-1]
 
-        hessians.append(Hessian(name, code, last_result, is_returned=True))
-    else:
-        target = function_target(named.code, named.grad)
+        name = "returned hess" if named.hess else "hess"
+        hessians.append(
+            Hessian(name, code, last_result, is_returned=True, may_be_gradient=not is_sure)
+        )
     return TargetWithHessians(**vars(target), hessians=tuple(hessians))
 
 
-WITH_HESSIANS = Convention(lambda it: bool(it.hess or it.hessp or _returns_hessian(it)), _target)
+WITH_HESSIANS = Convention(
+    lambda it: bool(it.hess or it.hessp or _returns_hessian(it) or _may_return_hessian(it)), _target
+)

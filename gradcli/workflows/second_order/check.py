@@ -13,7 +13,7 @@ from gradcli.core.arrays import index_of
 from gradcli.core.errors import GradError
 from gradcli.core.ranking import badness
 from gradcli.core.report import GradientCheck, TargetReport
-from gradcli.verify.measured import check_at_points
+from gradcli.verify.measured import check_at_points, check_subject
 from gradcli.verify.measured.rulings import Ruling
 from gradcli.workflows.second_order.entries import column_of, is_transposed, ruling_on, wrong_entry
 from gradcli.workflows.second_order.slopes import Absent, GradientAsOutput, Misshapen
@@ -68,9 +68,18 @@ def _jacobian_row(
     )
 
 
+def _are_all_gradients(subject: Subject) -> bool:
+    """Whether every result has been checked as a gradient, or would pass as one."""
+    if len(subject.inputs) > 1 or subject.wrt is None:
+        return True
+    return check_subject(replace(subject, wrt=None), subject.seed).status == "pass"
+
+
 def _add_hessian(
     subject: Subject, report: TargetReport, hessian: Hessian, given: Collection[str] | None
 ) -> None:
+    if hessian.may_be_gradient and _are_all_gradients(subject):
+        return
     try:
         slopes = GradientAsOutput(subject, hessian)
         if any(
@@ -111,7 +120,7 @@ def _check_hessian(
     entry = None
     if check.status == "fail":
         report.file, report.line = found.file, found.line
-        report.notes += [f"{hessian.name}: {note}" for note in found.notes]
+        report.notes += [f"{hessian.name}: {note}" for note in found.notes if "drawn point" in note]
         entry = wrong_entry(second, name, check)
     column = slopes.place_of(name, column_of(check))
     if not entry:

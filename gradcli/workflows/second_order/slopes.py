@@ -98,7 +98,9 @@ class GradientAsOutput:
     def _given(self, at: Array, *vector: Array) -> Any:
         moved = {name: each[()] for name, each in self._split(at).items()}
         vectors = [each.reshape(self._shape).copy() for each in vector]
-        return self._call(self._subject.arguments | moved, *vectors)
+        given = self._call(self._subject.arguments | moved, *vectors)
+        is_constant = self.hessian.is_returned and given.shape == ()
+        return np.broadcast_to(given, self._shape) if is_constant else given
 
     def _call(self, arguments: Arguments, *vector: Array) -> Any:
         name = name_of(self.hessian.code)
