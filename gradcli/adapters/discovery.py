@@ -56,7 +56,7 @@ def discoveries_in(module: ModuleType, where: str) -> list[Discovery]:
     parts = ("fwd", "bwd", "jvp", "_backward_fn")
     rules = [getattr(code, part, None) for code in functions.values() for part in parts]
     called = _names_used(own)
-    found = []
+    found: list[Discovery] = []
     for name, code in own.items():
         if name.startswith("_") or any(code is rule for rule in rules):
             continue

@@ -71,7 +71,7 @@ class Guesses:
         shapes = {name: shape for name, shape in shapes.items() if name in self._roles}
         if not shapes:
             return
-        tried = []
+        tried: list[Guess] = []
         for _, usual in self._candidates:
             guess = usual | {name: replace(usual[name], shape=s) for name, s in shapes.items()}
             if guess in tried:
