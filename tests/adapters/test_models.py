@@ -130,7 +130,22 @@ def drop_forward(x):
     return x * mask, mask
 def drop_backward(dout, mask): return SLIP * dout * mask
 """
+OWN_COST = """
+class Mlp:
+    def __init__(self): self.W = np.random.randn(3, 2)
+    def forward(self, X):
+        self.out = np.tanh(X @ self.W)
+        return self.out
+    def loss(self, X, y): return np.sum((self.forward(X) - y) ** 2)
+    def backward(self, X, y): self.dW = SLIP * 2 * X.T @ ((self.out - y) * (1 - self.out**2))
+"""
+NO_CACHE = """
+def sine_forward(x): return np.sin(x)
+def sine_backward(dout, x): return SLIP * dout * np.cos(x)
+"""
 MODELS = {
+    "own-cost": (OWN_COST, "Mlp --shape X=4x3,y=4x2", 1),
+    "no-cache": (NO_CACHE, "sine_forward --shape x=3", 1),
     "params": (CLASSIFIER, "Net --shape X=5x3 --at y=[0,1,1,0,1]", 3),
     "nested-shape": (CLASSIFIER, "Net.loss --shape X=2x6,params.W1=6x4 --at y=[0,1]", 3),
     "lists": (LISTS, "Network --loss cost --at sizes=[3,3,2] --shape a=3x1,y=2x1", 4),

@@ -4,7 +4,13 @@ from collections.abc import Collection, Sequence
 from inspect import Parameter
 from typing import Any
 
-from gradcli.adapters.conventions.passing import CACHE_NAMES, call, passed_on, required
+from gradcli.adapters.conventions.passing import (
+    CACHE_NAMES,
+    call,
+    labels_among,
+    passed_on,
+    required,
+)
 from gradcli.adapters.function_text import returned_names
 from gradcli.adapters.targets import (
     Arguments,
@@ -15,17 +21,33 @@ from gradcli.adapters.targets import (
     parameters_of,
 )
 from gradcli.core.errors import GradError
-from gradcli.core.gradient_names import target_names
 from gradcli.core.trees import Path
 
+_DATA_NAMES = ("x", "X", "inputs")
 
-def _prediction_parameter(names: Sequence[str], output: str, inputs: Collection[str]) -> str:
-    """The cost's parameter for the output: that of its name, or the first that is not data."""
+
+def _prediction_parameter(forward: UserFunction, cost: UserFunction, output: str) -> str:
+    """The cost's parameter for the output; empty for a cost that gets it from the model itself."""
+    names, inputs = required(parameters_of(cost)), [p.name for p in parameters_of(forward)]
+    labels = labels_among(names)
+    is_method = getattr(cost, "__self__", cost) is getattr(forward, "__self__", None)
+    if name_of(forward) in getattr(getattr(cost, "__code__", None), "co_names", ()):
+        return ""
     if output in names:
         return output
-    labels = target_names([*names, "pred"])
+    if not names or (is_method and len(labels) < 2 and set(names) <= {*inputs, *labels}):
+        return ""
     others = [name for name in names if name not in labels] or names
     return next((name for name in others if name not in inputs), others[0])
+
+
+def _renamed(unknown: Sequence[str], unclaimed: Sequence[str]) -> dict[str, str]:
+    """The inputs that the backward pass has another name for: x for a, or Y for y."""
+    labels = labels_among(unclaimed)
+    others = [name for name in unclaimed if name not in labels]
+    options = {name: others for name in unknown if name in _DATA_NAMES}
+    options |= dict.fromkeys(labels_among(unknown), labels)
+    return {name: found[0] for name, found in options.items() if len(found) == 1}
 
 
 def cost_target(forward: UserFunction, backward: UserFunction, cost: UserFunction) -> Target:
@@ -35,17 +57,16 @@ def cost_target(forward: UserFunction, backward: UserFunction, cost: UserFunctio
     """
     own, of_cost, of_backward = map(parameters_of, (forward, cost, backward))
     inputs, results = [p.name for p in own], returned_names(forward) or [""]
-    if not required(of_cost):
-        raise GradError(f"{name_of(cost)} has no parameter for the output of {name_of(forward)}")
-    prediction = _prediction_parameter(required(of_cost), results[0], inputs)
+    prediction = _prediction_parameter(forward, cost, results[0])
     computed = {prediction, *results, *CACHE_NAMES}
     starred = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
     added = [p for p in of_cost if p.name not in {*inputs, *computed} and p.kind not in starred]
     parameters = _in_order([*own, *added])
     given = [p.name for p in parameters]
-    # What the backward pass calls by other names: x for the forward pass's a, and then dout.
-    unknown = [name for name in required(of_backward) if name not in {*given, *computed}]
-    unclaimed = [name for name in required(parameters) if name not in required(of_backward)]
+    taken = required(of_backward)
+    unknown = [name for name in taken if name not in {*given, *computed}]
+    renamed = _renamed(unknown, [name for name in required(parameters) if name not in taken])
+    unknown = [name for name in unknown if name not in renamed]
 
     def run(arguments: Arguments, _: Collection[Path]) -> ForwardRun:
         result = call(forward, own, {n: x for n, x in arguments.items() if n in inputs})
@@ -58,15 +79,11 @@ def cost_target(forward: UserFunction, backward: UserFunction, cost: UserFunctio
         loss, *douts = value if isinstance(value, tuple) else (value,)
 
         def pull(_: list[Any]) -> Any:
-            spare = douts[:1] + list(items[1:])[-1:] if douts else [arguments[n] for n in unclaimed]
-            if len(spare) < len(unknown) or (not douts and 0 < len(unknown) < len(spare)):
+            spare = [*douts[:1], *items[1:][-1:]] if douts else []  # dout, and then the cache
+            if len(spare) < len(unknown):
                 raise _unknown_argument(backward, unknown[0], [*given, *known])
-            if not douts and any(name.startswith(("d", "grad")) for name in unknown):
-                raise GradError(
-                    f"{name_of(backward)} takes {unknown[0]}, so {name_of(cost)} must return "
-                    f"(loss, {unknown[0]}); or leave out --loss, and check each on its own"
-                )
             named = passed_on(before, parameters, of_backward)
+            named |= {name: arguments[own_name] for name, own_name in renamed.items()}
             return call(backward, of_backward, named | dict(zip(unknown, spare, strict=False)))
 
         return ForwardRun(loss, pull, returned_names(backward))
@@ -82,5 +99,6 @@ def _in_order(parameters: Sequence[Parameter]) -> list[Parameter]:
 def _unknown_argument(backward: UserFunction, name: str, known: Sequence[str]) -> GradError:
     return GradError(
         f"{name_of(backward)} takes {name}, which neither the forward pass nor the cost takes or "
-        f"returns; give it one of their names: {', '.join(filter(None, dict.fromkeys(known)))}"
+        f"returns; give it one of their names ({', '.join(filter(None, dict.fromkeys(known)))}), "
+        f"or if it is the upstream gradient, let the cost return (loss, {name})"
     )

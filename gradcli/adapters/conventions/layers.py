@@ -9,6 +9,7 @@ from gradcli.adapters.conventions.passing import (
     CACHE_NAMES,
     call,
     call_around,
+    labels_among,
     one_or_all,
     passed_on,
     required,
@@ -28,7 +29,7 @@ from gradcli.adapters.targets import (
     parameters_of,
 )
 from gradcli.core.errors import GradError
-from gradcli.core.gradient_names import target_names, variable_of
+from gradcli.core.gradient_names import variable_of
 from gradcli.core.trees import Path
 
 
@@ -50,7 +51,7 @@ class _Caller:
         outputs = returned_names(forward)
         self._outputs = _with_gradients(outputs[:-1] if has_cache else outputs, douts)
         self.question = ""
-        if labels := sorted(target_names([*douts, "pred"])):
+        if labels := labels_among(douts):
             self.question = (
                 f"does {name_of(backward)} take labels in {labels[0]}? Read as the upstream "
                 "gradient, they disagree. Name the cost that it differentiates with --loss"
@@ -107,12 +108,17 @@ def _upstream_slots(parameters: Sequence[Parameter], has_cache: bool) -> int:
 def layer_target(forward: UserFunction, backward: UserFunction) -> Target:
     """`forward(...) -> (out, ..., cache)` with `backward(dout, ..., cache)`."""
     caller = _Caller(forward, backward, name_of(forward), has_cache=True)
+    # As in `out = forward(x)` with `backward(dout, x)`.
+    rest = required(parameters_of(backward))[1:]
+    needs_no_cache = bool(rest) and set(rest) <= {p.name for p in caller.inputs} - {*CACHE_NAMES}
+    bare = _Caller(forward, backward, name_of(forward), has_cache=False)
 
     def run(arguments: Arguments, _: Collection[Path]) -> ForwardRun:
         result = call(forward, caller.inputs, arguments)
+        used = bare if needs_no_cache and not isinstance(result, tuple | list) else caller
         return ForwardRun(
-            caller.output(result),
-            lambda upstream: caller.pull(backward, arguments, result, upstream),
+            used.output(result),
+            lambda upstream: used.pull(backward, arguments, result, upstream),
             caller.gradient_names,
             caller.question,
         )

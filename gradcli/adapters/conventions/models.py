@@ -9,7 +9,7 @@ from typing import Any
 from gradcli.adapters.conventions.costs import cost_target
 from gradcli.adapters.conventions.functions import function_target
 from gradcli.adapters.conventions.layers import object_target
-from gradcli.adapters.conventions.passing import required
+from gradcli.adapters.conventions.passing import labels_among, required
 from gradcli.adapters.conventions.records import Named
 from gradcli.adapters.function_text import returned_names
 from gradcli.adapters.parameters.construction import constructed
@@ -17,7 +17,7 @@ from gradcli.adapters.parameters.held import HELD, Held
 from gradcli.adapters.parameters.returned import attributes_of, with_returned_weights
 from gradcli.adapters.targets import Arguments, ForwardRun, Target, name_of, parameters_of
 from gradcli.core.errors import GradError
-from gradcli.core.gradient_names import is_weight_name, target_names, weight_of
+from gradcli.core.gradient_names import is_weight_name, weight_of
 from gradcli.core.trees import Path, copied
 
 _PASSES = (
@@ -28,6 +28,7 @@ _PASSES = (
     ("forward", "backprop"),
     ("__call__", "backward"),
 )
+_COSTS = ("loss", "cost", "compute_loss", "compute_cost")
 _VALUES = ("loss", "cost", "__call__")
 _GRADIENTS = ("gradient", "grad", "derivative", "prime")
 
@@ -81,9 +82,8 @@ def method_target(named: Named) -> Target:
 
 def _name_in(owner: Any, function: Any) -> str:
     """The name under which a function is a method of the owner; empty if it is none."""
-    found = (name for name in dir(owner) if inspect.getattr_static(owner, name, None) is not None)
     plain = getattr(function, "__func__", function)
-    return next((name for name in found if inspect.getattr_static(owner, name) is plain), "")
+    return next((n for n in dir(owner) if inspect.getattr_static(owner, n, None) is plain), "")
 
 
 def _target(named: Named, owner: Any, method: str) -> Target:
@@ -96,8 +96,8 @@ def _target(named: Named, owner: Any, method: str) -> Target:
     if named.backward and not backward:
         raise GradError(f"{name_of(named.backward)} is not a method of {name_of(owner)}")
     if backward and not named.grad:
+        named = named._replace(loss=named.loss or _own_cost(owner, method, backward))
         if named.loss is None:
-            _require_cost(owner, backward)
             return object_target(named, owner, method, backward)
         return _holding(
             named,
@@ -116,14 +116,19 @@ def _target(named: Named, owner: Any, method: str) -> Target:
     return _holding(named, owner, method, adapt)
 
 
-def _require_cost(owner: Any, backward: str) -> None:
-    """`backprop(x, y)` differentiates a cost that the forward pass does not compute."""
-    names = required(parameters_of(getattr(owner, backward)))
-    if backward == "backprop" and target_names([*names, "pred"]):
+def _own_cost(owner: Any, forward: str, backward: str) -> Any:
+    """The method for the cost, if `backward(x, y)` takes labels that the forward pass does not."""
+    inputs, taken = (required(parameters_of(getattr(owner, each))) for each in (forward, backward))
+    if labels_among(inputs) or not labels_among(taken):
+        return None
+    if cost := _first_of(owner, _COSTS):
+        return getattr(owner, cost)
+    if backward == "backprop":
         raise GradError(
             f"{name_of(owner)}.{backward} takes labels; name the cost that it differentiates, "
             "a function of the output and the labels, with --loss"
         )
+    return None
 
 
 def _trains(target: Target, weights: Arguments) -> bool:
@@ -137,7 +142,7 @@ def _trains(target: Target, weights: Arguments) -> bool:
 
 def _with_labels_required(parameters: list[Parameter]) -> list[Parameter]:
     """Without its labels, `loss(X, y=None)` only predicts."""
-    labels = target_names([*(p.name for p in parameters), "pred"])
+    labels = labels_among([p.name for p in parameters])
     leading = len(required(parameters))
     return [
         p.replace(default=p.empty)

@@ -5,6 +5,7 @@ from inspect import Parameter
 from typing import Any
 
 from gradcli.adapters.targets import Arguments, UserFunction
+from gradcli.core.gradient_names import target_names
 
 UPSTREAM_NAMES = ("dout", "grad_output", "grad_out", "upstream")
 CACHE_NAMES = ("cache", "caches")
@@ -13,6 +14,12 @@ CACHE_NAMES = ("cache", "caches")
 def required(parameters: Sequence[Parameter]) -> list[str]:
     starred = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
     return [p.name for p in parameters if p.default is p.empty and p.kind not in starred]
+
+
+def labels_among(names: Sequence[str]) -> list[str]:
+    """Those that name what a model's prediction is compared with, such as `y` or `targets`."""
+    labels = target_names([*names, "prediction"])
+    return [name for name in names if name in labels]
 
 
 def call(function: UserFunction, parameters: Sequence[Parameter], arguments: Arguments) -> Any:
