@@ -123,9 +123,10 @@ def check_gradient(
     `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
     and the report is true only if it passes.
     """
-    from gradcli.adapters import Subject, function_target
+    from gradcli.adapters import Subject
+    from gradcli.adapters.conventions.hessians import target_of_any_order
 
-    return _report_on(Subject.of(function_target(f, grad), args, wrt, seed))
+    return _report_on(Subject.of(target_of_any_order(f, grad), args, wrt, seed))
 
 
 def check_layer(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gradcli.adapters.conversions import real_outputs, upstream_like
+from gradcli.adapters.matrices import written_out
 from gradcli.adapters.parameters.arguments import Wrt, wanted_paths, with_reals, with_tensors
 from gradcli.adapters.targets import Arguments, ForwardRun, Target, TargetRaised, name_of, user_code
 from gradcli.core.report import Array
@@ -31,7 +32,7 @@ class Passes:
             np.ones(each.shape) for each in real_outputs(run.output, self.target)
         ]
         with user_code(name_of(self.target.backward)):
-            return run.pull(upstream_like(run.output, weights))
+            return written_out(run.pull(upstream_like(run.output, weights)))
 
     def both(self, arguments: Arguments, upstream: list[Array] | None = None) -> Any:
         return self.backward(self.forward(arguments), upstream)

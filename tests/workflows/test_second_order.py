@@ -1,8 +1,10 @@
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from gradcli import check_gradient
 from gradcli.cli.main import main
 
 CODE = """
@@ -110,3 +112,13 @@ def test_matrices_get_a_verdict_and_a_place(tmp_path, command, status, words):
     output = CliRunner().invoke(main, arguments).stdout
     assert json.loads(output)["status"] == status, output
     assert words in output
+
+
+@pytest.mark.parametrize(("factor", "status"), [(6, "pass"), (3, "fail")])
+def test_the_python_interface_checks_both_halves(factor, status):
+    def objective(preds):
+        grad, hess = 3 * preds**2, factor * preds
+        return grad, hess
+
+    report = check_gradient(lambda preds: np.sum(preds**3), objective, np.array([1.0, -2.0]))
+    assert report.checks["hess"].status == status
