@@ -106,6 +106,12 @@ def test_a_notebook_runs_its_definitions_alone_and_counts_lines_by_cell(results,
     assert not (tmp_path / "ran").exists()
 
 
+def test_an_annotation_names_the_notebook_itself(run):
+    files = {"w.ipynb": notebook("def f(x): return x * x, x")}
+    printed = run(files, "gradcli", "check", "w.ipynb:f", "--format", "github")
+    assert printed.startswith("::error file=w.ipynb,title=")
+
+
 def test_broken_json_is_located(results):
     found = results({"w.ipynb": '{"cells": [\n<<<<<<< HEAD\n]}'}, "w.ipynb:f")
     assert "line 2, column 1" in found["f"]["message"]

@@ -1,6 +1,7 @@
 """The plain words that every format of `gradcli check` shares."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,6 +58,8 @@ def location(report: TargetReport) -> tuple[str, int | None]:
     """The wrong line, or failing that the target's own, as a CI service names it."""
     wrong = report.wrong_line
     place = wrong if wrong and wrong.file != ANSWER else report
+    if in_cell := re.fullmatch(r"(.*\.ipynb)\[cell \d+\]", place.file):
+        return _in_repository(in_cell[1]), None  # a line of a cell is no line of the file
     return place.file and _in_repository(place.file), place.line
 
 
