@@ -176,3 +176,20 @@ def test_a_gradient_never_passes_as_a_second_output(tmp_path):
 def test_a_gradient_is_not_taken_for_aux(tmp_path, name):
     text = f"import torch\ndef f(x):\n    {name} = torch.exp(x)\n    return x.sum(), {name}"
     assert status(tmp_path, text) == "fail"
+
+
+NOISY = """
+import torch
+class f(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.noise = torch.rand_like(x)
+        return x * ctx.noise
+    backward = staticmethod(lambda ctx, dy: dy * {})
+    jvp = staticmethod(lambda ctx, dx: dx * ctx.noise)
+"""
+
+
+def test_a_random_function_must_keep_its_draws(tmp_path):
+    assert status(tmp_path, NOISY.format("ctx.noise")) == "pass"
+    assert status(tmp_path, NOISY.format("torch.rand_like(dy)")) == "fail"

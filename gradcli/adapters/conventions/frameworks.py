@@ -33,9 +33,7 @@ def _is_op(code: Any) -> bool:
 
 FRAMEWORK_CONVENTIONS = (
     Convention(lambda it: is_torch_function(it.code), lambda it: torch_target(it.code, it.order)),
-    Convention(
-        lambda it: _is_module(it.code), lambda it: module_target(it.code, it.values, it.order)
-    ),
+    Convention(lambda it: _is_module(it.code), module_target),
     Convention(lambda it: _is_op(it.code), lambda it: op_target(it.code, it.order)),
     Convention(lambda it: is_jax_rule(it.code), lambda it: jax_target(it.code, it.code, it.order)),
     Convention(

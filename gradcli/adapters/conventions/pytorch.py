@@ -1,6 +1,6 @@
 """A `torch.autograd.Function`, run by PyTorch's own engine so that its whole contract holds."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from inspect import Parameter
@@ -19,7 +19,9 @@ from gradcli.adapters.conventions.tensors import (
     to_order,
     torch_settings,
 )
+from gradcli.adapters.seeding import seeded
 from gradcli.adapters.targets import Arguments, ForwardRun, Target, UserFunction, parameters_of
+from gradcli.core.report import Array
 from gradcli.core.trees import Path, copied, plain
 
 _MOST_TANGENTS = 200  # entries of an input at which a jvp is compared with the backward pass
@@ -46,7 +48,7 @@ def torch_target(function: Any, order: int = 1) -> Target:
     name, backward = function.__name__, backward_of(function)
 
     def run(arguments: Arguments, constants: Collection[Path], by_jvp: bool = False) -> ForwardRun:
-        point = _by_position(parameters, copied(arguments)) if by_jvp else {}
+        again = _repeater(function, _by_position(parameters, copied(arguments))) if by_jvp else None
         given = tensors(_by_position(parameters, arguments))
         with torch_settings(given):
             inputs = {path[0]: each for path, each in real_tensors(given).items() if len(path) == 1}
@@ -68,10 +70,13 @@ def torch_target(function: Any, order: int = 1) -> Target:
         def pull(upstream: list[Any]) -> Any:
             with torch_settings(given):
                 found = {} if backward is function.jvp else reverse(upstream)
-                if by_jvp:
+                if again:
                     weights = iter(upstream)
                     douts = [next(weights) if _is_in(each, outputs) else None for each in results]
-                    found = {p: _by_jvp(function, point, p, douts, found.get(p)) for p in sources}
+                    found = {
+                        p: _by_jvp(partial(again, p), sources[p], douts, found.get(p))
+                        for p in sources
+                    }
             return tuple(plain(found.get(path)) for path in given)
 
         dirty = [path for path, value in given.items() if _is_in(value, results)]
@@ -83,32 +88,47 @@ def torch_target(function: Any, order: int = 1) -> Target:
     forward_mode = replace(target, backward=function.jvp, run=partial(run, by_jvp=True))
     if backward is function.jvp:
         return forward_mode
-    return replace(target, other_modes={"when jvp gives it, in forward mode": forward_mode})
+    return replace(target, other_modes={"when jvp gives it, in forward mode": seeded(forward_mode)})
 
 
 def _is_in(value: Any, values: Sequence[Any]) -> bool:
     return any(value is each for each in values)
 
 
-def _by_jvp(function: Any, point: dict[Path, Any], path: Path, douts: list[Any], known: Any) -> Any:
-    """One input's gradient, an entry for each call. A `known` one is redone only in part."""
+def _repeater(function: Any, point: dict[Path, Any]) -> Callable[[Path, Array], list[Any]]:
+    """From one input's tangent to those of the results, with the random draws that come next."""
     import torch
     from torch.autograd import forward_ad
 
-    value = point[path]
-    gradient = np.zeros_like(value, order="C") if known is None else plain(known).copy()
-    entries = np.random.default_rng(0).permutation(value.size)
-    for entry in entries if known is None else entries[:_MOST_TANGENTS]:
-        given, tangent = tensors(copied(point)), np.zeros_like(gradient)
-        tangent.flat[entry] = 1
-        with torch_settings(given), forward_ad.dual_level():
+    state = torch.get_rng_state()
+
+    def again(path: Path, tangent: Array) -> list[Any]:
+        given = tensors(copied(point))
+        with torch.random.fork_rng(devices=[]), forward_ad.dual_level():
+            torch.set_rng_state(state)
             given[path] = forward_ad.make_dual(given[path], tensor(tangent))
             result = function.apply(*given.values())
-            pairs = zip(result if isinstance(result, tuple) else (result,), douts, strict=True)
-            slopes = [(forward_ad.unpack_dual(y).tangent, d) for y, d in pairs if d is not None]
-            gradient.flat[entry] = sum(
-                np.vdot(dout, plain(slope)) for slope, dout in slopes if torch.is_tensor(slope)
-            )
+            results = result if isinstance(result, tuple) else (result,)
+            return [
+                forward_ad.unpack_dual(y).tangent if torch.is_tensor(y) else None for y in results
+            ]
+
+    return again
+
+
+def _by_jvp(jvp: Callable[[Array], list[Any]], source: Any, douts: list[Any], known: Any) -> Any:
+    """One input's gradient, an entry for each call. A `known` one is redone only in part."""
+    gradient = np.zeros_like(plain(source), order="C") if known is None else plain(known).copy()
+    entries = np.random.default_rng(0).permutation(gradient.size)
+    for entry in entries if known is None else entries[:_MOST_TANGENTS]:
+        tangent = np.zeros_like(gradient)
+        tangent.flat[entry] = 1
+        pairs = zip(douts, jvp(tangent), strict=True)
+        gradient.flat[entry] = sum(
+            np.vdot(dout, plain(slope))
+            for dout, slope in pairs
+            if dout is not None and slope is not None
+        )
     return gradient
 
 

@@ -40,14 +40,13 @@ def float_type(given: Any) -> Any:
 
 @contextmanager
 def torch_settings(given: Any) -> Iterator[None]:
-    """New tensors have the float type of those given, and random ones are the same each time."""
+    """New tensors have the float type of those given."""
     import torch
 
     before = torch.get_default_dtype()
     torch.set_default_dtype(float_type(given))
     try:
-        with torch.random.fork_rng(devices=[]), torch.enable_grad():
-            torch.default_generator.manual_seed(0)
+        with torch.enable_grad():
             yield
     finally:
         torch.set_default_dtype(before)

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from inspect import Parameter
 from typing import Any
@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from gradcli.adapters.conventions.engines import as_plain, per_argument
-from gradcli.adapters.conventions.passing import call, required
+from gradcli.adapters.conventions.passing import call
 from gradcli.adapters.conventions.pytorch import backward_of
 from gradcli.adapters.conventions.reach import is_custom_op, is_torch_function, rules_of
+from gradcli.adapters.conventions.records import Named
 from gradcli.adapters.conventions.tensors import (
     differentiable,
     float_type,
@@ -23,6 +24,7 @@ from gradcli.adapters.conventions.tensors import (
     to_order,
     torch_settings,
 )
+from gradcli.adapters.parameters.construction import constructed
 from gradcli.adapters.parameters.held import HELD, Stored
 from gradcli.adapters.targets import (
     Arguments,
@@ -94,20 +96,19 @@ def _schema_parameters(arguments: Sequence[Any]) -> list[Parameter]:
     ]
 
 
-def module_target(module: Any, values: Mapping[str, Any], order: int) -> Target:
+def module_target(named: Named) -> Target:
     """An `nn.Module` or its class, by its inputs and the parameters that are not frozen."""
-    name, is_class, settings = name_of(module), inspect.isclass(module), {}
-    if is_class:
-        inputs = parameters_of(module.__init__)[1:]
-        settings = {p.name: values[p.name] for p in inputs if p.name in values}
-        if missing := [each for each in required(inputs) if each not in settings]:
-            raise GradError(f"{name}() needs {missing[0]}; give it with --at {missing[0]}=VALUE")
-        with user_code(name), torch_settings(()):
-            module = module(**tensors(settings))
+    name, inputs = name_of(named.code), [p.name for p in parameters_of(named.code.forward)]
+    if named.loss is not None:
+        raise GradError(f"{name} is checked for any upstream gradient, so leave out --loss")
+    with torch_settings(()):
+        module, settings = constructed(
+            named.code, named._replace(values=tensors(named.values)), inputs
+        )
     with user_code(name):
         trained = {key: each for key, each in module.named_parameters() if each.requires_grad}
         weights = {key: plain(each.double()).copy() for key, each in trained.items()}
-    if is_class:
+    if inspect.isclass(named.code):
         _unsettle(weights)
 
     def make(weights: Arguments, dtype: Any) -> tuple[UserFunction, Arguments]:
@@ -120,8 +121,8 @@ def module_target(module: Any, values: Mapping[str, Any], order: int) -> Target:
         new |= {id(trained[key]): each for key, each in held.items()}
         return copy.deepcopy(module, new), held
 
-    target = _graph_target(module, module.forward, parameters_of(module.forward), make, order)
-    return replace(target, held=weights, settings=tuple(settings))
+    target = _graph_target(module, module.forward, parameters_of(module.forward), make, named.order)
+    return replace(target, held=weights, settings=settings)
 
 
 def _unsettle(weights: Arguments) -> None:
