@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.adapters.conventions.jax_rules import jax_arrays, jax_settings
 from gradcli.adapters.conventions.passing import is_default
+from gradcli.adapters.conventions.reach import is_torch_function
+from gradcli.adapters.conventions.tensors import tensor, torch_settings
 from gradcli.adapters.parameters.held import HELD
 from gradcli.adapters.subject import InputValues, Subject
 from gradcli.adapters.targets import Target, TargetRaised, UserFunction, parameters_of, user_code
 from gradcli.core.errors import GradError
-from gradcli.core.precisions import FLOAT64, Precision, dtype_name
+from gradcli.core.precisions import FLOAT64, Precision
 from gradcli.core.report import Array
 from gradcli.core.trees import Path, kind, leaves, map_leaves, path_name, plain
 
@@ -101,13 +104,17 @@ class Reference:
 
     @cached_property
     def _function(self) -> UserFunction:
-        if not inspect.isclass(self.code):
-            return self.code  # type: ignore[no-any-return]
-        is_function = hasattr(self.code, "setup_context")
-        return self.code.apply if is_function else self.code()  # type: ignore[no-any-return]
+        code = self.code.apply if is_torch_function(self.code) else self.code
+        function: UserFunction = code() if inspect.isclass(code) else code
+        return function
+
+    @property
+    def _signed(self) -> UserFunction:
+        """What shows its parameters, which a module's `__call__` does not."""
+        return getattr(self._function, "forward", self._function)
 
     def _call(self, arguments: dict[str, Any]) -> Any:
-        target, theirs = self.subject.target, [p.name for p in parameters_of(self._function)]
+        target, theirs = self.subject.target, [p.name for p in parameters_of(self._signed)]
         if HELD in arguments:
             raise GradError(
                 f"{target.name} holds weights, which cannot be passed to {self.name}; "
@@ -146,13 +153,12 @@ class Reference:
 def _by_torch(forward: Forward, point: InputValues, upstream: list[Array]) -> Results:
     import torch
 
-    def convert(array: Array) -> Any:
-        return torch.tensor(array, dtype=getattr(torch, dtype_name(array)))
-
-    sources = {name: convert(x).requires_grad_() for name, x in point.items()}
-    with torch.enable_grad():
-        outputs = forward({name: x.clone() for name, x in sources.items()}, convert)
-        douts = [convert(dout).to(y.dtype) for y, dout in zip(outputs, upstream, strict=True)]
+    sources = {name: tensor(x).requires_grad_() for name, x in point.items()}
+    with torch_settings(sources):
+        outputs = forward({name: x.clone() for name, x in sources.items()}, tensor)
+        douts = [
+            tensor(np.asarray(dout)).to(y.dtype) for y, dout in zip(outputs, upstream, strict=True)
+        ]
         found = torch.autograd.grad(outputs, list(sources.values()), douts, materialize_grads=True)
     return list(map(plain, outputs)), dict(zip(sources, map(plain, found), strict=True))
 
@@ -160,13 +166,12 @@ def _by_torch(forward: Forward, point: InputValues, upstream: list[Array]) -> Re
 def _by_jax(forward: Forward, point: InputValues, upstream: list[Array]) -> Results:
     import jax
 
-    def convert(array: Array) -> Any:
-        return jax.numpy.asarray(array, dtype_name(array))
-
-    with jax.enable_x64():
-        sources = {name: convert(x) for name, x in point.items()}
-        outputs, pull = jax.vjp(lambda values: forward(values, convert), sources)
-        douts = [convert(dout).astype(y.dtype) for y, dout in zip(outputs, upstream, strict=True)]
+    with jax_settings(point):
+        sources = {name: jax_arrays(x) for name, x in point.items()}
+        outputs, pull = jax.vjp(lambda values: forward(values, jax_arrays), sources)
+        douts = [
+            jax_arrays(dout).astype(y.dtype) for y, dout in zip(outputs, upstream, strict=True)
+        ]
         (found,) = pull(douts)
     return list(map(plain, outputs)), {name: plain(each) for name, each in found.items()}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gradcli.adapters import Subject
+from gradcli.adapters.conventions.reach import library_of
 from gradcli.adapters.loading import load_function
 from gradcli.core.errors import GradError
 from gradcli.core.precisions import BFLOAT16, FLOAT64, precision_named
@@ -16,7 +17,8 @@ def precision_report(
     job: Job, request: Request, check_as_usual: Callable[[], tuple[Subject, TargetReport]]
 ) -> TargetReport:
     precision = precision_named(job.dtype or FLOAT64.name)
-    if precision.dtype is BFLOAT16 and not request.target.has_engine:
+    target = request.target
+    if precision.dtype is BFLOAT16 and not (target.has_engine or library_of(target.forward)):
         raise GradError("this target is given NumPy arrays, and NumPy has no bfloat16; try float16")
     if job.against:
         file = job.target.rpartition(":")[0]

@@ -1,6 +1,7 @@
 """How far rounding may take a right gradient from the true one, and the verdict that follows."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ Truth = Callable[[Arrays, list[Array]], Arrays]  # float64 gradients, from a poi
 # Code that is given float64 often works in float32, and adds up long sums in it.
 LEAST_UNIT = 1e-6
 ENTRY_BOUND, MEAN_BOUND = 10.0, 0.8  # in spreads: for any entry, and for their root mean square
+SLACK = 4.0  # a formula may magnify its rounding this much more than the reference shows
 FEW = 16  # entries; too few to average over
 BLIND = 0.25  # a spread of this share of the gradient would hide a slip
 
@@ -86,6 +88,26 @@ def _typical(array: Array) -> float:
     return float(finite.mean(dtype=float)) if finite.size else 0.0
 
 
+def judged(
+    name: str, claim: Array, wide_claim: Array | None, expected: Expected, precision: Precision
+) -> GradientCheck:
+    """A near miss is settled by `wide_claim`, which the same code gives in float64, if it can."""
+    check = compared(name, claim, expected, precision)
+    if check.status != "fail" or precision.epsilon < LEAST_UNIT:
+        return check
+    loose = expected._replace(spread=SLACK * expected.spread)
+    if compared(name, claim, loose, precision).status == "fail":
+        return check
+    if wide_claim is None or np.array_equal(wide_claim, precision.rounded(wide_claim)):
+        note = f"{check.note}; a near miss, which only code that also runs in float64 could settle"
+        return replace(check, status="undecided", note=note)
+    strict = expected._replace(spread=expected.spread / SLACK)
+    if compared(name, wide_claim, strict, precision).status == "fail":
+        return check
+    note = f"right in float64, but it loses more in {precision.name} than it has to"
+    return replace(check, status="rounded", note=note)
+
+
 def compared(name: str, claim: Array, expected: Expected, precision: Precision) -> GradientCheck:
     value, spread, is_zero = expected
     if claim.shape != value.shape:
@@ -101,8 +123,8 @@ def compared(name: str, claim: Array, expected: Expected, precision: Precision) 
     if beyond:
         check.status = "fail"
         check.note = (
-            f"off by {errors[worst]:.2g}, where rounding in {precision.name} explains "
-            f"{ENTRY_BOUND * spread[worst]:.2g} ({beyond} of {value.size} entries)"
+            f"off by {errors[worst]:.3g}, where rounding in {precision.name} explains "
+            f"{ENTRY_BOUND * spread[worst]:.3g} ({beyond} of {value.size} entries)"
         )
     elif mean > MEAN_BOUND * (1 + FEW / value.size):
         check.status = "fail"

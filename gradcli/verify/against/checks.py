@@ -10,7 +10,7 @@ import numpy as np
 
 from gradcli.adapters.references import Reference, in_precision
 from gradcli.adapters.subject import Subject
-from gradcli.adapters.targets import TargetRaised
+from gradcli.adapters.targets import Target, TargetRaised
 from gradcli.core.arrays import joined, largest_finite
 from gradcli.core.errors import GradError
 from gradcli.core.precisions import FLOAT64, Precision
@@ -19,8 +19,8 @@ from gradcli.core.trees import kind, map_leaves
 from gradcli.verify.against.bounds import (
     Arrays,
     Truth,
-    compared,
     expectations,
+    judged,
     unit_of,
     with_own_rounding,
 )
@@ -36,8 +36,7 @@ GAINS = (0.57, 0.66, 0.73, 0.87, 0.93)  # on the upstream gradient, to change ho
 
 def check_narrowed(subject: Subject, wide: TargetReport, precision: Precision) -> TargetReport:
     """For code that is right in float64, whose gradient there is therefore the reference."""
-    arguments = map_leaves(lambda _, leaf: _rounded(leaf, precision), subject.arguments)
-    exact = replace(subject, arguments=arguments)
+    exact = _in_float64(subject, subject.target, precision)
     narrow = replace(subject, target=in_precision(subject.target, precision))
 
     def truth(point: Arrays, upstream: list[Array]) -> Arrays:
@@ -48,10 +47,16 @@ def check_narrowed(subject: Subject, wide: TargetReport, precision: Precision) -
             raise GradError(
                 f"{wide.target} is right in float64, but not finite in {precision.name}"
             )
-        checks = _checks(narrow, truth, {}, precision)
+        checks = _checks(narrow, exact, truth, {}, precision)
     note = f"right in float64; the table compares {precision.name} with that"
     checks = {name: check for name, check in checks.items() if name in wide.checks}
     return replace(wide, checks=checks, notes=[*wide.notes, note])
+
+
+def _in_float64(subject: Subject, target: Target, precision: Precision) -> Subject:
+    """At the numbers that a run in `precision` is given."""
+    arguments = map_leaves(lambda _, leaf: _rounded(leaf, precision), subject.arguments)
+    return replace(subject, target=target, arguments=arguments)
 
 
 def _rounded(leaf: Any, precision: Precision) -> Any:
@@ -59,18 +64,19 @@ def _rounded(leaf: Any, precision: Precision) -> Any:
 
 
 def check_against(request: Request, name: str, code: Any, precision: Precision) -> TargetReport:
-    """The first point that fails, or else the first point. `code` is the reference."""
-    request = replace(request, target=in_precision(request.target, precision))
+    """The worst of the points. `code` is the reference."""
+    target = request.target
+    request = replace(request, target=in_precision(target, precision))
     guesses = Guesses(request)
     _, square = next(iter(guesses), None) or (0.0, guesses.furthest())
     guess = guesses.sizer.spread(square)
     first = request.in_domain(guess)
     with np.errstate(all="ignore"):
-        report, points = _report(Reference(name, code, first, precision)), 1
+        report, points = _report(Reference(name, code, first, precision), target), 1
         for subject in _further(request, guess, first) if report.status != "fail" else ():
-            other, points = _report(Reference(name, code, subject, precision)), points + 1
-            if other.status == "fail":
-                report = other
+            other, points = _report(Reference(name, code, subject, precision), target), points + 1
+            report = report if other.status == "pass" else other
+            if report.status == "fail":
                 break
     tried = "1 point" if points == 1 else f"{points} points"
     report.notes.insert(0, f"run in {precision.name} at {tried}; numeric is the gradient of {name}")
@@ -92,7 +98,7 @@ def _further(request: Request, guess: Guess, first: Subject) -> Iterator[Subject
                 yield subject
 
 
-def _report(reference: Reference) -> TargetReport:
+def _report(reference: Reference, target: Target) -> TargetReport:
     subject, precision = reference.subject, reference.precision
     point, upstream = _rounded_point(subject, precision)
     narrow: Arrays = {}
@@ -103,7 +109,7 @@ def _report(reference: Reference) -> TargetReport:
     def truth(point: Arrays, upstream: list[Array]) -> Arrays:
         return reference.results(point, upstream, FLOAT64)[1]
 
-    checks = _checks(subject, truth, narrow, precision)
+    checks = _checks(subject, _in_float64(subject, target, precision), truth, narrow, precision)
     report = TargetReport(subject.target.name, checks, subject.unchecked)
     if code := getattr(inspect.unwrap(subject.target.backward), "__code__", None):
         report.file, report.line = code.co_filename, code.co_firstlineno
@@ -124,17 +130,20 @@ def _rounded_point(subject: Subject, precision: Precision) -> tuple[Arrays, list
 
 
 def _checks(
-    subject: Subject, truth: Truth, narrow: Arrays, precision: Precision
+    subject: Subject, wide: Subject, truth: Truth, narrow: Arrays, precision: Precision
 ) -> dict[str, GradientCheck]:
     point, upstream = _rounded_point(subject, precision)
     subject = subject.reweighted(upstream)
     claims = subject.gradients(point)
     gains = GAINS if subject.target.is_fed_upstream else ()
     gained = {gain: subject.gradients(point, gain) for gain in gains}
+    wide_claims: Arrays = {}
+    with suppress(GradError):  # a kernel may take one type only
+        wide_claims = wide.reweighted(upstream).gradients(point)
     checks = {}
     for name, expected in expectations(truth, point, upstream, precision, narrow).items():
         if point[name].size:
             equals = [claims[name], *(each[name] / gain for gain, each in gained.items())]
             widened = with_own_rounding(expected, equals, precision)
-            checks[name] = compared(name, claims[name], widened, precision)
+            checks[name] = judged(name, claims[name], wide_claims.get(name), widened, precision)
     return checks

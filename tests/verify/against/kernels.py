@@ -113,6 +113,25 @@ class Spike(Function):
         return (dy / below).to(dy.dtype), None
 
 
+class Gelu(Function):
+    """Its `1 - t * t` magnifies the rounding of `t`. With a slip, it takes float16 only."""
+
+    @staticmethod
+    def forward(ctx, x, slip=0):
+        assert not slip or x.dtype == torch.float16
+        ctx.save_for_backward(x, t := (0.79788456 * x * (1 + 0.044715 * x * x)).tanh())
+        return x * (1 + t) / 2
+
+    @staticmethod
+    def backward(ctx, dy):
+        x, t = ctx.saved_tensors
+        return dy * (x * (1 - t * t) * (0.79788456 + 0.10703222 * x * x) + 1 + t) / 2, None
+
+
+def gelu(x, slip=0):
+    return F.gelu(x, approximate="tanh")
+
+
 def silu(x, slip=0):
     return F.silu(x)
 
