@@ -104,8 +104,9 @@ class Reference:
 
     @cached_property
     def _function(self) -> UserFunction:
-        code = self.code.apply if is_torch_function(self.code) else self.code
-        function: UserFunction = code() if inspect.isclass(code) else code
+        function: UserFunction = self.code.apply if is_torch_function(self.code) else self.code
+        if inspect.isclass(function):
+            function = self.code()
         return function
 
     @property

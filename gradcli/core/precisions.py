@@ -52,7 +52,8 @@ def precision_named(name: str) -> Precision:
 
 def dtype_name(array: Array) -> str:
     """What PyTorch and JAX call the array's type."""
-    return str((array.dtype.metadata or {}).get("name", array.dtype.name))
+    marks = array.dtype.metadata
+    return "bfloat16" if marks == BFLOAT16.metadata else array.dtype.name
 
 
 def epsilon_of(array: Array) -> float:

@@ -19,6 +19,7 @@ ENTRY_BOUND, MEAN_BOUND = 10.0, 0.8  # in spreads: for any entry, and for their 
 SLACK = 4.0  # a formula may magnify its rounding this much more than the reference shows
 FEW = 16  # entries; too few to average over
 BLIND = 0.25  # a spread of this share of the gradient would hide a slip
+NEAR_MISS = "a near miss, which only code that also runs in float64 could settle"
 
 
 class Expected(NamedTuple):
@@ -99,7 +100,7 @@ def judged(
     if compared(name, claim, loose, precision).status == "fail":
         return check
     if wide_claim is None or np.array_equal(wide_claim, precision.rounded(wide_claim)):
-        note = f"{check.note}; a near miss, which only code that also runs in float64 could settle"
+        note = f"{check.note}; {NEAR_MISS}"
         return replace(check, status="undecided", note=note)
     strict = expected._replace(spread=expected.spread / SLACK)
     if compared(name, wide_claim, strict, precision).status == "fail":

@@ -17,6 +17,7 @@ from gradcli.core.precisions import FLOAT64, Precision
 from gradcli.core.report import Array, GradientCheck, TargetReport
 from gradcli.core.trees import kind, map_leaves
 from gradcli.verify.against.bounds import (
+    NEAR_MISS,
     Arrays,
     Truth,
     expectations,
@@ -75,7 +76,9 @@ def check_against(request: Request, name: str, code: Any, precision: Precision) 
         report, points = _report(Reference(name, code, first, precision), target), 1
         for subject in _further(request, guess, first) if report.status != "fail" else ():
             other, points = _report(Reference(name, code, subject, precision), target), points + 1
-            report = report if other.status == "pass" else other
+            # A point at which rounding swamps the gradient says nothing against the others.
+            if other.status == "fail" or any(NEAR_MISS in c.note for c in other.checks.values()):
+                report = other
             if report.status == "fail":
                 break
     tried = "1 point" if points == 1 else f"{points} points"
