@@ -12,6 +12,7 @@ from gradcli.adapters.targets import name_of
 from gradcli.core.arrays import index_of, largest_finite
 from gradcli.core.errors import GradError
 from gradcli.core.report import Array, GradientCheck, TargetReport
+from gradcli.verify.measured.clearing import cleared
 from gradcli.verify.measured.directions import DirectionSearch, shared_wrongly
 from gradcli.verify.measured.probes import Probe
 from gradcli.verify.measured.review import report_write, review
@@ -23,6 +24,8 @@ from gradcli.verify.measured.symmetry import is_meant_symmetric
 Progress = Callable[[int, int], None]  # entries done, and entries in all
 
 MOST_ENTRIES = 200
+# Up to either of these, each entry is probed even where directions would clear it.
+FEW_ENTRIES, FEW_IN_ALL = 8, 64
 
 
 def check_subject(
@@ -118,27 +121,57 @@ def _measure_input(
     judge: SlopeJudge, name: str, seed: int, advance: Callable[[int], None]
 ) -> GradientCheck:
     value, gradient = judge.site.point[name], judge.site.gradients[name]
-    is_small = value.size <= MOST_ENTRIES
-    rulings: list[Ruling] = []
     random = np.random.default_rng([seed, 3])
     if gradient.shape != value.shape:
         advance(value.size)
         return _misshapen(judge.site, name)
-    if is_small:
-        for index in range(value.size):
-            # One failure that has stood every test settles the status.
-            is_open = all(ruling.status != "fail" for ruling in rulings)
-            ruling = judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open)
-            rulings.append(with_small_outputs(ruling) if is_open else ruling)
-            advance(1)
-        rulings += shared_wrongly(judge, rulings, random)
-    else:
-        search = DirectionSearch(judge, name, random)
-        for group in search.groups():
-            if not any(ruling.status == "fail" for ruling in rulings):
-                rulings += search.rulings(group)
-            advance(len(group))
-    return _summary(rulings, name, gradient, is_small)
+    if value.size > MOST_ENTRIES:
+        rulings = _along_directions(DirectionSearch(judge, name, random), advance)
+        return _summary(rulings, name, gradient, by_entry=False)
+    in_all = sum(each.size for each in judge.site.point.values())
+    if (
+        in_all > FEW_IN_ALL
+        and value.size > FEW_ENTRIES
+        and (rulings := _all_clear(judge, name, seed))
+    ):
+        advance(value.size)
+        return _summary(rulings, name, gradient, by_entry=False)
+    rulings = _entry_by_entry(judge, name, advance)
+    rulings += shared_wrongly(judge, rulings, random)
+    return _summary(rulings, name, gradient, by_entry=True)
+
+
+def _all_clear(judge: SlopeJudge, name: str, seed: int) -> list[Ruling]:
+    """Rulings that pass every entry between them, or none if anything is in doubt."""
+    rulings, left = cleared(judge.site, name, np.random.default_rng([seed, 4]))
+    if 2 * len(left) > judge.site.point[name].size:
+        return []
+    for index in left.tolist():
+        ruling = with_small_outputs(judge.judge(Probe.of_entry(judge.site, name, index)))
+        if ruling.status != "pass":
+            return []
+        rulings.append(ruling)
+    return rulings
+
+
+def _entry_by_entry(judge: SlopeJudge, name: str, advance: Callable[[int], None]) -> list[Ruling]:
+    rulings: list[Ruling] = []
+    for index in range(judge.site.point[name].size):
+        # One failure that has stood every test settles the status.
+        is_open = all(ruling.status != "fail" for ruling in rulings)
+        ruling = judge.judge(Probe.of_entry(judge.site, name, index), thorough=is_open)
+        rulings.append(with_small_outputs(ruling) if is_open else ruling)
+        advance(1)
+    return rulings
+
+
+def _along_directions(search: DirectionSearch, advance: Callable[[int], None]) -> list[Ruling]:
+    rulings: list[Ruling] = []
+    for group in search.groups():
+        if not any(ruling.status == "fail" for ruling in rulings):
+            rulings += search.rulings(group)
+        advance(len(group))
+    return rulings
 
 
 def _misshapen(site: Site, name: str) -> GradientCheck:
@@ -154,14 +187,14 @@ def _misshapen(site: Site, name: str) -> GradientCheck:
     return check
 
 
-def _summary(rulings: list[Ruling], name: str, gradient: Array, is_small: bool) -> GradientCheck:
+def _summary(rulings: list[Ruling], name: str, gradient: Array, by_entry: bool) -> GradientCheck:
     worst = max(rulings, key=Ruling.rank)
     indices, note, index = worst.probe.indices, worst.note, None
     if len(indices) == 1:
         index = index_of(indices[0], gradient.shape)
     if note and index:
         alike = sum(ruling.status == worst.status for ruling in rulings)
-        others = f" ({alike} of {gradient.size} entries)" if is_small and alike > 1 else ""
+        others = f" ({alike} of {gradient.size} entries)" if by_entry and alike > 1 else ""
         note = f"{name}[{', '.join(map(str, index))}]: {note}{others}"
     elif note and index is None:
         note = f"along a direction through {len(indices)} entries: {note}"
@@ -170,9 +203,9 @@ def _summary(rulings: list[Ruling], name: str, gradient: Array, is_small: bool) 
         status=worst.status,
         backprop=gradient,
         symbolic=None,
-        numeric=np.reshape(slopes, gradient.shape) if is_small else None,
+        numeric=np.reshape(slopes, gradient.shape) if by_entry else None,
         error=worst.relative_error,
-        method="entries" if is_small else "directions",
+        method="entries" if by_entry else "directions",
         note=note,
         worst=index,
     )
