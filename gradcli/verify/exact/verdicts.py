@@ -193,7 +193,10 @@ class Judge:
         }
         for direction in (plain, even):
             size = float(sum(np.sum(sizes[node] * abs(v)) for node, v in direction.items()))
-            yield self.along(claim, direction, size)
+            found = self.along(claim, direction, size)
+            yield found
+            if found.status == "fail":
+                return
 
     def _judge(
         self, claim: Claim, direction: Direction, truth: Truth, precise: bool, size: float

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from gradcli.adapters.subject import InputValues
+from gradcli.core.precisions import epsilon_of
 from gradcli.core.report import Array
 from gradcli.verify.differences import Slope, slope_at_zero
 from gradcli.verify.measured.patience import Stalled
-from gradcli.verify.measured.sites import Site, epsilon_of
+from gradcli.verify.measured.sites import Site
 
 
 @dataclass

@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from gradcli.adapters.subject import InputValues
+from gradcli.core.precisions import epsilon_of
 from gradcli.core.ranking import badness
 from gradcli.core.report import Status
 from gradcli.verify.differences import EPSILON, Slope
 from gradcli.verify.measured.iteration import iterates, slope_tolerance
 from gradcli.verify.measured.probes import Probe
-from gradcli.verify.measured.sites import Site, epsilon_of
+from gradcli.verify.measured.sites import Site
 
 PROMISE = 3e-4  # a pass puts the true slope within this share of the claim, error bound included
 SLACK = 1e-9  # a difference below this share is never held against a gradient

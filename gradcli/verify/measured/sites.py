@@ -11,16 +11,12 @@ import numpy as np
 from gradcli.adapters.subject import InputValues, Subject
 from gradcli.core.arrays import joined
 from gradcli.core.errors import GradError
+from gradcli.core.precisions import epsilon_of
 from gradcli.core.report import Array
-from gradcli.verify.differences import EPSILON
 from gradcli.verify.measured.noise import HALF, SINGLE, fits_single, hidden_rounding
 from gradcli.verify.measured.patience import Patience, Stalled
 
 T = TypeVar("T")
-
-
-def epsilon_of(array: Array) -> float:
-    return max(float(np.finfo(array.dtype).eps), EPSILON) if array.dtype.kind == "f" else EPSILON
 
 
 class Site:

@@ -17,6 +17,7 @@ from gradcli.workflows.analysis import Analysis, Compiled
 from gradcli.workflows.sources.entries import short_names
 
 _SUSPECTS = 3  # entries of a large gradient that get a verdict of their own
+_MOST_NAMED = 32  # failed inputs in which a wrong entry is looked for
 
 
 class UserLine(NamedTuple):
@@ -104,8 +105,10 @@ class _UsersPass:
             untied = self._with_ties_as_generated(claim, large)
             again = self._analysis.judged(untied)
             checks |= {node: replace(again[node], backprop=shaped[node]) for node in large}
+        # Naming a wrong entry costs a pass for each input, and changes no verdict.
+        unnamed = set([node for node in large if checks[node].status == "fail"][_MOST_NAMED:])
         for node, check in checks.items():
-            if check.method == "directions":
+            if check.method == "directions" and node not in unnamed:
                 self._narrow(untied, node, check)
             if check.status != "fail" and (check.status == "kink" or check.method == "directions"):
                 self._check_together(claim, node, check)

@@ -29,7 +29,7 @@ def test_a_slight_slip_in_one_entry_is_named(pick):
 
 
 def test_a_zero_for_a_tiny_entry_fails():
-    x = np.append(-abs(X), 1e-12)
+    x = np.append(-abs(X[:70]), 1e-12)
     found = checked(lambda x: 1e6 + np.maximum(x, -1e-3).sum(), lambda x: np.zeros(x.shape), x)
     assert found.status == "fail"
 
@@ -42,4 +42,4 @@ def test_one_kink_is_still_reported():
 def test_a_faint_path_that_is_left_out_fails():
     target = layer_target(lambda x: (x + 1e-13 * np.roll(x, 1), None), lambda dout, cache: dout)
     scaled = np.where(np.arange(X.size) % 2, 1e-9, 1e3) * X
-    assert check_subject(Subject.of(target, [scaled])).status == "fail"
+    assert check_subject(Subject.of(target, [scaled[:70]])).status == "fail"

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from gradcli.adapters.subject import Subject
+from gradcli.core.precisions import epsilon_of
 from gradcli.verify.measured.patience import Patience
-from gradcli.verify.measured.sites import epsilon_of
 
 STEPS = (1e-6, 1e-3)  # the second is for code that works in float32
 WIDE_STEPS = (*STEPS, 0.03)  # the last spans the stairs that rounding makes
