@@ -99,6 +99,7 @@ class _UsersPass:
             is_users=True,
         )
         checks = self._analysis.judged(claim)
+        checks |= self._bystanders(claim, checks)
         untied = claim
         large = [node for node, check in checks.items() if check.method == "directions"]
         if any(checks[node].status in ("kink", "undecided") for node in large):
@@ -118,6 +119,21 @@ class _UsersPass:
                 "fail", claimed[node], None, None, np.nan, "entries", note, misshapen=True
             )
         return {node: checks[node] for node in claimed}
+
+    def _bystanders(
+        self, claim: Claim, checks: dict[Node, GradientCheck]
+    ) -> dict[Node, GradientCheck]:
+        """Right inputs that failed by sharing a direction with wrong ones, judged without those."""
+        own = self._analysis.claim.floats
+        failed = [n for n, c in checks.items() if (c.status, c.method) == ("fail", "directions")]
+        agreeing = {
+            node: claim.floats[node]
+            for node in failed
+            if np.allclose(claim.floats[node], own[node], rtol=PASSES, atol=0)
+        }
+        if not 0 < len(agreeing) < len(failed):
+            return {}
+        return self._analysis.judged(replace(claim, floats=agreeing))
 
     def _with_ties_as_generated(self, claim: Claim, nodes: list[Node]) -> Claim:
         """Another rule for ties is no fault, and must not drown one in the other entries."""
