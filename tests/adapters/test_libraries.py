@@ -193,3 +193,16 @@ class f(torch.autograd.Function):
 def test_a_random_function_must_keep_its_draws(tmp_path):
     assert status(tmp_path, NOISY.format("ctx.noise")) == "pass"
     assert status(tmp_path, NOISY.format("torch.rand_like(dy)")) == "fail"
+
+
+@pytest.mark.parametrize("order", [1, 2])
+def test_outputs_that_depend_on_different_inputs(tmp_path, order):
+    text = """
+import torch
+class f(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(2, 4)
+    def forward(self, x):
+        return x.sin(), super().forward(x).tanh()
+"""
+    assert status(tmp_path, text, order) == "pass"

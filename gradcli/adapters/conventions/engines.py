@@ -1,13 +1,14 @@
 """What PyTorch's and JAX's targets share."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from inspect import Parameter
 from typing import Any
 
 import numpy as np
 
 from gradcli.adapters.conversions import draw_upstream
-from gradcli.adapters.targets import Arguments
+from gradcli.adapters.targets import Arguments, ForwardRun, Target
 from gradcli.core.trees import Path, map_leaves, plain
 
 
@@ -34,3 +35,15 @@ def moving_upstream(outputs: Sequence[Any], convert: Any) -> list[Any]:
         return convert(draw_upstream(random, tuple(output.shape)), dtype=output.dtype)
 
     return [weights(output) + weights(output) * output for output in outputs]
+
+
+def with_steady_constants(target: Target) -> Target:
+    """For code whose outputs depend on which inputs take a gradient: one that did, always will."""
+    steady: set[Path] | None = None
+
+    def run(arguments: Arguments, constants: Collection[Path]) -> ForwardRun:
+        nonlocal steady
+        steady = set(constants) if steady is None else steady.intersection(constants)
+        return target.run(arguments, steady)
+
+    return replace(target, run=run)

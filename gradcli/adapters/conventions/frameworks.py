@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gradcli.adapters.conventions.engines import with_steady_constants
 from gradcli.adapters.conventions.jax_rules import jax_target
 from gradcli.adapters.conventions.library_functions import (
     leaves_gradient_to_library,
@@ -49,4 +50,4 @@ def finished(target: Target, order: int) -> Target:
             f"--order 2 needs a gradient that PyTorch or JAX runs, and {target.name} gives its "
             "own; name a second derivative with --hess or --hessp"
         )
-    return with_own_arrays(target)
+    return with_steady_constants(target) if order > 1 else with_own_arrays(target)

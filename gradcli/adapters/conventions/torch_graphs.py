@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gradcli.adapters.conventions.engines import as_plain, per_argument
+from gradcli.adapters.conventions.engines import as_plain, per_argument, with_steady_constants
 from gradcli.adapters.conventions.passing import call
 from gradcli.adapters.conventions.pytorch import backward_of
 from gradcli.adapters.conventions.reach import is_custom_op, is_torch_function, rules_of
@@ -67,7 +67,8 @@ def _graph_target(
     rules = [backward_of(rule) for rule in rules_of(code) if is_torch_function(rule)]
     rules += [op._backward_fn for op in rules_of(code) if is_custom_op(op) and op._backward_fn]
     backward = rules[0] if rules else forward
-    return Target(name_of(code), forward, backward, parameters, run, True, has_engine=True)
+    target = Target(name_of(code), forward, backward, parameters, run, True, has_engine=True)
+    return with_steady_constants(target)
 
 
 def autograd_target(code: UserFunction, function: UserFunction, order: int) -> Target:
