@@ -29,8 +29,8 @@ def _controls(source: Any) -> _Generator | None:
         bits = source.bit_generator
         restore = partial(setattr, bits, "state")
         return _Generator(lambda: bits.state, restore, lambda n: restore(type(bits)(n).state))
-    if isinstance(source, getattr(sys.modules.get("torch"), "Generator", ())):
-        return _Generator(lambda: source.get_state().clone(), source.set_state, source.manual_seed)
+    if type(source) is getattr(sys.modules.get("torch"), "Generator", None):
+        return _Generator(source.get_state, source.set_state, source.manual_seed)
     return None
 
 

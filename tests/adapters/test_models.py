@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from gradcli.adapters import Subject, class_target
 from gradcli.cli.main import main
 
 CLASSIFIER = """
@@ -143,7 +145,25 @@ NO_CACHE = """
 def sine_forward(x): return np.sin(x)
 def sine_backward(dout, x): return SLIP * dout * np.cos(x)
 """
+STORES = """
+class Net:
+    def __init__(self): self.params, self.grads = {"W": np.random.randn(3, 2)}, {}
+    def loss(self, X, y):
+        r = X @ self.params["W"] - y
+        self.grads["W"] = SLIP * 2 * X.T @ r
+        return np.sum(r**2)
+"""
+HELD_DATA = """
+class Problem:
+    def __init__(self): self.A, self.b = np.random.randn(3, 3), np.random.randn(3)
+    def f(self, x, lam):
+        r = self.A @ x - self.b
+        return r @ r + lam * x @ x, 2 * self.A.T @ r + SLIP * 2 * lam * x
+problem = Problem()
+"""
 MODELS = {
+    "stores": (STORES, "Net --shape X=4x3,y=4x2", 1),
+    "held-data": (HELD_DATA, "problem.f --shape x=3 --at lam=0.3", 1),
     "own-cost": (OWN_COST, "Mlp --shape X=4x3,y=4x2", 1),
     "no-cache": (NO_CACHE, "sine_forward --shape x=3", 1),
     "params": (CLASSIFIER, "Net --shape X=5x3 --at y=[0,1,1,0,1]", 3),
@@ -164,7 +184,9 @@ MODELS = {
 def check(folder, text, command):
     (folder / "m.py").write_text(f"import numpy as np\n{text}")
     name, *options = command.split()
-    return CliRunner().invoke(main, ["check", f"{folder}/m.py:{name}", *options, "--format", "json"])
+    return CliRunner().invoke(
+        main, ["check", f"{folder}/m.py:{name}", *options, "--format", "json"]
+    )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -189,3 +211,18 @@ def test_a_backward_pass_that_takes_labels_asks_for_the_cost(tmp_path):
     result = check(tmp_path, LISTS.replace("SLIP", "1"), "Network --at sizes=[3,2]")
     assert result.exit_code == 2
     assert "--loss" in result.output
+
+
+def test_the_callers_random_stream_is_put_back():
+    class Dropout:
+        def forward(self, x):
+            self.mask = np.random.rand(*x.shape) < 0.5
+            return x * self.mask
+
+        def backward(self, dout):
+            return dout * self.mask
+
+    np.random.seed(5)
+    subject = Subject.of(class_target(Dropout), [np.ones(20)])
+    assert subject.scalar() == subject.scalar()
+    assert np.random.rand() == np.random.RandomState(5).rand()

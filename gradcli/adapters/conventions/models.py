@@ -1,5 +1,7 @@
 """The methods of a class: a whole model with its weights, a layer, an activation or a loss."""
 
+import ast
+import copy
 import inspect
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -9,15 +11,15 @@ from typing import Any
 from gradcli.adapters.conventions.costs import cost_target
 from gradcli.adapters.conventions.functions import function_target
 from gradcli.adapters.conventions.layers import object_target
-from gradcli.adapters.conventions.passing import labels_among, required
+from gradcli.adapters.conventions.passing import call, labels_among, required
 from gradcli.adapters.conventions.records import Named
-from gradcli.adapters.function_text import returned_names
+from gradcli.adapters.function_text import nodes_of, returned_names
 from gradcli.adapters.parameters.construction import constructed
 from gradcli.adapters.parameters.held import HELD, Held
 from gradcli.adapters.parameters.returned import attributes_of, with_returned_weights
 from gradcli.adapters.targets import Arguments, ForwardRun, Target, name_of, parameters_of
 from gradcli.core.errors import GradError
-from gradcli.core.gradient_names import is_weight_name, weight_of
+from gradcli.core.gradient_names import holds_gradients, is_weight_name, weight_of
 from gradcli.core.trees import Path, copied
 
 _PASSES = (
@@ -111,9 +113,34 @@ def _target(named: Named, owner: Any, method: str) -> Target:
 
     def adapt(instance: Any) -> Target:
         grad = on(instance, named.grad) if named.grad else getattr(instance, gradient, None)
+        if grad is None and _stores_gradients(getattr(instance, method)):
+            return _storing_target(instance, method)
         return function_target(getattr(instance, method), grad)
 
     return _holding(named, owner, method, adapt)
+
+
+def _stores_gradients(method: Any) -> bool:
+    attributes = (node.attr for node in nodes_of(method) if isinstance(node, ast.Attribute))
+    return len(returned_names(method)) == 1 and any(map(holds_gradients, attributes))
+
+
+def _storing_target(instance: Any, name: str) -> Target:
+    """One method that returns the loss, and leaves the gradients in `self.grads`."""
+    method = getattr(instance, name)
+    parameters = parameters_of(method)
+
+    def run(arguments: Arguments, _: Collection[Path]) -> ForwardRun:
+        def pull(_: list[Any]) -> None:
+            call(method, parameters, arguments)
+
+        # On a copy, so that the gradients are written by the backward pass alone.
+        loss = call(getattr(copy.deepcopy(instance), name), parameters, copied(arguments))
+        if isinstance(loss, tuple):
+            return function_target(method).run(arguments, ())
+        return ForwardRun(loss, pull)
+
+    return Target(name, method, method, parameters, run, takes_upstream=False)
 
 
 def _own_cost(owner: Any, forward: str, backward: str) -> Any:
@@ -137,7 +164,8 @@ def _trains(target: Target, weights: Arguments) -> bool:
     if any(weight_of(name, held) for name in returned_names(target.backward)):
         return True
     has_many = any(is_weight_name(name) and "" not in own for name, own in held.items())
-    return has_many or (len(inputs) > 1 and not any(map(is_weight_name, inputs)))
+    has_labels = bool(labels_among([name.removesuffix("_batch") for name in inputs]))
+    return has_many or (has_labels and not any(map(is_weight_name, inputs)))
 
 
 def _with_labels_required(parameters: list[Parameter]) -> list[Parameter]:

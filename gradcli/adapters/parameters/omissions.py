@@ -88,7 +88,7 @@ class Evidence:
                 fits = np.shape(plain(gradient)) == np.shape(self.values[path])
                 # dZ1 is no misspelling where there is a Z1, and neither is a loss.
                 is_other = variable_of(name, variables) or name in variables
-                is_other = is_other or _OF_A_LAYER.fullmatch(name)
+                is_other = is_other or bool(_OF_A_LAYER.fullmatch(name))
                 if fits and not is_other and (np.ndim(self.values[path]) or self._is_weight(path)):
                     return name
         return ""

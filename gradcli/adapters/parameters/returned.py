@@ -57,7 +57,8 @@ def with_returned_weights(
         items = list(zip(known, returned, strict=True))
     else:
         items = [(names[0] if len(names) == 1 else "", returned)]
-    held, found, rest = attributes_of(weights), {}, []
+    held, rest = attributes_of(weights), []
+    found: Reals = {}
     for name, item in items:
         is_for_input = variable_of(name, inputs)
         if not is_for_input and (attribute := _attribute_for(name, item, held, inputs)):
