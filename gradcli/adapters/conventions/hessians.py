@@ -24,7 +24,7 @@ from gradcli.core.gradient_names import variable_of
 from gradcli.core.trees import Path
 
 _PREDICTION = re.compile(r"(\w*_)?pred(s|t|ictions?)?|y_?hat|raw(_\w+)?|margins?", re.I)
-_FIRST_ORDER = re.compile(r"grad|back|jac|vjp|deriv|^d(_|f|l)", re.I)
+_FIRST_ORDER = re.compile(r"grad|back|jac|vjp|deriv|prime|^d(_|f|l)", re.I)
 
 
 class Hessian(NamedTuple):
@@ -39,6 +39,10 @@ class Hessian(NamedTuple):
 @dataclass(frozen=True)
 class TargetWithHessians(Target):
     hessians: tuple[Hessian, ...] = ()
+
+
+def _needs_object(code: UserFunction) -> bool:
+    return [p.name for p in parameters_of(code)[:1]] == ["self"]
 
 
 def _returns_hessian(named: Named) -> bool:
@@ -57,6 +61,8 @@ def _returns_hessian(named: Named) -> bool:
         return False
     if HESSIAN.fullmatch(last) or "hess" in name_of(code).lower():
         return True
+    if _needs_object(named.code):
+        return False
     is_first_order = bool(_FIRST_ORDER.search(name_of(code)))
     if any(map(_PREDICTION.fullmatch, inputs)):
         return is_h or not is_first_order
@@ -68,6 +74,8 @@ def _returns_hessian(named: Named) -> bool:
 def _may_return_hessian(named: Named) -> bool:
     """As `gradient(y_pred, y_true)` may, where it returns a pair with no names."""
     if not (named.grad and isroutine(named.code)) or named.backward or named.loss:
+        return False
+    if _needs_object(named.code):
         return False
     names, inputs = returned_names(named.grad), [p.name for p in parameters_of(named.code)]
     is_open = len(names) <= 2 and not (names and variable_of(names[-1], inputs))
@@ -125,6 +133,8 @@ def _first_order(named: Named) -> Target:
 def _target(named: Named) -> Target:
     if named.backward or named.loss or isinstance(named.code, type):
         raise GradError("--hess and --hessp go with a function and its --grad")
+    if _needs_object(named.code):
+        raise GradError("for a Hessian, name the methods of an object, not those of its class")
     hessians = list(_named_hessians(named))
     is_sure = _returns_hessian(named)
     target = _first_order(named) if is_sure else function_target(named.code, named.grad)

@@ -45,6 +45,10 @@ def _explain_jacobians(subject: Subject, report: TargetReport) -> None:
         if subject.returns_jacobians and (found := wrong_entry(subject, name, check)):
             report.checks[name] = _jacobian_row(subject, name, check, *found)
         if is_transposed(subject, name, check):
+            report.wrong_line = None  # it was sought for a gradient, which this is not
+            if check.misshapen:
+                shape = subject.outputs()[0].shape + subject.inputs[name].shape
+                check.note = f"wrong shape: the Jacobian is {check.backprop.shape}, not {shape}"
             report.hint = (
                 f"The Jacobian for {name} is transposed: "
                 f"it needs a row for each output, and a column for each entry of {name}."
@@ -123,6 +127,8 @@ def _check_hessian(
         report.notes += [f"{hessian.name}: {note}" for note in found.notes if "drawn point" in note]
         entry = wrong_entry(second, name, check)
     column = slopes.place_of(name, column_of(check))
+    if not entry and check.status == "fail":  # as when a product is not linear in its vector
+        return replace(check, method="directions")
     if not entry:
         ruling = ruling_on(second, name, range(column, column + 1), column_of(check))
         return _one_entry(replace(check, method="directions"), ruling)
