@@ -26,6 +26,8 @@ LARGEST_ARGUMENT = 100_000  # in entries
 EVEN_SIDE = 4  # for code that halves its axes
 LENGTHS = (4, 3, 6, 7, 2, 8, 9)
 
+_LENGTH = re.compile(r"(?:\b|(?<=\dx))\d{1,4}(?=x\d|\b)")  # PyTorch writes a shape as 3x2
+
 
 @dataclass(frozen=True, order=True)
 class Reach:
@@ -88,7 +90,7 @@ class Sizer:
 
     def _mends(self, guess: Guess) -> Iterator[Guess]:
         before, axes = self.reach(guess), self._axes(guess)
-        named = [int(number) for number in re.findall(r"\b\d{1,4}\b", before.message)]
+        named = [int(number) for number in _LENGTH.findall(before.message)]
         if not named and "split" not in before.message:
             return
         known = [length for shape in self.known for length in shape]
