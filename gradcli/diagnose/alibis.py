@@ -47,7 +47,15 @@ class Alibis:
         renames = [each for each in remaining if _renames(each) and self._explains_all(each)]
         remaining = [each for each in remaining if not _is_idle(each)]
         common = [each for each in remaining if self._explains_all(each)]
-        is_doubted = _is_idle(named) or self._has_worked(named) or not self._explains_all(named)
+        forks = [each for each in [*common, *renames] if self._is_fork(each)]
+        common = [each for each in self._lines if each in common or each in forks]
+        takes_a_fork = any(fork in _operands(each) for each in rounds[:1] for fork in forks)
+        is_doubted = (
+            takes_a_fork
+            or _is_idle(named)
+            or self._has_worked(named)
+            or not self._explains_all(named)
+        )
         if not (common and is_doubted):
             likeliest = self._incomplete_operand(rounds[0]) if rounds and not remaining else None
             others = [each for each in common if not self._has_worked(each)]
@@ -68,6 +76,11 @@ class Alibis:
                 is_all_it_has = sum(map(self._carries_gradient, _operands(line))) == 1
                 return operand if is_all_it_has else None
         return None
+
+    def _is_fork(self, line: BackwardLine) -> bool:
+        """A gradient that several statements take, all in vain, is likelier wrong than they are."""
+        takers = {each.place for each in self._lines if line in _operands(each)}
+        return len(takers) > 1 and not self._has_worked(line) and self._carries_gradient(line)
 
     def _rounds_of(self, line: BackwardLine) -> list[BackwardLine]:
         same = (each for each in self._lines if (each.place, each.name) == (line.place, line.name))

@@ -64,8 +64,7 @@ def _explain(waypoint: Waypoint, sizes: Collection[int], alibis: Alibis | None) 
         line_hint = f"This line also changes {last.name}, the same array as {culprit.shared_with}."
     whole_hint = hint_for(last.name, claimed, truth, sizes)
     if culprit.allocates:
-        unchanged = f"{last.name} is still as line {culprit.line} made it: nothing is added to it."
-        return Diagnosis(hint=unchanged)
+        return Diagnosis()  # the slip is a line that should have filled it
     fitted = truth.fitted(claimed)
     index = None if fitted is None else truth.telling_index(fitted)
     name, got = last.name, waypoint.value

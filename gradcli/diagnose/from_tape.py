@@ -14,6 +14,7 @@ from gradcli.diagnose.hints import axis_sizes
 from gradcli.diagnose.instrument import instrumented
 from gradcli.diagnose.nudged_truth import MeasuredTruth, Nudge
 from gradcli.diagnose.recognise import Fingerprint, Recogniser
+from gradcli.diagnose.rules import rule_results
 from gradcli.diagnose.tape import Event, Moment, PythonTape
 from gradcli.diagnose.truth import VariableTruth
 from gradcli.diagnose.waypoints import BackwardLine
@@ -44,12 +45,14 @@ def trace(
     """`output` runs the forward pass to one number, and `gradients` differentiates that number."""
     with instrumented(lambda: (output(), gradients()), file) as tape:
         forward = _Forward(tape, output)
-        assignments = _assignments(tape.record(gradients), forward)
+        made = _assignments(tape.record(gradients), forward)
+        assignments = list(made.values())
         wrong = {
             origin: result.truth(forward.uses_of_input(result.value))
             for result in results
             if (origin := _origin(result, assignments))
         }
+        wrong = wrong or _wrong_in_rules(made, forward)
         sizes = axis_sizes(event.value.shape for event in forward.events)
         return blame(assignments, wrong, sizes, forward.recogniser().match)
 
@@ -188,7 +191,7 @@ def _depends_on(later: Event, earlier: Event) -> bool:
     return earlier in seen
 
 
-def _assignments(events: Sequence[Event], forward: _Forward) -> list[BackwardLine]:
+def _assignments(events: Sequence[Event], forward: _Forward) -> dict[Event, BackwardLine]:
     made: dict[Event, BackwardLine] = {}
     judged: set[Event] = set()  # what sublayers returned, and the names that only received it
     for event in events:
@@ -217,7 +220,20 @@ def _assignments(events: Sequence[Event], forward: _Forward) -> list[BackwardLin
         elif _handed_from(event) in judged:
             made[event].truths = ()
             judged.add(event)
-    return list(made.values())
+    return made
+
+
+def _wrong_in_rules(
+    made: dict[Event, BackwardLine], forward: _Forward
+) -> dict[BackwardLine, VariableTruth]:
+    """Where an engine made the failed gradients, the wrong results of the rules that it called."""
+    wrong = {}
+    for result, argument in rule_results(forward.events, list(made)):
+        if not (truth := forward.truth(argument)).is_matched_by(result.value):
+            origin = made[_maker(result)]
+            origin.name = origin.name or f"d{argument.name}"
+            wrong[origin] = truth
+    return wrong
 
 
 def _maker(event: Event) -> Event:

@@ -60,8 +60,10 @@ def _tapped_code(file: str, tape: PythonTape) -> dict[tuple[str, int, tuple[str,
     linecache.checkcache(file)
     lines = linecache.getlines(file)
     tree = ast.parse("".join(lines), file)
+    classes = [node for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+    owners = {member: each.name for each in classes for member in each.body}
     for function in [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]:
-        _Tapper(tape, file, lines, function).rewrite()
+        _Tapper(tape, file, lines, function, owners.get(function, "")).rewrite()
     codes = [compile(ast.fix_missing_locations(tree), file, "exec", dont_inherit=True)]
     for code in codes:
         codes.extend(inner for inner in code.co_consts if isinstance(inner, CodeType))
@@ -91,12 +93,13 @@ class _Tapper(ast.NodeTransformer):
     """Puts a hook around each value that one function reads, and after each that it assigns."""
 
     def __init__(
-        self, tape: PythonTape, file: str, lines: list[str], function: ast.FunctionDef
+        self, tape: PythonTape, file: str, lines: list[str], function: ast.FunctionDef, owner: str
     ) -> None:
         self._tape = tape
         self._file = file
         self._lines = lines
         self._function = function
+        self._owner = owner
         self._assigning = ""
 
     def rewrite(self) -> None:
@@ -105,7 +108,10 @@ class _Tapper(ast.NodeTransformer):
         names = [arg.arg for arg in (*signature.posonlyargs, *signature.args)]
         names += [arg.arg for arg in signature.kwonlyargs]
         opening = ast.parse(f"{CALL} = {TAPE}.call()").body
-        opening += [self._after(ast.Name(n, ast.Store()), function, "parameter") for n in names]
+        first = -1 if names[:1] and names[0] in ("ctx", "context", "self", "cls", "_") else 0
+        for position, name in enumerate(names, first):
+            opening.append(self._after(ast.Name(name, ast.Store()), function, "parameter"))
+            self._tape.taps[-1] = self._tape.taps[-1]._replace(position=position)
         for statement in opening:
             for node in ast.walk(statement):
                 ast.copy_location(node, function)
@@ -115,7 +121,8 @@ class _Tapper(ast.NodeTransformer):
 
     def _tap(self, node: ast.expr | ast.stmt, name: str, kind: TapKind) -> ast.expr:
         text = self._lines[node.lineno - 1].strip()
-        self._tape.taps.append(Tap(self._file, node.lineno, text, self._function.name, name, kind))
+        tap = Tap(self._file, node.lineno, text, self._function.name, name, kind, owner=self._owner)
+        self._tape.taps.append(tap)
         return ast.Constant(len(self._tape.taps) - 1)
 
     def _after(self, target: ast.expr, statement: ast.stmt, kind: TapKind) -> ast.stmt:
@@ -179,8 +186,13 @@ class _Tapper(ast.NodeTransformer):
     def visit_Return(self, node: ast.Return) -> list[ast.stmt]:
         if node.value:
             taps, index = self._tape.taps, len(self._tape.taps)
-            node.value = self._element(node.value)
+            returned, node.value = node.value, self._element(node.value)
             taps[index] = taps[index]._replace(is_returned=True)
+            results = returned.elts if isinstance(returned, ast.Tuple) else [node.value]
+            for position, result in enumerate(results):
+                match result:
+                    case ast.Call(args=[ast.Constant(int(part)), *_]):
+                        taps[part] = taps[part]._replace(position=position)
         return [ast.copy_location(ast.Expr(_hook("begin")), node), node]
 
     def visit_Expr(self, node: ast.Expr) -> list[ast.stmt]:

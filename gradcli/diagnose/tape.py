@@ -33,6 +33,8 @@ class Tap(NamedTuple):
     name: str
     kind: TapKind
     is_returned: bool = False  # the whole of what a function returns
+    owner: str = ""  # the class that the function stands in
+    position: int | None = None  # among the arguments after `ctx`, or among the values returned
 
 
 @dataclass(eq=False)
