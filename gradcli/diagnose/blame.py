@@ -1,6 +1,7 @@
 """Find the first wrong line of a backward pass, whether it was written in .grad or in Python."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from gradcli.diagnose.alibis import Alibis, Recognise, Suspects
 from gradcli.diagnose.culprit import culprit_of
 from gradcli.diagnose.excuses import is_convention
 from gradcli.diagnose.hints import hint_for
+from gradcli.diagnose.tape import TooLong
 from gradcli.diagnose.truth import VariableTruth
 from gradcli.diagnose.waypoints import BackwardLine, Waypoint, waypoints_of
 
@@ -62,7 +64,6 @@ def _explain(waypoint: Waypoint, sizes: Collection[int], alibis: Alibis | None) 
         culprit, line_hint = likeliest, ""
     if culprit.shared_with:
         line_hint = f"This line also changes {last.name}, the same array as {culprit.shared_with}."
-    whole_hint = hint_for(last.name, claimed, truth, sizes)
     if culprit.allocates:
         return Diagnosis()  # the slip is a line that should have filled it
     fitted = truth.fitted(claimed)
@@ -72,7 +73,9 @@ def _explain(waypoint: Waypoint, sizes: Collection[int], alibis: Alibis | None) 
         name, got = f"{name}{list(index)}", np.asarray(fitted[index] * scale)
     expected = np.asarray(truth.at(index) * scale)
     wrong_line = WrongLine(culprit.file, culprit.line, culprit.text, name, got, expected)
-    hints = [line_hint or whole_hint, _other_suspects(culprit, others)]
+    with suppress(TooLong):  # the line is worth having without its hint
+        line_hint = line_hint or hint_for(last.name, claimed, truth, sizes)
+    hints = [line_hint, _other_suspects(culprit, others)]
     return Diagnosis(wrong_line, "\n".join(filter(None, hints)))
 
 

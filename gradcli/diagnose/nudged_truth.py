@@ -16,7 +16,7 @@ Nudge = Callable[[Array], float]  # the output, with this offset added to one va
 
 MOST_ENTRIES = 12  # larger values are read along directions
 DIRECTIONS = 5
-MOST_USES = 40
+MOST_SHARE_SLOPES = 200
 
 
 class MeasuredTruth(VariableTruth):
@@ -76,7 +76,7 @@ class MeasuredTruth(VariableTruth):
 
     @cached_property
     def shares(self) -> Sequence[Share]:
-        if len(self._uses) > MOST_USES:
+        if len(self._uses) * len(self._probes) > MOST_SHARE_SLOPES:
             return ()
         return [Share(self._measure(nudge), line) for nudge, line in self._uses]
 
