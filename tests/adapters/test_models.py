@@ -167,6 +167,8 @@ MODELS = {
     "own-cost": (OWN_COST, "Mlp --shape X=4x3,y=4x2", 1),
     "no-cache": (NO_CACHE, "sine_forward --shape x=3", 1),
     "params": (CLASSIFIER, "Net --shape X=5x3 --at y=[0,1,1,0,1]", 3),
+    "drawn-labels": (CLASSIFIER, "Net --shape X=5x3,y=5", 3),
+    "drawn-tokens": (GLOBALS, "lossFun --shape inputs=4,hprev=3x1", 3),
     "nested-shape": (CLASSIFIER, "Net.loss --shape X=2x6,params.W1=6x4 --at y=[0,1]", 3),
     "lists": (LISTS, "Network --loss cost --at sizes=[3,3,2] --shape a=3x1,y=2x1", 4),
     "globals": (GLOBALS, "lossFun --at inputs=[0,3,1] --shape hprev=3x1", 3),

@@ -19,7 +19,7 @@ from gradcli.core.report import Array, Shape
 from gradcli.core.trees import with_arrays
 from gradcli.verify.draws import PYTHON_DRAWS, Draw, fractions, normal
 from gradcli.verify.measured.guesswork.clues import Clues, clues_of
-from gradcli.verify.measured.guesswork.usual_forms import ArrayForm, is_probability
+from gradcli.verify.measured.guesswork.usual_forms import ArrayForm, is_probability, role_of
 from gradcli.verify.measured.patience import Patience, Stalled, within
 
 Guess = dict[str, ArrayForm]  # a form for each drawn argument
@@ -28,6 +28,7 @@ Guess = dict[str, ArrayForm]  # a form for each drawn argument
 FIRST_CALL_WAIT = 2.0  # seconds of processor time; a first call may import or compile
 LAST_WAIT = 60.0  # once every draw has stalled, since the code may just be slow
 
+_WANTS_INTEGERS = re.compile(r"(indices|index).*integer|integer.*(indices|index)")
 _DOCUMENTED_INPUT = re.compile(r"^\s*(\w+): (?:scalar|\(([\d, ]*)\))( integers?)?", re.MULTILINE)
 
 
@@ -72,7 +73,20 @@ class Request:
         forms = _documented_inputs(self.target)
         for name, shape in self.shapes.items():
             forms[name] = ArrayForm(shape, forms[name].kind if name in forms else "real")
-        return {name: forms[name] for name in self.drawn if name in forms}
+        return self._with_indices({name: forms[name] for name in self.drawn if name in forms})
+
+    def _with_indices(self, forms: Guess) -> Guess:
+        """A shape does not say that labels are whole numbers; code that indexes by them does."""
+        labels = [n for n in forms if role_of(n) in ("target", "index") or n == "inputs"]
+        for name in reversed(labels):
+            try:
+                self.finite_outputs(self.subject(forms, fractions))
+            except (GradError, Stalled) as error:
+                if _WANTS_INTEGERS.search(str(error.__cause__)):
+                    forms = forms | {name: ArrayForm(forms[name].shape, "index")}
+                    continue
+            break
+        return forms
 
     @cached_property
     def guessed(self) -> list[str]:
