@@ -14,6 +14,7 @@ from gradcli.adapters.targets import TargetRaised
 from gradcli.adapters.writes import UPSTREAM, Write
 from gradcli.core.arrays import largest_finite
 from gradcli.core.errors import GradError
+from gradcli.core.precisions import epsilon_of
 from gradcli.core.report import Array, TargetReport, WrongLine
 from gradcli.core.trees import kind
 from gradcli.verify.measured.own_numbers import in_own_numbers
@@ -129,6 +130,6 @@ def _compare_other_calls(subject: Subject, report: TargetReport) -> None:
 
 def _differs(usual: Array, other: Array, largest: float) -> bool:
     """A gradient that cancels to nothing keeps the rounding of the `largest` numbers about."""
-    epsilon = float(np.finfo(usual.dtype).eps)
+    epsilon = epsilon_of(usual)
     allowed = _GROSS * largest_finite(usual) + max(16 * epsilon, _GROSS**2) * largest
     return usual.shape != other.shape or not np.allclose(usual, other, 0, allowed, equal_nan=True)
