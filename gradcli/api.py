@@ -11,8 +11,8 @@ from gradcli.core.report import GradReport, TargetReport
 from gradcli.views.display import Displayed
 
 if TYPE_CHECKING:
+    from gradcli.adapters.conventions.records import Named
     from gradcli.adapters.parameters.arguments import Wrt
-    from gradcli.adapters.subject import Subject
     from gradcli.emit.options import Framework, Style
     from gradcli.transform.derivation import Lines
 
@@ -116,49 +116,61 @@ def check_answer(
 
 
 def check_gradient(
-    f: Function, grad: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+    f: Function,
+    grad: Function | None,
+    *args: Any,
+    wrt: "Wrt" = None,
+    seed: int = 0,
+    hess: Function | None = None,
+    hessp: Function | None = None,
+    order: int = 1,
+    dtype: str | None = None,
+    against: Function | None = None,
 ) -> CheckReport:
     """Check `grad(*args)` against `f`. With `grad=None`, `f` returns `(value, gradients)`.
 
-    `wrt` picks inputs by name or position. The report's `status` is pass, fail, undecided or error,
-    and the report is true only if it passes.
+    `wrt` picks inputs by name or position, and the other keywords are the command's options. The
+    report's `status` is pass, fail, undecided or error, and the report is true only if it passes.
     """
-    from gradcli.adapters import Subject
-    from gradcli.adapters.conventions.hessians import target_of_any_order
+    from gradcli.adapters.conventions.records import Named
 
-    return _report_on(Subject.of(target_of_any_order(f, grad), args, wrt, seed))
+    named = Named(f, grad, hess=hess, hessp=hessp, order=order)
+    return _report_on(named, args, wrt, seed, dtype, against)
 
 
 def check_layer(
-    forward: Any, backward: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+    forward: Any,
+    backward: Function | None,
+    *args: Any,
+    wrt: "Wrt" = None,
+    seed: int = 0,
+    loss: Function | None = None,
+    order: int = 1,
+    dtype: str | None = None,
+    against: Function | None = None,
 ) -> CheckReport:
     """Check `backward(dout, cache)` against `forward(*args)`, which returns `(out, cache)`.
 
     With `backward=None`, `forward` is a class or an object that has both methods.
     """
-    from gradcli.adapters import Subject, class_target, layer_target
+    from gradcli.adapters.conventions.records import Named
 
-    if backward is None:
-        subject = Subject.of(class_target(forward), args, wrt, seed)
-    else:
-        subject = Subject.of(layer_target(forward, backward), args, wrt, seed)
-    return _report_on(subject)
+    named = Named(forward, backward=backward, loss=loss, order=order)
+    return _report_on(named, args, wrt, seed, dtype, against, is_layer=True)
 
 
-def assert_gradient(
-    f: Function, grad: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
-) -> CheckReport:
+def assert_gradient(f: Function, grad: Function | None, *args: Any, **options: Any) -> CheckReport:
     """As `check_gradient`, but raise `AssertionError` with the report unless it passes."""
     __tracebackhide__ = True  # pytest then points at the caller
-    return _passed(check_gradient(f, grad, *args, wrt=wrt, seed=seed))
+    return _passed(check_gradient(f, grad, *args, **options))
 
 
 def assert_layer(
-    forward: Any, backward: Function | None, *args: Any, wrt: "Wrt" = None, seed: int = 0
+    forward: Any, backward: Function | None, *args: Any, **options: Any
 ) -> CheckReport:
     """As `check_layer`, but raise `AssertionError` with the report unless it passes."""
     __tracebackhide__ = True
-    return _passed(check_layer(forward, backward, *args, wrt=wrt, seed=seed))
+    return _passed(check_layer(forward, backward, *args, **options))
 
 
 def _point(
@@ -176,10 +188,22 @@ def _point(
     )
 
 
-def _report_on(subject: "Subject") -> CheckReport:
+def _report_on(
+    named: "Named",
+    args: Sequence[Any],
+    wrt: "Wrt",
+    seed: int,
+    dtype: str | None,
+    against: Function | None,
+    is_layer: bool = False,
+) -> CheckReport:
+    from gradcli.adapters import Subject
+    from gradcli.adapters.conventions import CLASS_CONVENTIONS, CONVENTIONS, target_for
     from gradcli.workflows.check import subject_report
 
-    return CheckReport(**vars(subject_report(subject)))
+    is_class = is_layer and named.backward is None
+    target = target_for(named, CLASS_CONVENTIONS if is_class else CONVENTIONS)
+    return CheckReport(**vars(subject_report(Subject.of(target, args, wrt, seed), dtype, against)))
 
 
 def _passed(report: CheckReport) -> CheckReport:

@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from gradcli.adapters import Subject, function_target, load_target
+from gradcli.adapters.loading import load_function
+from gradcli.adapters.parameters.held import HELD
 from gradcli.adapters.targets import name_of
 from gradcli.core import limits
 from gradcli.core.errors import GradError
@@ -41,9 +43,21 @@ _FILE_NAME = re.compile(
 )
 
 
-def subject_report(subject: Subject) -> TargetReport:
+def subject_report(subject: Subject, dtype: str | None = None, against: Any = None) -> TargetReport:
     """The report on code that was handed over with its arguments."""
-    report = with_matrices(subject, _diagnosed(subject, check_subject(subject, subject.seed)))
+
+    def as_usual() -> tuple[Subject, TargetReport]:
+        return subject, with_matrices(
+            subject, _diagnosed(subject, check_subject(subject, subject.seed))
+        )
+
+    if dtype or against:
+        values = {name: value for name, value in subject.arguments.items() if name != HELD}
+        request = Request(subject.target, values, {}, subject.wrt, subject.seed)
+        reference = (name_of(against), against) if against else None
+        report = precision_report(dtype, reference, request, as_usual)
+    else:
+        _, report = as_usual()
     _shorten_paths(report, Path.cwd())
     return report
 
@@ -161,13 +175,23 @@ def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Jo
             hessp=job.hessp,
         )
         request = Request(target, values, shapes, point.wrt, seed)
-        report = precision_report(job, request, partial(_check_as_usual, request, progress))
+        as_usual = partial(_check_as_usual, request, progress)
+        report = precision_report(job.dtype, _reference(job), request, as_usual)
         if job.is_discovered and job.grad and report.status == "fail":
             _refuse_derivative_of_output(request)
         outcomes.append((report, replace(job, point=point, points=0)))
         if outcomes[-1][0].status in ("fail", "error"):
             break
     return max(outcomes, key=lambda outcome: badness(outcome[0].status))
+
+
+def _reference(job: Job) -> tuple[str, Any] | None:
+    if not job.against:
+        return None
+    file = job.target.rpartition(":")[0]
+    return job.against, load_function(
+        job.against if ":" in job.against else f"{file}:{job.against}"
+    )
 
 
 def _check_as_usual(request: Request, progress: Progress | None) -> tuple[Subject, TargetReport]:

@@ -1,29 +1,30 @@
 """What `--dtype` and `--against` make of the check of a Python target."""
 
 from collections.abc import Callable
+from typing import Any
 
 from gradcli.adapters import Subject
 from gradcli.adapters.conventions.reach import library_of
-from gradcli.adapters.loading import load_function
 from gradcli.core.errors import GradError
 from gradcli.core.precisions import BFLOAT16, FLOAT64, precision_named
 from gradcli.core.report import TargetReport
 from gradcli.verify.against.checks import check_against, check_narrowed
 from gradcli.verify.measured.guesswork.request import Request
-from gradcli.workflows.jobs import Job
 
 
 def precision_report(
-    job: Job, request: Request, check_as_usual: Callable[[], tuple[Subject, TargetReport]]
+    dtype: str | None,
+    against: tuple[str, Any] | None,
+    request: Request,
+    check_as_usual: Callable[[], tuple[Subject, TargetReport]],
 ) -> TargetReport:
-    precision = precision_named(job.dtype or FLOAT64.name)
+    """`against` is the name and the code of a reference."""
+    precision = precision_named(dtype or FLOAT64.name)
     target = request.target
     if precision.dtype is BFLOAT16 and not (target.has_engine or library_of(target.forward)):
         raise GradError("this target is given NumPy arrays, and NumPy has no bfloat16; try float16")
-    if job.against:
-        file = job.target.rpartition(":")[0]
-        code = load_function(job.against if ":" in job.against else f"{file}:{job.against}")
-        return check_against(request, job.against, code, precision)
+    if against:
+        return check_against(request, *against, precision)
     if precision is FLOAT64:
         return check_as_usual()[1]
     first = f"without --against, float64 is the reference for {precision.name}, so it is run first"

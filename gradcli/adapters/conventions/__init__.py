@@ -43,6 +43,7 @@ CONVENTIONS = (
     _OBJECT,
     Convention(lambda it: callable(it.code), _functions_target),
 )
+CLASS_CONVENTIONS = (*FRAMEWORK_CONVENTIONS, _MODEL, _OBJECT)
 
 
 def target_for(named: Named, conventions: Sequence[Convention] = CONVENTIONS) -> Target:
@@ -53,4 +54,4 @@ def target_for(named: Named, conventions: Sequence[Convention] = CONVENTIONS) ->
 
 def class_target(layer: Any) -> Target:
     """A layer or a model, as a class or an object, or a torch.autograd.Function."""
-    return target_for(Named(layer), (*FRAMEWORK_CONVENTIONS, _MODEL, _OBJECT))
+    return target_for(Named(layer), CLASS_CONVENTIONS)

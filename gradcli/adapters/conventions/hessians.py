@@ -155,9 +155,3 @@ def _target(named: Named) -> Target:
 WITH_HESSIANS = Convention(
     lambda it: bool(it.hess or it.hessp or _returns_hessian(it) or _may_return_hessian(it)), _target
 )
-
-
-def target_of_any_order(f: UserFunction, grad: UserFunction | None) -> Target:
-    """As `function_target`, but a Hessian that comes with the gradient is checked too."""
-    named = Named(f, grad)
-    return _target(named) if WITH_HESSIANS.applies(named) else function_target(f, grad)

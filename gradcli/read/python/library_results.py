@@ -104,6 +104,10 @@ def _is_whole(name: str, node: Node, cells: list[Cell], dtype: Any) -> bool:
         return False
     if node.gate.name == "size" or _GIVES_WHOLE.fullmatch(name):
         return True
-    if name.endswith("_like") or name.startswith("new_") or any(node is cell.node for cell in cells[:1]):
+    if (
+        name.endswith("_like")
+        or name.startswith("new_")
+        or any(node is cell.node for cell in cells[:1])
+    ):
         return all_whole(cells[:1])
     return (node.gate.name in _KEEP_WHOLE or node.gate.result == "integer") and all_whole(cells)
