@@ -40,29 +40,36 @@ class Alibis:
 
     def suspects(self, named: BackwardLine) -> Suspects:
         """Look behind the line that the names point to, among the temporaries that feed it."""
-        rounds = [each for each in self._rounds_of(named) if not self._is_right(each)]
-        operands = [source for each in rounds for source in _operands(each)]
-        behind = _behind(operands, self._is_settled)
+        rounds = [each for each in self._rounds_of(named) if not self._is_right(each)] or [named]
+        behind = _behind((e for each in rounds for e in _operands(each)), self._is_settled)
         remaining = [each for each in self._lines if each in behind and each not in self._cleared]
-        renames = [each for each in remaining if _renames(each) and self._explains_all(each)]
-        remaining = [each for each in remaining if not _is_idle(each)]
         common = [each for each in remaining if self._explains_all(each)]
-        forks = [each for each in [*common, *renames] if self._is_fork(each)]
-        common = [each for each in self._lines if each in common or each in forks]
-        takes_a_fork = any(fork in _operands(each) for each in rounds[:1] for fork in forks)
-        is_doubted = (
-            takes_a_fork
-            or _is_idle(named)
-            or self._has_worked(named)
-            or not self._explains_all(named)
-        )
-        if not (common and is_doubted):
-            likeliest = self._incomplete_operand(rounds[0]) if rounds and not remaining else None
-            others = [each for each in common if not self._has_worked(each)]
-            return Suspects(likeliest or named, [*others, *renames])
-        first = next(filter(self._carries_gradient, common), common[-1])
-        others = [each for each in common if not self._has_worked(each)]
-        return Suspects(self._incomplete_operand(first) or first, [*others, *renames])
+        others = [e for e in common if _renames(e) or not (_is_idle(e) or self._has_worked(e))]
+        causes = [e for e in common if not _is_idle(e) or (_renames(e) and self._is_fork(e))]
+        if causes and self._is_doubted(rounds[0], causes):
+            first = next(filter(self._is_on_main_path, causes), causes[-1])
+            return Suspects(self._incomplete_operand(first) or first, others)
+        if all(map(_is_idle, remaining)) and (operand := self._incomplete_operand(rounds[0])):
+            return Suspects(operand, others)
+        return Suspects(named, others or self._shared_operands(named))
+
+    def _is_doubted(self, line: BackwardLine, causes: Sequence[BackwardLine]) -> bool:
+        if _is_idle(line) or self._has_worked(line) or not self._explains_all(line):
+            return True
+        return any(each in causes and self._is_fork(each) for each in _operands(line))
+
+    def _is_on_main_path(self, line: BackwardLine) -> bool:
+        """It carries a gradient, and is no side calculation that its reader goes around."""
+        carriers = set(filter(self._carries_gradient, _operands(line)))
+        readers = (each for each in self._lines if line in _operands(each))
+        return bool(carriers) and not any(carriers <= set(each.reads) for each in readers)
+
+    def _shared_operands(self, line: BackwardLine) -> list[BackwardLine]:
+        """If other results are wrong too, a temporary may be the gradient of the wrong value."""
+        if self._explains_all(line):
+            return []
+        unnamed = [e for e in _operands(line) if not (e.is_forward or e in self._waypoints)]
+        return [each for each in unnamed if not _is_idle(each) and self._explains_all(each)]
 
     def _incomplete_operand(self, line: BackwardLine) -> BackwardLine | None:
         """A sum that was whole in the first round of a loop, and lacks what is carried later."""
@@ -116,7 +123,13 @@ class Alibis:
 
     @cached_property
     def _cleared(self) -> set[BackwardLine]:
-        return _behind(filter(self._is_right, self._lines), lambda line: line.is_forward)
+        # The first term of a sum, added to zeros, says nothing new.
+        computed = (
+            line
+            for line in self._lines
+            if not any(np.array_equal(line.value, e.value) for e in line.reads if not e.is_forward)
+        )
+        return _behind(filter(self._is_right, computed), lambda line: line.is_forward)
 
 
 def _is_idle(line: BackwardLine) -> bool:
