@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from gradcli import check_gradient
 from gradcli.adapters import Subject
 from gradcli.adapters.loading import load_target
 from gradcli.core.errors import GradError
@@ -206,3 +207,10 @@ class f(torch.nn.Linear):
         return x.sin(), super().forward(x).tanh()
 """
     assert status(tmp_path, text, order) == "pass"
+
+
+def test_the_python_interface_gives_tensors_too():
+    import torch
+
+    assert check_gradient(lambda x: torch.sin(x).sum(), lambda x: x.cos(), torch.tensor(X))
+    assert check_gradient(lambda x: torch.sin(x).sum(), lambda x: x.sin(), X).status == "fail"
