@@ -49,6 +49,7 @@ class Target:
     # An object's weights. If it has any, its pullback gives (as returned, as stored by name).
     held: Arguments = field(default_factory=dict)
     settings: tuple[str, ...] = ()  # the named values that a constructor took
+    order: int = 1  # at 2, its first gradients are among its outputs
     # Other rules that must give the same gradient, by the circumstance in which each does.
     other_modes: dict[str, "Target"] = field(default_factory=dict)
 

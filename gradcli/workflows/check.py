@@ -230,7 +230,13 @@ def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:
 
 
 def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
-    if report.status == "fail":
+    if report.status == "fail" and subject.target.order > 1:
+        # No line's value is wrong where only its slope is, so tracing would blame an innocent one.
+        report.hint = (
+            "if it passes without --order 2, the backward pass uses a value that is cut from the "
+            "graph: one that is detached, or that the forward pass computed and kept"
+        )
+    elif report.status == "fail":
         diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
         if not diagnosis.wrong_line:
             diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gradcli import check_gradient
+from gradcli import check_gradient, check_layer
 from gradcli.adapters import Subject
 from gradcli.adapters.loading import load_target
 from gradcli.core.errors import GradError
@@ -214,3 +214,11 @@ def test_the_python_interface_gives_tensors_too():
 
     assert check_gradient(lambda x: torch.sin(x).sum(), lambda x: x.cos(), torch.tensor(X))
     assert check_gradient(lambda x: torch.sin(x).sum(), lambda x: x.sin(), X).status == "fail"
+
+
+def test_no_line_is_blamed_at_second_order():
+    code = {}
+    exec(CUBE.format("3 * dy * x.detach() ** 2"), code)
+    report = check_layer(code["f"], None, X, order=2)
+    assert report.status == "fail" and not report.wrong_line
+    assert "cut from the graph" in report.hint

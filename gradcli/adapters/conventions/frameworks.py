@@ -1,5 +1,6 @@
 """The conventions of PyTorch and JAX."""
 
+from dataclasses import replace
 from typing import Any
 
 from gradcli.adapters.conventions.engines import with_steady_constants
@@ -50,4 +51,6 @@ def finished(target: Target, order: int) -> Target:
             f"--order 2 needs a gradient that PyTorch or JAX runs, and {target.name} gives its "
             "own; name a second derivative with --hess or --hessp"
         )
-    return with_steady_constants(target) if order > 1 else with_own_arrays(target)
+    if order > 1:
+        return with_steady_constants(replace(target, order=order))
+    return with_own_arrays(target)
