@@ -48,6 +48,7 @@ class Alibis:
         causes = [e for e in common if not _is_idle(e) or (_renames(e) and self._is_fork(e))]
         if causes and self._is_doubted(rounds[0], causes):
             first = next(filter(self._is_on_main_path, causes), causes[-1])
+            others += filter(_renames, [named])
             return Suspects(self._incomplete_operand(first) or first, others)
         if all(map(_is_idle, remaining)) and (operand := self._incomplete_operand(rounds[0])):
             return Suspects(operand, others)
