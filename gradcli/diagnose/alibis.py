@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gradcli.core.report import Array
-from gradcli.diagnose.recognise import Match
+from gradcli.diagnose.recognise import Likeness
 from gradcli.diagnose.waypoints import BackwardLine, Waypoint
 
-Recognise = Callable[[Array], Match]
+Recognise = Callable[[Array], Likeness]
 
 
 class Suspects(NamedTuple):
@@ -80,7 +80,7 @@ class Alibis:
             while _is_idle(operand) and operand.is_given and operand.reads:
                 operand = operand.reads[0]
             first = self._rounds_of(operand)[0]
-            if (self._match(first), self._match(operand)) == (Match.WHOLE, Match.SHARE):
+            if (self._match(first), self._match(operand)) == (Likeness.WHOLE, Likeness.SHARE):
                 is_all_it_has = sum(map(self._carries_gradient, _operands(line))) == 1
                 return operand if is_all_it_has else None
         return None
@@ -115,7 +115,7 @@ class Alibis:
         if line.is_forward or line in self._results or line.allocates:
             return False
         is_copy = _is_idle(line) and any(not source.is_forward for source in line.reads)
-        return not is_copy and self._match(line) is not Match.NONE
+        return not is_copy and self._match(line) is not Likeness.NONE
 
     @cached_property
     def _places_behind_results(self) -> list[set[tuple[str, int]]]:

@@ -15,7 +15,7 @@ TOLERANCE = 1e-6
 MOST_COMBINED_USES = 6
 
 
-class Match(IntEnum):
+class Likeness(IntEnum):
     NONE = 0
     SHARE = 1  # what some of a value's uses send back
     WHOLE = 2
@@ -44,12 +44,12 @@ class Fingerprint:
             return np.array([whole, *map(sum, groups)])
         return np.array([whole, *shares, *np.cumsum(shares), *np.cumsum(shares[::-1])])
 
-    def match(self, claimed: Array) -> Match:
+    def match(self, claimed: Array) -> Likeness:
         slope = float(claimed.ravel() @ self._direction.ravel())
         fits = np.abs(self._slopes - slope) < TOLERANCE * abs(slope)
         if fits[0]:
-            return Match.WHOLE
-        return Match.SHARE if fits.any() else Match.NONE
+            return Likeness.WHOLE
+        return Likeness.SHARE if fits.any() else Likeness.NONE
 
 
 class Recogniser:
@@ -63,6 +63,6 @@ class Recogniser:
                 break
             self._by_shape.setdefault(fingerprint.shape, []).append(fingerprint)
 
-    def match(self, claimed: Array) -> Match:
+    def match(self, claimed: Array) -> Likeness:
         alike = self._by_shape.get(claimed.squeeze().shape, ())
-        return max((each.match(claimed) for each in alike), default=Match.NONE)
+        return max((each.match(claimed) for each in alike), default=Likeness.NONE)
