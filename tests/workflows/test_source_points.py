@@ -115,3 +115,13 @@ def test_lines_that_fit_only_a_single_number_raise_a_question():
 def test_a_small_part_of_the_jacobian_does_not_hide(forward, right, wrong):
     assert checked(f"{forward} | dx = {right}", wrt=("x",)).status == "pass"
     assert checked(f"{forward} | dx = {wrong}", wrt=("x",)).status == "fail"
+
+
+@pytest.mark.parametrize("lines", ["dx = x", "dy = x; dx = 2*y"])
+def test_backward_lines_with_no_marker_do_not_pass(lines):
+    with pytest.raises(GradError, match=r"backward\(f\)"):
+        check_source(f"x = 3; y = 2\nf = x*y\n{lines}", Point())
+
+
+def test_an_output_may_be_named_as_a_gradient_is():
+    assert check_source("x = 3; y = 2\ngap = y - x\ndx = 10*gap", Point()).status == "pass"

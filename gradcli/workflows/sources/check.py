@@ -9,10 +9,11 @@ from textwrap import shorten
 import numpy as np
 
 from gradcli.core.errors import GradError, located
+from gradcli.core.gradient_names import variable_of
 from gradcli.core.point import Point
 from gradcli.core.report import BEST_TO_WORST, Array
 from gradcli.emit.run import arguments, upstream
-from gradcli.graph.nodes import Node
+from gradcli.graph.nodes import Node, Program
 from gradcli.read.inputs import load
 from gradcli.verify.exact.claims import FEW_DIGITS_LOST, FLOAT64_RESOLVES
 from gradcli.verify.exact.cost import Cost
@@ -38,6 +39,7 @@ def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> 
     program, shapes = with_shapes(text, point, origin)
     point = replace(point, shapes=point.shapes | shapes)
     with located(text, origin):
+        _refuse_unmarked_backward(program)
         results, missing, unchecked = coverage_of(program)
         if program.backward and not results:
             return SourceCheck(missing, {}, unchecked)
@@ -50,6 +52,22 @@ def check_source(text: str, point: Point, origin: str = "", points: int = 0) -> 
     if shapes:
         worst.notes.insert(0, chosen_note(shapes))
     return worst
+
+
+def _refuse_unmarked_backward(program: Program) -> None:
+    """Without `backward(f)`, a last `dx = ...` is the output, which would pass unjudged."""
+    if program.backward or not program.variables:
+        return
+    last, node = program.variables[-1]
+    needed = {*program.nodes, *program.inputs}
+    unused = [name for name, value in program.variables if value not in needed and not value.fixed]
+    unused = [name for name in unused if not name.startswith(("d", "grad"))]
+    is_output = node is program.output or (node in program.inputs and node.name != last)
+    if unused and is_output and variable_of(last, [n.name for n in program.inputs]):
+        raise GradError(
+            f"{last} looks like a backward line, but here it is the output; put "
+            f"backward({unused[-1]}) before the backward lines, or give {last} another name"
+        )
 
 
 class _Points:
