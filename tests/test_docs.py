@@ -31,7 +31,9 @@ def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "80")
     for code in blocks(page, "python"):
-        if saved := re.match(r"# (\w+\.grad)\n", code):
+        if saved := re.match(r"# (\w+\.(?:grad|py))\n", code):
+            if "import torch" in code:
+                pytest.importorskip("torch")
             Path(saved[1]).write_text(code)
         elif re.search(r"^(import|from) gradcli", code, re.MULTILINE) and "scipy" not in code:
             exec(code, {})
