@@ -1,7 +1,7 @@
 """Times commands and calls beside their peers: python tests/benchmarks/speed.py [WORD...]
 
-Words pick sections by name. Peers that are not installed are skipped. Each figure is the best of
-several rounds, and the contestants take turns within a round.
+Words pick sections by name. Peers that are not installed are skipped. Each figure is CPU time, the
+best of several rounds, and the contestants take turns within a round.
 """
 
 import compileall
@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from pathlib import Path
 
@@ -42,17 +43,17 @@ def script(text):
 
 # A child's peak memory starts from its parent's, so a small process does the measuring.
 MEASURE = """
-import os, subprocess, sys, time
-start = time.perf_counter()
+import os, subprocess, sys
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 _, status, usage = os.wait4(child.pid, 0)
 assert status == 0, sys.argv
-print(time.perf_counter() - start, usage.ru_maxrss / 1024)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 """
 
 
 def process(command):
-    """Seconds and peak megabytes."""
+    """CPU seconds and peak megabytes."""
     return tuple(map(float, subprocess.check_output([*script(MEASURE), *command]).split()))
 
 
@@ -65,7 +66,7 @@ def calls(functions, rounds=9):
     counts = {name: max(1, timeit.Timer(f).autorange()[0] // 4) for name, f in functions.items()}
     runs = [
         {
-            name: timeit.timeit(f, number=counts[name]) / counts[name]
+            name: timeit.timeit(f, timer=time.process_time, number=counts[name]) / counts[name]
             for name, f in functions.items()
         }
         for _ in range(rounds)
@@ -157,7 +158,10 @@ def many_files(folder):
         },
         2,
     )
-    parts = min(timeit.repeat(lambda: list(map(gradcli.differentiate, texts)), number=1, repeat=2))
+    each_file = timeit.Timer(
+        lambda: list(map(gradcli.differentiate, texts)), timer=time.process_time
+    )
+    parts = min(each_file.repeat(repeat=2, number=1))
     results["start-up + each file in-process"] = results["one start-up"][0] + parts, None
     show("100 .grad files", results)
 
