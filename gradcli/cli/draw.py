@@ -49,7 +49,7 @@ def draw(source: str, point: Point, no_fuse: bool, lines: Any, output: str | Non
         raise GradError(f"--output needs a name that ends in .svg or .dot, not {output!r}")
     text, path = read_source(source)
     if output:
-        refuse_overwriting(output, path, *point.data)
+        refuse_overwriting(output, path, *point.data_paths)
         refuse_unsealed(output, suffix, "drawn")
 
     from gradcli.core.report import EXIT_CODES

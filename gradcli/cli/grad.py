@@ -88,7 +88,7 @@ def grad(
     from gradcli.workflows.grad import grad_report
 
     if emit and emit != "-" and not check:
-        refuse_overwriting(emit, path, *point.data)
+        refuse_overwriting(emit, path, *point.data_paths)
         refuse_unsealed(emit, ".py", "generated")
     options = CodeOptions(style, not no_fuse, lines, to, jacobian, hessian)
     report = grad_report(text, point, path, options, wants_code=bool(emit))

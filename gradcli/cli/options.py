@@ -104,7 +104,11 @@ def point_options(command: Command) -> Command:
     )
     @click.option("--shape", multiple=True, metavar="NAME=4x3", help="Draw an array of this shape.")
     @click.option(
-        "--data", multiple=True, metavar="FILE", help="Values from an .npz or .json file."
+        "--data",
+        multiple=True,
+        metavar="[X,y=]FILE",
+        help="Values from a .csv, .tsv, .npz or .json file. "
+        "X= takes a table as a matrix, and X,y= splits off its last column.",
     )
     @click.option("--wrt", multiple=True, metavar="A,B", help="The inputs to differentiate by.")
     @click.option(

@@ -1,17 +1,16 @@
 """The point at which a gradient is taken, as the user gave it."""
 
-import json
 import math
 import re
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gradcli.core import limits
+from gradcli.core.data.sources import Data, path_in, read_data
 from gradcli.core.errors import GradError, Place
-from gradcli.core.files import read_text
 
 if TYPE_CHECKING:
     from gradcli.core.report import Shape
@@ -29,8 +28,27 @@ class Point:
 
     def loaded_values(self) -> dict[str, Any]:
         """The values of the data files, overridden by those given one by one."""
-        loaded = {name: value for path in self.data for name, value in read_data(path).items()}
-        return loaded | self.values
+        return self._files.values | self.values
+
+    @cached_property
+    def _files(self) -> Data:
+        return read_data(self.data)
+
+    @property
+    def data_paths(self) -> list[str]:
+        return [path_in(spec) for spec in self.data]
+
+    def offered(self) -> dict[str, str]:
+        """The names that only a file gives, which the source may lack, with the file of each."""
+        return {name: path for name, path in self._files.offered.items() if name not in self.values}
+
+    def labels(self) -> dict[str, tuple[str, ...]]:
+        """The labels of each column of text, in the order of their numbers."""
+        return {name: labels for name, labels in self._files.labels.items() if labels}
+
+    def other_values(self, specs: Iterable[str]) -> dict[str, Any]:
+        """The values of other files, whose labels get the numbers that they have here."""
+        return read_data(specs, self._files).values
 
 
 def parse_pairs(options: Iterable[str], flag: str) -> dict[str, str]:
@@ -81,33 +99,3 @@ def check_size(shape: "Shape", name: str, place: Place | None = None) -> None:
 def name_seed(seed: int, name: str) -> list[int]:
     """A seed of its own for each name, so that one input's draw does not shift another's."""
     return [seed, zlib.crc32(name.encode(errors="replace"))]
-
-
-def read_data(path: str) -> dict[str, Any]:
-    if Path(path).suffix.lower() == ".npz":
-        return _read_archive(path)
-    try:
-        values = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        message = f"this is not JSON or an .npz file: {error.msg}"
-        raise GradError(message, Place(error.lineno, error.colno)).within(error.doc, path) from None
-    except (ValueError, RecursionError) as error:
-        raise GradError(f"cannot read {path}: {error}") from None
-    if not isinstance(values, dict):
-        raise GradError(f'{path} must hold an object of names and values, like {{"x": [1, 2]}}')
-    return values
-
-
-def _read_archive(path: str) -> dict[str, Any]:
-    import zipfile
-
-    import numpy as np
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.filelist) > 8.1 * limits.ARRAY_ENTRIES:
-                raise ValueError(f"it is over the limit of {limits.ARRAY_ENTRIES:,} array entries")
-        with np.load(path, allow_pickle=False) as arrays:
-            return dict(arrays)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise GradError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None

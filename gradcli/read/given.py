@@ -28,6 +28,8 @@ class Given:
     def __init__(self, point: Point, text: str) -> None:
         self._takes_words = "'" in text or '"' in text  # otherwise `x=y` is a slip, and no setting
         loaded = point.loaded_values()
+        offered = point.offered()
+        self.offered: dict[str, str] = {}  # the file of each name that the source may lack
         named = map(path_of, (*loaded, *point.shapes, *(point.wrt or ())))
         self._opened = {path[:end] for path in named for end in range(1, len(path))}
         self.paths: dict[str, Path] = {}
@@ -36,6 +38,8 @@ class Given:
         for name, whole in loaded.items():
             for path, value in self._leaves(path_of(name), whole):
                 self.values[self._enter(path)] = value
+                if name in offered:
+                    self.offered[path_name(path)] = offered[name]
         self.settings = {n: v.value for n, v in self.values.items() if isinstance(v, _Setting)}
         self.shapes = {self._enter(path_of(name)): shape for name, shape in point.shapes.items()}
         self.roots = dict.fromkeys(path[0] for path in self.paths.values())

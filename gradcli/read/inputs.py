@@ -42,6 +42,7 @@ from gradcli.read.python.statements import (
     set_within,
 )
 from gradcli.read.python.values import node_of
+from gradcli.read.spare_names import refuse_misspelt
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
 _WALKING_DEPTH = 6000
@@ -88,6 +89,8 @@ def constant_value(name: str, text: str, seed: int) -> Any:
 
 
 def _as_array(name: str, value: Any) -> Any:
+    if isinstance(value, GradError):  # a column that could not be read
+        raise value
     try:
         array = np.asarray(value)
         if array.dtype.kind == "O":  # SymPy numbers, fractions, very large whole numbers
@@ -160,12 +163,19 @@ class _Inputs:
         real = [n for n in entries if n.kind == "real" and n not in self.ops.booleans]
         return real or entries or [self.known(name, variables, place)]
 
-    def check_given(self, variables: Collection[str]) -> None:
+    def check_given(self, variables: Collection[str], wanted: Collection[str]) -> None:
         taken = dict(leaves(self.forms))
+        spare = {}
         for name, path in self.given.paths.items():
             settings = self.given.settings
-            if name not in settings or taken.get(path, ...) != settings[name]:
+            if name in settings and taken.get(path, ...) == settings[name]:
+                continue
+            if name in self.given.offered and name not in self.nodes and name not in variables:
+                spare[name] = self.given.offered[name]
+            else:
                 self.known(name, variables)
+        lacking = {name: node for name, node in self.nodes.items() if name not in self.given.values}
+        refuse_misspelt(spare, lacking, self.drawn, wanted)
 
     def known(self, name: str, variables: Collection[str], place: Place | None = None) -> Node:
         if name in self.nodes:
@@ -252,7 +262,7 @@ def _load(
         output = walker.finish(walker.run(sections.forward))
         plan.rolled = []  # no later error comes of rolling
         inputs.make_unread({*given.roots, *wanted} - {*names.variables}, text, names)
-        inputs.check_given(names.variables)
+        inputs.check_given(names.variables, wanted)
         program = Program(text, [], [], output, [], inputs.drawn)
         program.variables = list(dict.fromkeys([*inputs.nodes.items(), *declarations.history]))
         program.forms, program.booleans = inputs.forms, ops.booleans

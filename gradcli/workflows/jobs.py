@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from gradcli.core.data.sources import from_folder
 from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
 from gradcli.core.point import Point, parse_names, parse_shape
@@ -207,7 +208,7 @@ def _job(entry: object, defaults: dict[str, Any], folder: Path, where: str) -> J
         shapes,
         parse_names(_listed(settings, "wrt")),
         settings.get("seed", 0),
-        tuple(str(folder / path) for path in _listed(settings, "data")),
+        tuple(from_folder(folder, spec) for spec in _listed(settings, "data")),
     )
     named = {key: _from(folder, settings[key]) for key in _FUNCTION_OPTIONS if settings.get(key)}
     options: dict[str, Any] = named | {key: settings.get(key) for key in _PLAIN_OPTIONS}

@@ -75,9 +75,9 @@ class _Search:
 
     def __init__(self, text: str, point: Point, names: Sequence[str]) -> None:
         self._text, self._names = text, names
-        self._point = replace(point, values=point.loaded_values(), data=())
+        self._point = point
         self._readings = int(min(_MOST_READINGS, max(10, _MOST_CHARACTERS_READ / len(text))))
-        self._sizes = _known_sizes(text, self._point)
+        self._sizes = _known_sizes(text, replace(point, values=point.loaded_values()))
         self.array_stages = 0
         self.forward_only: Shapes = {}  # the first shapes that suit the forward pass
 

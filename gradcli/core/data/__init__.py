@@ -1,0 +1,1 @@
+"""The files of `--data`: JSON, NumPy archives and tables."""
