@@ -14,27 +14,27 @@ from gradcli.adapters.targets import Arguments, ForwardRun, Target
 from gradcli.core.trees import Path
 
 
-class _Generator(NamedTuple):
+class _RandomSource(NamedTuple):
     state: Callable[[], Any]
     restore: Callable[[Any], Any]
     seed: Callable[[int], Any]
 
 
-def _controls(source: Any) -> _Generator | None:
+def _controls(source: Any) -> _RandomSource | None:
     if source is random or type(source) is random.Random:
-        return _Generator(source.getstate, source.setstate, source.seed)
+        return _RandomSource(source.getstate, source.setstate, source.seed)
     if source is np.random or isinstance(source, np.random.RandomState):
-        return _Generator(source.get_state, source.set_state, source.seed)
+        return _RandomSource(source.get_state, source.set_state, source.seed)
     if isinstance(source, np.random.Generator):
         bits = source.bit_generator
         restore = partial(setattr, bits, "state")
-        return _Generator(lambda: bits.state, restore, lambda n: restore(type(bits)(n).state))
+        return _RandomSource(lambda: bits.state, restore, lambda n: restore(type(bits)(n).state))
     if type(source) is getattr(sys.modules.get("torch"), "Generator", None):
-        return _Generator(source.get_state, source.set_state, source.manual_seed)
+        return _RandomSource(source.get_state, source.set_state, source.manual_seed)
     return None
 
 
-def _generators(code: Any) -> list[_Generator]:
+def _generators(code: Any) -> list[_RandomSource]:
     """Python's, NumPy's, PyTorch's, and those in the globals of the code's module."""
     sources = [random, np.random, getattr(sys.modules.get("torch"), "default_generator", None)]
     sources += getattr(code, "__globals__", {}).values()
@@ -42,7 +42,7 @@ def _generators(code: Any) -> list[_Generator]:
 
 
 @contextmanager
-def _seeded(generators: Sequence[_Generator], seed: int) -> Iterator[None]:
+def _seeded(generators: Sequence[_RandomSource], seed: int) -> Iterator[None]:
     states = [each.state() for each in generators]
     for position, each in enumerate(generators):
         each.seed((seed + 1000 * position) % 2**32)
@@ -73,7 +73,7 @@ class _SeededRun:
 
     def __init__(self, target: Target, seed: int) -> None:
         self._target, self._seed = target, seed
-        self._all: list[_Generator] = []
+        self._all: list[_RandomSource] = []
         self._draws: bool | None = None
 
     def __call__(self, arguments: Arguments, constants: Collection[Path]) -> ForwardRun:

@@ -1,39 +1,22 @@
-"""Check one gradient of any kind, and diagnose it if it fails."""
+"""One target of any kind to its report: Python code, a source, or a formula with its answer."""
 
-import ast
 import logging
 import os
 import re
-from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from gradcli.adapters import Subject, function_target, load_target
-from gradcli.adapters.loading import load_function
-from gradcli.adapters.parameters.held import HELD
-from gradcli.adapters.targets import name_of
+from gradcli.adapters import Subject
 from gradcli.core import limits
 from gradcli.core.errors import GradError
 from gradcli.core.files import read_text
 from gradcli.core.point import Point
 from gradcli.core.processes import Lost
-from gradcli.core.ranking import badness
 from gradcli.core.report import TargetReport
-from gradcli.diagnose.blame import Diagnosis
-from gradcli.diagnose.causes import cause_of
-from gradcli.diagnose.subjects import PythonDiagnosis
-from gradcli.diagnose.tape import TooLong
-from gradcli.read.given import with_containers
-from gradcli.verify.measured import check_at_points, check_subject
+from gradcli.diagnose.attempt import attempt
 from gradcli.verify.measured.gradients import Progress
-from gradcli.verify.measured.guesswork.request import Request
 from gradcli.workflows.jobs import Job
-from gradcli.workflows.precision import precision_report
-from gradcli.workflows.second_order.check import with_matrices
+from gradcli.workflows.python_targets import check_handed_over, check_python
 
 _log = logging.getLogger("gradcli")
 _FILE_NAME = re.compile(
@@ -45,19 +28,7 @@ _FILE_NAME = re.compile(
 
 def subject_report(subject: Subject, dtype: str | None = None, against: Any = None) -> TargetReport:
     """The report on code that was handed over with its arguments."""
-
-    def as_usual() -> tuple[Subject, TargetReport]:
-        return subject, with_matrices(
-            subject, _diagnosed(subject, check_subject(subject, subject.seed))
-        )
-
-    if dtype or against:
-        values = {name: value for name, value in subject.arguments.items() if name != HELD}
-        request = Request(subject.target, values, {}, subject.wrt, subject.seed)
-        reference = (name_of(against), against) if against else None
-        report = precision_report(dtype, reference, request, as_usual)
-    else:
-        _, report = as_usual()
+    report = check_handed_over(subject, dtype, against)
     _shorten_paths(report, Path.cwd())
     return report
 
@@ -67,7 +38,7 @@ def check_job(job: Job, progress: Progress | None = None) -> TargetReport:
     folder = Path.cwd()  # before the target can move
     try:
         if job.is_python:
-            report, job = _check_python(job, progress)
+            report, job = check_python(job, progress)
         elif job.answer is None:
             report = _check_file(job)
         else:
@@ -118,7 +89,7 @@ def _check_file(job: Job) -> TargetReport:
     found = check_source(text, job.point, job.target, job.points)
     report = TargetReport(job.target, found.checks, found.unchecked, found.notes, file=job.target)
     if report.status == "fail":
-        report.wrong_line, report.hint = _attempt(lambda: diagnose_source(found, text, job.target))
+        report.wrong_line, report.hint = attempt(lambda: diagnose_source(found, text, job.target))
     return report
 
 
@@ -146,114 +117,13 @@ def answer_report(
     sheet, found = check_answer(formula, answer, point, file, points)
     report = TargetReport(file or formula, found.checks, found.unchecked, found.notes, file=file)
     if report.status == "fail":
-        report.wrong_line, report.hint = _attempt(lambda: diagnose_answer(sheet, found))
+        report.wrong_line, report.hint = attempt(lambda: diagnose_answer(sheet, found))
     if sheet.guessed_shapes and any(check.misshapen for check in found.checks.values()):
         raise GradError(
             "the answer has its input's shape for none of the shapes tried; say what is meant, as "
             f"in --shape {sheet.guessed_shapes}. {report.hint}".strip()
         )
     return report
-
-
-def _check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Job]:
-    """The worst report over the seeds, and the job that gives just that one."""
-    target, outcomes = None, []
-    loaded = job.point.loaded_values()  # first, since importing the target may change directory
-    for seed in range(job.point.seed, job.point.seed + job.points + 1):
-        point = replace(job.point, seed=seed)
-        values = _python_values(point, loaded)
-        values, shapes = with_containers(values, point)
-        target = target or load_target(
-            job.target,
-            job.grad,
-            job.backward,
-            values,
-            shapes=shapes,
-            order=job.order,
-            loss=job.loss,
-            hess=job.hess,
-            hessp=job.hessp,
-        )
-        request = Request(target, values, shapes, point.wrt, seed)
-        as_usual = partial(_check_as_usual, request, progress)
-        report = precision_report(job.dtype, _reference(job), request, as_usual)
-        if job.is_discovered and job.grad and report.status == "fail":
-            _refuse_derivative_of_output(request)
-        outcomes.append((report, replace(job, point=point, points=0)))
-        if outcomes[-1][0].status in ("fail", "error"):
-            break
-    return max(outcomes, key=lambda outcome: badness(outcome[0].status))
-
-
-def _reference(job: Job) -> tuple[str, Any] | None:
-    if not job.against:
-        return None
-    file = job.target.rpartition(":")[0]
-    return job.against, load_function(
-        job.against if ":" in job.against else f"{file}:{job.against}"
-    )
-
-
-def _check_as_usual(request: Request, progress: Progress | None) -> tuple[Subject, TargetReport]:
-    point = request.values, request.shapes, request.wrt, request.seed
-    subject, report = check_at_points(request.target, *point, progress)
-    return subject, with_matrices(subject, _diagnosed(subject, report), request.values)
-
-
-def _refuse_derivative_of_output(request: Request) -> None:
-    """`sigmoid_prime(s)` is often meant for s = sigmoid(x), and only its name paired it with x."""
-    f, grad = request.target.forward, request.target.backward
-    try:
-        _, report = check_at_points(function_target(f, lambda x: grad(f(x))), {}, request.shapes)
-    except GradError:
-        return
-    if report.status == "pass":
-        own, other = name_of(f), name_of(grad)
-        raise GradError(
-            f"{other} is right if it is given the output of {own}, and wrong if it is given the "
-            f"input; if the output is meant, name a function that returns {other}({own}(x)) "
-            "with --grad"
-        )
-
-
-def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:
-    """SymPy is loaded only for a value that is not a Python literal."""
-    values = dict(loaded)
-    for name, text in point.values.items():
-        try:
-            values[name] = ast.literal_eval(text) if isinstance(text, str) else text
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            from gradcli.read.inputs import constant_value
-
-            values[name] = constant_value(name, text, point.seed)
-    return values
-
-
-def _diagnosed(subject: Subject, report: TargetReport) -> TargetReport:
-    if report.status == "fail" and subject.target.order > 1:
-        # No line's value is wrong where only its slope is, so tracing would blame an innocent one.
-        report.hint = (
-            "if it passes without --order 2, the backward pass uses a value that is cut from the "
-            "graph: one that is detached, or that the forward pass computed and kept"
-        )
-    elif report.status == "fail":
-        diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_line(report.file))
-        if not diagnosis.wrong_line:
-            diagnosis = _attempt(lambda: PythonDiagnosis(subject, report.checks).by_result())
-        cause = _attempt(lambda: Diagnosis(hint=cause_of(subject, report)))
-        report.wrong_line = diagnosis.wrong_line
-        report.hint = "\n".join(filter(None, [cause.hint, diagnosis.hint]))
-    return report
-
-
-def _attempt(diagnose: Callable[[], Diagnosis]) -> Diagnosis:
-    """The verdict stands whether or not its cause can be found."""
-    try:
-        with np.errstate(all="ignore"):
-            return diagnose()
-    except (Exception, TooLong):
-        _log.debug("no diagnosis", exc_info=True)
-        return Diagnosis()
 
 
 def _shorten_paths(report: TargetReport, folder: Path) -> None:

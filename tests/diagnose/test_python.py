@@ -4,7 +4,7 @@ import slips
 
 from gradcli import check_gradient, check_layer
 from gradcli.diagnose import tape
-from gradcli.workflows import check as checking
+from gradcli.workflows import python_targets
 
 LAYERS = {original.name: original for original in slips.free_hand()}
 X = np.random.default_rng(0).standard_normal((4, 3))
@@ -184,5 +184,5 @@ def test_a_spent_allowance_leaves_the_verdict(monkeypatch):
 
 
 def test_a_broken_diagnosis_leaves_the_verdict(monkeypatch):
-    monkeypatch.setattr(checking, "PythonDiagnosis", None)
+    monkeypatch.setattr(python_targets, "PythonDiagnosis", None)
     assert check_gradient(scaled_sine, None, X).status == "fail"
