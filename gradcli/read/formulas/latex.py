@@ -1,16 +1,14 @@
 """LaTeX to the tokens of a printed formula. Each keeps the place of what it stands for."""
 
 from collections.abc import Callable, Collection
-from typing import NamedTuple
 
 from gradcli.core.errors import GradError, Place
 from gradcli.gates import SPELLINGS
 from gradcli.read.formulas.bracketless import is_function
-from gradcli.read.formulas.forms import FORMS
 from gradcli.read.formulas.latex_names import GREEK, WORDS, atoms
+from gradcli.read.formulas.latex_sums import FUNCTIONS, SUM_ADVICE, IndexedSum, without_index
 from gradcli.read.formulas.pieces import (
     Fraction,
-    Summand,
     Unshown,
     call,
     ends_value,
@@ -18,21 +16,14 @@ from gradcli.read.formulas.pieces import (
     signs,
     text_at,
 )
-from gradcli.read.formulas.tokens import CDOT, NORM, OUTER, REQUIRES, RUN_TOGETHER, Token
+from gradcli.read.formulas.tokens import NORM, RUN_TOGETHER, Token
 
 _STYLES = "mathbf boldsymbol bm vec mathit mathcal mathscr textbf pmb"
 _TRANSPOSES = ("\\top", "\\intercal")
 _GREEK_FUNCTIONS = {"sigma": "sigmoid", "Gamma": "Gamma"}
-_FUNCTIONS = frozenset((*SPELLINGS, *FORMS))
 _CLOSERS = {"(": ")", "{": "}"}
 _ENDS = (")", "}", "")
 _AFTER_TERM = ("+", "-", ",", "=", "\\rangle", *_ENDS)
-_SUM_ADVICE = "write it with arrays, as in sum((X @ w - y)**2)"
-
-
-class _Sum(NamedTuple):
-    indices: str
-    indexed: list[Token]
 
 
 def translated(tokens: list[Token], known: Collection[str]) -> list[Token]:
@@ -55,7 +46,7 @@ class _LatexReader:
             tokens.pop()
         self._rest, self._known, self._end = tokens[::-1], known, end
         self._uncalled = {t.text for at, t in enumerate(tokens) if text_at(tokens, at + 1) != "("}
-        self._sum: _Sum | None = None
+        self._sum: IndexedSum | None = None
         self._summed: set[str] = set()  # the indices of the sums so far
         self._lengths: dict[str, str] = {}  # a sum's upper limit, as the length that it stands for
 
@@ -146,7 +137,7 @@ class _LatexReader:
             return _COMMANDS[name](self, token)
         if (letter := name.removeprefix("var")) in GREEK:
             return self._greek(letter, token.place)
-        if name in _FUNCTIONS or name == "ell":
+        if name in FUNCTIONS or name == "ell":
             return [Token("name", name, token.place)]
         raise GradError(f"{token.text[:30]} is not among the LaTeX that is read", token.place)
 
@@ -160,7 +151,7 @@ class _LatexReader:
                 advice = f"write \\mathrm{{{function}}}(x) or \\{letter} * (x)"
                 raise GradError(f"this could be read two ways: {advice}", place)
             return [Token("name", _GREEK_FUNCTIONS[letter], self._rest[-1].place)]  # at its bracket
-        is_product = name.text in _FUNCTIONS and name.text != "σ"  # \gamma(x + 1)
+        is_product = name.text in FUNCTIONS and name.text != "σ"  # \gamma(x + 1)
         return [name, Token("op", RUN_TOGETHER, self._rest[-1].place)] if is_product else [name]
 
     def _scripted(self, base: list[Token]) -> list[Token]:
@@ -198,13 +189,13 @@ class _LatexReader:
         is_logarithm = first.text == "log" and label in ("2", "10")
         is_operator = is_function(first) or first.text in ("max", "min")
         if len(base) > 1 or first.kind != "name" or (is_operator and not is_logarithm):
-            raise GradError(f"a subscript is read only on a name; {_SUM_ADVICE}", place)
+            raise GradError(f"a subscript is read only on a name; {SUM_ADVICE}", place)
         if self._sum and label == self._sum.indices:
             self._sum.indexed.append(first)
             return base
         is_indices = len(label) <= 2 or set(label) <= {*self._summed, *"mp0123456789"}
         if is_indices and self._summed & {*label}:
-            raise GradError(f"this sum does not run over all entries; {_SUM_ADVICE}", place)
+            raise GradError(f"this sum does not run over all entries; {SUM_ADVICE}", place)
         return [self._name([f"{first.text}_{label}", first.text + label], first.place)]
 
     def _superscript(self, base: list[Token], sign: Token) -> list[Token]:
@@ -292,17 +283,17 @@ class _LatexReader:
                 continue
             index, _, lower = self._label().partition("=")
             if lower not in ("", "1") or not index.isalpha():
-                raise self._error(f"a sum is read only from 1, over all entries; {_SUM_ADVICE}")
+                raise self._error(f"a sum is read only from 1, over all entries; {SUM_ADVICE}")
         return index, upper
 
     def _summation(self, command: Token) -> list[Token]:
         if self._sum:
-            raise GradError(f"a sum inside a sum is not read; {_SUM_ADVICE}", command.place)
+            raise GradError(f"a sum inside a sum is not read; {SUM_ADVICE}", command.place)
         limits = [self._limits()]
         while self._peek() == "\\sum":
             self._take()
             limits.append(self._limits())
-        self._sum = this = _Sum("".join(index for index, _ in limits) or "i", [])
+        self._sum = this = IndexedSum("".join(index for index, _ in limits) or "i", [])
         self._summed.update(this.indices)
         body = self._scripted(self._atom())
         bars = sum(token.text in ("|", NORM) for token in body)
@@ -312,31 +303,13 @@ class _LatexReader:
         self._sum = None
         uppers = [upper for _, upper in limits if upper]
         if not this.indexed or len(uppers) not in (0, len(this.indices)):
-            raise GradError(f"what this sum runs over is not clear; {_SUM_ADVICE}", command.place)
+            raise GradError(f"what this sum runs over is not clear; {SUM_ADVICE}", command.place)
         for axis, (limit, *more) in enumerate(uppers):
             if limit.kind == "name" and not more and limit.text not in self._known:
                 name = this.indexed[0].text
                 length = f"shape ( {name} ) [ {axis} ]" if axis else f"len ( {name} )"
                 self._lengths.setdefault(limit.text, length)
-        return call("sum", _summand(body, this, uppers), command.place)
-
-
-def _summand(body: list[Token], over: _Sum, uppers: list[list[Token]]) -> list[Token]:
-    """Without its index, which is right if all that has it are arrays, and all else scalars."""
-    indexed = set(over.indexed)
-    others = []
-    for at, token in enumerate(body):
-        is_index = token.text in {*over.indices} and token not in indexed
-        if is_index or token.text in (NORM, OUTER, REQUIRES, "@", "."):
-            raise GradError(f"this sum is not one over entries; {_SUM_ADVICE}", token.place)
-        is_call = text_at(body, at + 1) == "(" and token.text in _FUNCTIONS
-        if token.kind == "name" and not (token in indexed or is_call or is_function(token)):
-            others.append([token])
-    body = [token._replace(text="*") if token.text == CDOT else token for token in body]
-    place = body[0].place
-    rank = [[*signs(str(len(over.indices)), place)]]
-    summand = [Summand("op", "(", place), *body, Unshown("op", ")", body[-1].place)]
-    return requiring("summand", summand, rank, [[t] for t in over.indexed], others, uppers)
+        return call("sum", without_index(body, this, uppers), command.place)
 
 
 _COMMANDS: dict[str, Callable[[_LatexReader, Token], list[Token]]] = {
