@@ -52,6 +52,7 @@ def test_mutated_sources(attempt):
     assert not statuses["fail"]
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 def test_mutated_notebooks(tmp_path):
     path = tmp_path / "work.ipynb"
     outcomes = {try_mutated_notebook(Random(seed), path) for seed in range(300)}
