@@ -24,6 +24,7 @@ _HARMLESS_CALL = re.compile(
 _SEARCH_PATH_CALLS = ("sys.path.append", "sys.path.insert")
 _MAGIC = re.compile(r"(\s*)(?:(?:[\w, ]+=\s*)?[%!?].*|[\w.]+\?\??\s*|(?:pip|cd|ls|pwd)\b.*)")
 _FOREIGN_CELL = re.compile(r"\s*%%(?!time|capture|prun)")
+_NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 _DEFINED_NAME = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 
 
@@ -91,6 +92,8 @@ def _code_cells(where: str) -> dict[int, str]:
     except json.JSONDecodeError as error:
         place = Place(error.lineno, error.colno)
         raise GradError(f"{where} is not valid JSON: {error.msg}", place) from None
+    except (ValueError, RecursionError) as error:
+        raise GradError(f"cannot read {where}: {error}") from None
     cells = document.get("cells") if isinstance(document, dict) else None
     if not isinstance(cells, list):
         raise GradError(f"{where} has no list of cells; save it as a notebook of format 4")
@@ -115,6 +118,11 @@ def _parse_without_magics(lines: list[str]) -> ast.Module:
             if not (magic := _MAGIC.fullmatch(lines[at])):
                 raise
             lines[at] = f"{magic[1]}pass"
+        except ValueError as error:  # half of a character, or on Python 3.10 a null byte
+            at = next((at for at, line in enumerate(lines) if _NOT_TEXT.search(line)), 0)
+            raise SyntaxError(str(error), ("", at + 1, 1, "")) from None
+        except (RecursionError, MemoryError):
+            raise SyntaxError("the cell is nested too deeply", ("", 1, 1, "")) from None
 
 
 def _is_definition(node: ast.AST) -> bool:
@@ -128,8 +136,11 @@ def _is_definition(node: ast.AST) -> bool:
 
 
 def _nodes_run(node: ast.AST) -> list[ast.AST]:
-    children = [] if isinstance(node, ast.Lambda) else ast.iter_child_nodes(node)
-    return [node, *(each for child in children for each in _nodes_run(child))]
+    nodes = [node]
+    for each in nodes:  # which grows, since a long sum is too deep to recurse over
+        if not isinstance(each, ast.Lambda):
+            nodes += ast.iter_child_nodes(each)
+    return nodes
 
 
 def _is_harmless(node: ast.AST) -> bool:
@@ -139,14 +150,16 @@ def _is_harmless(node: ast.AST) -> bool:
     return called in _SEARCH_PATH_CALLS or bool(_HARMLESS_CALL.fullmatch(called.split(".")[-1]))
 
 
-def _bound_names(node: ast.AST) -> list[str]:
-    match node:
-        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
-            return [name]
-        case ast.Name(id=name, ctx=ast.Store()):
-            return [name]
-        case ast.alias(name=name, asname=alias):
-            return [alias or name.partition(".")[0]]
-        case ast.comprehension():
-            return []
-    return [name for child in ast.iter_child_nodes(node) for name in _bound_names(child)]
+def _bound_names(statement: ast.AST) -> list[str]:
+    names, nodes = [], [statement]
+    while nodes:
+        match node := nodes.pop():
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                names.append(name)
+            case ast.Name(id=name, ctx=ast.Store()):
+                names.append(name)
+            case ast.alias(name=name, asname=alias):
+                names.append(alias or name.partition(".")[0])
+            case _ if not isinstance(node, ast.comprehension):
+                nodes += ast.iter_child_nodes(node)
+    return names

@@ -57,3 +57,22 @@ def test_mutated_notebooks(tmp_path):
     path = tmp_path / "work.ipynb"
     outcomes = {try_mutated_notebook(Random(seed), path) for seed in range(300)}
     assert outcomes == {"error", "defined", "left out"}
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["a = '\ud800'", "a = 1\0", "a = 1" + " + 1" * 1500, "a = 1" + " + 1" * 20_000, "-" * 9000],
+    ids=["half a character", "null byte", "long sum", "longer sum", "deep"],
+)
+def test_a_damaged_cell_leaves_the_others(cell, tmp_path):
+    path, module = tmp_path / "work.ipynb", ModuleType("work")
+    path.write_text(notebook_of([cell, "def f(x): return 2 * x"]))
+    run_notebook(path, str(path), module)
+    assert module.f(3) == 6
+
+
+def test_a_notebook_that_is_nested_too_deeply(tmp_path):
+    path = tmp_path / "work.ipynb"
+    path.write_text("[" * 100_000)
+    with pytest.raises(GradError, match=r"work\.ipynb"):
+        run_notebook(path, str(path), ModuleType("work"))
