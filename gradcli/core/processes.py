@@ -44,6 +44,12 @@ def use_one_blas_thread() -> None:
     os.environ.update(dict.fromkeys(_THREAD_SETTINGS, "1"))
 
 
+def prefer_one_blas_thread() -> None:
+    """Threads gain little on an idle machine and stall on a busy one, so the user must ask."""
+    if not any(map(os.environ.get, _THREAD_SETTINGS)):
+        use_one_blas_thread()
+
+
 def run_apart(
     work: Work[Item, Result], items: Sequence[Item], show: Callable[[Item, float], None]
 ) -> list[Result | Lost]:

@@ -4,14 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
+from rich.table import Table
 from rich.text import Text
 
-from gradcli.core.report import TrainingReport
 from gradcli.views.console import STATUS_STYLES, VALUE, make_console
-from gradcli.views.json import SCHEMA, checks_json, dumps
+from gradcli.views.json import SCHEMA, checks_json, dumps, plain
 from gradcli.views.numbers import number, summary
 from gradcli.views.table import CheckTable
 from gradcli.views.words import counted
+from gradcli.workflows.train import Outcome
 
 _HEIGHT, _WIDEST = 10, 60
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -53,7 +54,20 @@ def loss_curve(losses: Sequence[float], width: int, blocks: str = _BLOCKS) -> li
     ]
 
 
-def print_training(report: TrainingReport, saved: str | None) -> None:
+def _scores_table(outcome: Outcome) -> Table:
+    rows = outcome.watched
+    table = Table("", "train", box=None, pad_edge=False)
+    if outcome.test_loss is not None:
+        table.add_column("test")
+        if "loss" not in rows:
+            table.add_row("loss", number(outcome.report.losses[-1]), number(outcome.test_loss))
+    for name, values in rows.items():
+        table.add_row(Text(name), *(Text(summary(value)) for value in values.values()))
+    return table
+
+
+def print_training(outcome: Outcome, saved: str | None) -> None:
+    report = outcome.report
     console, style = make_console(), STATUS_STYLES[report.status]
     if not report.losses:
         console.print(CheckTable(report.checks))
@@ -68,13 +82,23 @@ def print_training(report: TrainingReport, saved: str | None) -> None:
     if report.interrupted:
         steps += ", then interrupted"
     console.print(f"\nloss {number(report.losses[0])} -> {number(report.losses[-1])} in {steps}")
+    if outcome.advice:
+        console.print(Text(outcome.advice, STATUS_STYLES["undecided"]))
     if report.parameters <= 12:
         console.print(", ".join(f"{name} = {summary(v, 8)}" for name, v in report.trained.items()))
+    if outcome.watched or outcome.test_loss is not None:
+        console.print()
+        console.print(_scores_table(outcome))
     if saved:
         console.print(f"saved {saved}")
 
 
-def training_json(report: TrainingReport) -> str:
+def training_json(outcome: Outcome) -> str:
+    report = outcome.report
+    watched = {
+        name: {data: plain(value) for data, value in values.items()}
+        for name, values in outcome.watched.items()
+    }
     return dumps(
         {
             "schema": SCHEMA,
@@ -82,12 +106,15 @@ def training_json(report: TrainingReport) -> str:
             "losses": report.losses,
             "parameters": report.parameters,
             "interrupted": report.interrupted,
+            **({"watched": watched} if watched else {}),
+            **({} if outcome.test_loss is None else {"test_loss": plain(outcome.test_loss)}),
+            **({"advice": outcome.advice} if outcome.advice else {}),
             **({} if report.losses else {"gradients": checks_json(report.checks)}),
         }
     )
 
 
-RENDERERS: dict[str, Callable[[TrainingReport, str | None], None]] = {
+RENDERERS: dict[str, Callable[[Outcome, str | None], None]] = {
     "table": print_training,
-    "json": lambda report, saved: print(training_json(report), flush=True),
+    "json": lambda outcome, saved: print(training_json(outcome), flush=True),
 }

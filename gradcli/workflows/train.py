@@ -5,9 +5,9 @@ import math
 import signal
 import time
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,21 +17,38 @@ import numpy as np
 from gradcli.core.errors import GradError
 from gradcli.core.files import refuse_foreign_file, write_whole
 from gradcli.core.point import Point
-from gradcli.core.report import TrainingReport, overall
+from gradcli.core.report import Array, TrainingReport, overall
 from gradcli.core.trees import exact_name
 from gradcli.emit.containers import Containers
 from gradcli.emit.run import arguments, load_module
-from gradcli.graph.nodes import Program
+from gradcli.graph.nodes import Node, Program
 from gradcli.read.given import Given
 from gradcli.workflows.analysis import Analysis, Compiled
 from gradcli.workflows.reading import Readable, Reading
+from gradcli.workflows.watching import Watch
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 
 
+@dataclass
+class Outcome:
+    """What came of training."""
+
+    report: TrainingReport
+    advice: str
+    watched: dict[str, dict[str, Array]]  # by name, and then by "train" and "test"
+    test_loss: float | None = None
+
+
 class Training:
     def __init__(
-        self, source: Readable, point: Point, origin: str = "", save_to: str | None = None
+        self,
+        source: Readable,
+        point: Point,
+        origin: str = "",
+        save_to: str | None = None,
+        watched: Sequence[str] = (),
+        test: Sequence[str] = (),
     ) -> None:
         reading = Reading(source, point, origin)
         self._program = program = reading.program
@@ -58,6 +75,11 @@ class Training:
         self._containers = containers = compiled.plan.containers
         self._function = containers.flattened(load_module(compiled.module.code)["value_and_grad"])
         self._values = [np.array(v) if np.ndim(v) else v for v in arguments(compiled.plan)]
+        self._watched = watched
+        self._watch = Watch(source, point, origin, program, watched)
+        self._test = self._watch.test_data(test) if test else {}
+        if self._test and self.status == "pass":
+            self._test_scores()  # data that does not fit is refused before any time is spent
 
     @contextmanager
     def _finishing_the_step(self) -> Iterator[None]:
@@ -83,7 +105,7 @@ class Training:
                 if not math.isfinite(result[0]):
                     raise GradError(
                         f"the loss is no longer finite at step {step} (it was {losses[-1]:.4g}); "
-                        f"try a smaller --lr, such as {rate / 10:g}"
+                        f"{_smaller(rate)}"
                     )
                 losses.append(float(result[0]))
                 if step == steps or self.interrupted:
@@ -112,10 +134,44 @@ class Training:
                     _add(archive, place, repr(setting))
             write_whole(path, buffer.getvalue())
 
-    def report(self) -> TrainingReport:
+    def _trained(self) -> dict[Node, Array]:
         final = dict(zip(self._program.inputs, self._values, strict=True))
-        trained = {node.name: np.asarray(final[node]) for node in self._program.wrt}
+        return {node: np.asarray(final[node]) for node in self._program.wrt}
+
+    def _test_scores(self) -> tuple[float, dict[str, Array]]:
+        try:
+            return self._watch.measure(self._trained() | self._test)
+        except GradError as error:
+            error.message = f"with the data of --test, {error.message}"
+            raise
+
+    def outcome(self, rate: float) -> Outcome:
+        outcome = Outcome(self._report(), self._advice(rate), {})
+        if self._losses and self._watched:
+            stages = self._watch.measure(self._trained())[1]
+            outcome.watched = {name: {"train": value} for name, value in stages.items()}
+        if self._losses and self._test:
+            outcome.test_loss, stages = self._test_scores()
+            for name, value in stages.items():
+                outcome.watched[name]["test"] = value
+        return outcome
+
+    def _advice(self, rate: float) -> str:
+        """Says so if the loss rose by more than rounding."""
+        if not self._losses:
+            return ""
+        first, last = self._losses[0], self._losses[-1]
+        if last <= first or math.isclose(last, first, rel_tol=1e-12):
+            return ""
+        return f"the loss ended above where it began; {_smaller(rate)}"
+
+    def _report(self) -> TrainingReport:
+        trained = {node.name: value for node, value in self._trained().items()}
         return TrainingReport(self.status, self._checks, self._losses, trained, self.interrupted)
+
+
+def _smaller(rate: float) -> str:
+    return f"try a smaller --lr, such as {rate / 10:g}"
 
 
 def _member(place: tuple[Any, ...]) -> str:
