@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from gradcli.core import limits
+from gradcli.core.data.sources import is_table
+from gradcli.core.data.spare_names import refuse_misspelt
 from gradcli.core.errors import GradError, Place, located
 from gradcli.core.point import Point, check_size, name_seed
 from gradcli.core.trees import leaves, path_name, path_of
@@ -42,7 +44,6 @@ from gradcli.read.python.statements import (
     set_within,
 )
 from gradcli.read.python.values import node_of
-from gradcli.read.spare_names import refuse_misspelt
 
 # Brackets at their limit, each with a run of operators, need more than Python's usual depth.
 _WALKING_DEPTH = 6000
@@ -174,8 +175,18 @@ class _Inputs:
                 spare[name] = self.given.offered[name]
             else:
                 self.known(name, variables)
-        lacking = {name: node for name, node in self.nodes.items() if name not in self.given.values}
-        refuse_misspelt(spare, lacking, self.drawn, wanted)
+        if spare:
+            # Weights start at random on purpose, and no table is expected to hold them.
+            weights = wanted if all(map(is_table, spare.values())) else ()
+            refuse_misspelt(spare, dict(self._not_given(weights)))
+
+    def _not_given(self, weights: Collection[str]) -> Iterator[tuple[str, bool]]:
+        """Each input that the point lacks, and whether it is drawn."""
+        for name, node in self.nodes.items():
+            is_weight = node.default and (name in weights or path_of(name)[0] in weights)
+            if name not in self.given.values and not is_weight:
+                parts = ancestors(filter(None, [node.default]))
+                yield name, node in self.drawn or any("seed" in part.options for part in parts)
 
     def known(self, name: str, variables: Collection[str], place: Place | None = None) -> Node:
         if name in self.nodes:

@@ -1,7 +1,6 @@
 """Finds a table in its text: the separator, the header and the first row of values."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,48 +12,47 @@ from gradcli.core.data.cells import is_label, marks
 from gradcli.core.errors import GradError
 
 _SEPARATORS = "\t;,|"  # commas come late, since they may be decimal marks
-_ROWS_SAMPLED = 200
+_ROWS_SAMPLED = 50
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]  # without the empty ones at its end
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     separator: str
     header: list[str]  # empty if there is none
     width: int
-    sample: list[Row]  # the first rows of values
+    sample: list[TableRow]  # the first rows of values
 
 
-def rows(text: str, separator: str, strict: bool = True) -> Iterator[Row]:
+def rows(text: str, separator: str, strict: bool = True) -> Iterator[TableRow]:
     """The rows that are not empty."""
-    reader = csv.reader(
-        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
-    )
+    lines = (line[0] if line[0].strip() else "\n" for line in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
             while cells and not cells[-1]:
                 cells.pop()
-            if cells or (row == [""] and separator != " "):  # `""` is a lone column's empty cell
-                yield Row(line, cells)
+            if cells or row == [""]:  # `""` is a lone column's empty cell
+                yield TableRow(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
         raise GradError(f"row {line} cannot be read; look at its quotes ({error})") from None
 
 
-def _usual_width(sample: list[Row]) -> int:
+def _usual_width(sample: list[TableRow]) -> int:
     counts = Counter(len(row.cells) for row in sample if any(map(marks, row.cells)))
     counts = counts or Counter(len(row.cells) for row in sample)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
 def _separator(text: str) -> str:
-    for separator in _SEPARATORS:
+    for separator in (each for each in _SEPARATORS if each in text):
         sample = list(islice(rows(text, separator, strict=False), _ROWS_SAMPLED))
         split = [row for row in sample if len(row.cells) > 1]
         if sample and len(split) * 2 >= len(sample) - 1 and _usual_width(sample) > 1:
@@ -66,7 +64,7 @@ def _separator(text: str) -> str:
     return " " if is_spaced else ","
 
 
-def _is_header(row: Row, below: list[Row], needs_header: bool) -> bool:
+def _is_header(row: TableRow, below: list[TableRow], needs_header: bool) -> bool:
     words = [at for at, cell in enumerate(row.cells) if is_label(cell)]
     if needs_header or not words:
         return bool(words)
@@ -77,13 +75,16 @@ def _is_header(row: Row, below: list[Row], needs_header: bool) -> bool:
     return not any(other.cells[at : at + 1] == [row.cells[at]] for other in below for at in words)
 
 
-def _is_title(row: Row, width: int) -> bool:
+def _is_title(row: TableRow, width: int) -> bool:
     is_short = len(row.cells) < width and not any(map(marks, row.cells[:1]))
-    return is_short or bool(re.match(r"sep=|# .*:", "".join(row.cells[:1])))
+    return is_short or bool(re.match(r"# .*:", "".join(row.cells[:1])))
 
 
-def find_layout(text: str, needs_header: bool) -> Layout:
-    separator = _separator(text)
+def find_layout(text: str, needs_header: bool) -> TableLayout:
+    if stated := re.match(r'sep=([^\w\s"]|\t)\n', text):  # Excel's way to name the separator
+        separator, text = stated[1], text[stated.end() - 1 :]
+    else:
+        separator = _separator(text)
     sample = list(islice(rows(text, separator), _ROWS_SAMPLED))
     if not sample:
         raise GradError("the table is empty")
@@ -93,7 +94,7 @@ def find_layout(text: str, needs_header: bool) -> Layout:
     if _is_header(first, below, needs_header):
         if not below:
             raise GradError("the table has a header and no values")
-        return Layout(separator, first.cells, len(first.cells), below)
+        return TableLayout(separator, first.cells, len(first.cells), below)
     if needs_header:
         raise GradError(
             f"row {first.line} is no header, so name the table: X=FILE takes it as a matrix, and "
@@ -105,9 +106,9 @@ def find_layout(text: str, needs_header: bool) -> Layout:
             f"row {first.line} may be values or the columns' numbers; delete it or add a header"
         )
     # With no header below it, a short row may be values that lack a cell.
-    lines = text.split("\n", first.line)
+    lines = text.split("\n", first.line) if start else []
     for row in sample[:start]:
         is_apart = first.line > sample[start - 1].line + 1
         if any(map(marks, row.cells)) or (separator in lines[row.line - 1] and not is_apart):
-            return Layout(separator, [], width, sample[sample.index(row) :])
-    return Layout(separator, [], width, sample[start:])
+            return TableLayout(separator, [], width, sample[sample.index(row) :])
+    return TableLayout(separator, [], width, sample[start:])

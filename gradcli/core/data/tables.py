@@ -1,6 +1,7 @@
 """CSV and TSV text to columns of numbers or labels."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +12,7 @@ import numpy as np
 
 from gradcli.core import limits
 from gradcli.core.data.cells import is_label, is_missing, marks, number
-from gradcli.core.data.layout import Layout, find_layout, rows
+from gradcli.core.data.layout import TableLayout, find_layout, rows
 from gradcli.core.errors import GradError
 
 _TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|average|mean", re.IGNORECASE)
@@ -28,7 +29,7 @@ class Column:
 @lru_cache(maxsize=2)  # a run loads its point several times
 def read_columns(text: str, needs_header: bool) -> list[Column]:
     layout = find_layout(text, needs_header)
-    if text.count(layout.separator) > limits.ARRAY_ENTRIES:
+    if len(text) > limits.ARRAY_ENTRIES and text.count(layout.separator) > limits.ARRAY_ENTRIES:
         raise GradError(f"the table is over the limit of {limits.ARRAY_ENTRIES:,} array entries")
     titles = layout.header or [""] * layout.width
     try:
@@ -48,21 +49,34 @@ def _refuse_totals(columns: list[Column]) -> None:
 
 def _labelled(title: str, distinct: list[str], positions: Any) -> Column:
     labels, order = np.unique(np.array(distinct, object), return_inverse=True)
+    spellings: dict[str, str] = {}
+    for label in labels:
+        plain = unicodedata.normalize("NFKC", label).rstrip(".\0")
+        other = spellings.setdefault(plain.casefold() if len(plain) > 1 else plain, label)
+        if other != label:
+            return Column(
+                title, fault=f"{other!r} and {label!r} look like one label; spell them alike"
+            )
     return Column(title, order[np.asarray(positions, int)], tuple(labels))
 
 
-def _read_regular(text: str, layout: Layout, titles: list[str]) -> list[Column]:
+def _read_regular(text: str, layout: TableLayout, titles: list[str]) -> list[Column]:
     """NumPy's reader, for speed. Raises ValueError at anything that needs a closer look."""
     first = layout.sample[0]
+    if not first.cells:
+        raise ValueError
     body = text.split("\n", first.line - 1)[-1]
     seen: dict[int, dict[str, int]] = {
         at: defaultdict(count().__next__) for at, cell in enumerate(first.cells) if is_label(cell)
     }
-    if layout.separator == ";" and not seen and "." not in body:
+    has_decimal_commas = layout.separator == ";" and "." not in body
+    if has_decimal_commas:
         body = body.replace(",", ".")
+    blank = f"{layout.separator} "
+    lines = [kept for line in body.split("\n") if (kept := line.rstrip(blank))]
     converters: Any = {at: positions.__getitem__ for at, positions in seen.items()}
     table = np.loadtxt(
-        body.split("\n"),
+        lines,
         delimiter=layout.separator,
         comments=None,
         quotechar='"',
@@ -71,8 +85,10 @@ def _read_regular(text: str, layout: Layout, titles: list[str]) -> list[Column]:
         encoding=None,
     )
     labels = {at: [cell.strip() for cell in positions] for at, positions in seen.items()}
+    if has_decimal_commas:
+        labels = {at: [cell.replace(".", ",") for cell in each] for at, each in labels.items()}
     plain = all(is_label(cell) and '"' not in cell for each in labels.values() for cell in each)
-    has_open_quote = body.count('"') % 2 or ('"' in body and len(table) <= body.strip().count("\n"))
+    has_open_quote = lines[-1].count('"') % 2 or len(table) != len(lines)
     if not plain or has_open_quote or table.shape[1] != len(titles) or not np.isfinite(table).all():
         raise ValueError
     return [
@@ -81,7 +97,7 @@ def _read_regular(text: str, layout: Layout, titles: list[str]) -> list[Column]:
     ]
 
 
-def _read_by_cell(text: str, layout: Layout, titles: list[str]) -> list[Column]:
+def _read_by_cell(text: str, layout: TableLayout, titles: list[str]) -> list[Column]:
     body = [row for row in rows(text, layout.separator) if row.line >= layout.sample[0].line]
     for row in body:
         if len(row.cells) > len(titles):
