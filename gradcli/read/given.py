@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gradcli.core.data.json_arrays import as_numbers
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point, name_seed
 from gradcli.core.report import Shape
@@ -36,6 +37,8 @@ class Given:
         self.values: dict[str, Any] = {}
         self._kinds: dict[Path, type] = {}
         for name, whole in loaded.items():
+            if name in offered:
+                whole = as_numbers(name, whole, offered[name])
             for path, value in self._leaves(path_of(name), whole):
                 self.values[self._enter(path)] = value
                 if name in offered:

@@ -8,11 +8,12 @@ from typing import Any
 from gradcli.adapters import Subject, function_target, load_target
 from gradcli.adapters.loading import load_function
 from gradcli.adapters.parameters.held import HELD
-from gradcli.adapters.targets import name_of
+from gradcli.adapters.targets import Target, name_of
+from gradcli.core.data.spare_names import refuse_misspelt
 from gradcli.core.errors import GradError
 from gradcli.core.point import Point
 from gradcli.core.ranking import badness
-from gradcli.core.report import TargetReport
+from gradcli.core.report import Shape, TargetReport
 from gradcli.diagnose.attempt import attempt
 from gradcli.diagnose.blame import Diagnosis
 from gradcli.diagnose.causes import cause_of
@@ -20,7 +21,7 @@ from gradcli.diagnose.subjects import PythonDiagnosis
 from gradcli.read.given import with_containers
 from gradcli.verify.measured import check_at_points, check_subject
 from gradcli.verify.measured.gradients import Progress
-from gradcli.verify.measured.guesswork.request import Request
+from gradcli.verify.measured.guesswork.request import Request, accepted_names
 from gradcli.workflows.jobs import Job
 from gradcli.workflows.precision import precision_report
 from gradcli.workflows.second_order.check import with_matrices
@@ -48,6 +49,7 @@ def check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Job
     """The worst report over the seeds, and the job that gives just that one."""
     target, outcomes = None, []
     loaded = job.point.loaded_values()  # first, since importing the target may change directory
+    offered = job.point.offered()
     for seed in range(job.point.seed, job.point.seed + job.points + 1):
         point = replace(job.point, seed=seed)
         values = _python_values(point, loaded)
@@ -63,7 +65,7 @@ def check_python(job: Job, progress: Progress | None) -> tuple[TargetReport, Job
             hess=job.hess,
             hessp=job.hessp,
         )
-        request = Request(target, values, shapes, point.wrt, seed)
+        request = _request(target, values, shapes, point, offered)
         as_usual = partial(_check_as_usual, request, progress)
         report = precision_report(job.dtype, _reference(job), request, as_usual)
         if job.is_discovered and job.grad and report.status == "fail":
@@ -103,6 +105,26 @@ def _refuse_derivative_of_output(request: Request) -> None:
             f"input; if the output is meant, name a function that returns {other}({own}(x)) "
             "with --grad"
         )
+
+
+def _request(
+    target: Target,
+    values: dict[str, Any],
+    shapes: dict[str, Shape],
+    point: Point,
+    offered: dict[str, str],
+) -> Request:
+    """Leaves out what the data files hold and the target lacks."""
+    names = accepted_names(target)
+    spare = {name: path for name, path in offered.items() if name in values and name not in names}
+    used = {name: value for name, value in values.items() if name not in spare}
+    for value in used.values():
+        if isinstance(value, GradError):  # a column that could not be read
+            raise value
+    request = Request(target, used, shapes, point.wrt, point.seed)
+    lacking = [name for name in names if name not in used and name != target.upstream_parameter]
+    refuse_misspelt(spare, {name: name in request.drawn for name in lacking})
+    return request
 
 
 def _python_values(point: Point, loaded: dict[str, Any]) -> dict[str, Any]:

@@ -133,4 +133,5 @@ def test_a_gap_in_json_is_named(saved, gap):
 
 
 def test_numbers_in_quotes_are_one_array(saved):
-    assert values_of(saved('{"x": ["1.5", "2"]}', "d.json")) == {"x": [1.5, 2]}
+    point = Point(data=(saved('{"x": ["1.5", "2"]}', "d.json"),))
+    assert [node.value.tolist() for node in load("sum(x)", point).inputs] == [[1.5, 2]]

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from gradcli.core import limits
-from gradcli.core.data.cells import is_missing, number
 from gradcli.core.errors import GradError, Place
 from gradcli.core.files import read_text
 
@@ -82,33 +81,7 @@ def _read_json(path: str) -> dict[str, Any]:
         raise GradError(f"cannot read {path}: {error}") from None
     if not isinstance(values, dict):
         raise GradError(f'{path} must hold an object of names and values, like {{"x": [1, 2]}}')
-    return {name: _as_numbers(name, value, path) for name, value in values.items()}
-
-
-def _as_numbers(name: str, value: Any, path: str) -> Any:
-    """Reads a list of numbers in quotes as one array, and finds the gaps in an array."""
-    if not isinstance(value, list):
-        return value
-    import numpy as np
-
-    try:
-        array = np.asarray(value)
-        if array.dtype.kind in "biu" or (array.dtype.kind == "f" and not np.isnan(array).any()):
-            return value
-        entries = np.array(value, object)
-    except ValueError:  # rows of several lengths
-        return value
-    texts = {at: json.dumps(entry).strip('"') for at, entry in np.ndenumerate(entries)}
-    gaps = [at for at, text in texts.items() if is_missing(text)]
-    numbers = [number(text, ".") for text in texts.values() if "," not in text]
-    if sum(each is not None for each in numbers) + len(gaps) < len(texts) or len(gaps) == len(
-        texts
-    ):
-        return value
-    if gaps:
-        entry = "".join(f"[{position}]" for position in gaps[0])
-        return GradError(f"{path}: {name}{entry} is {json.dumps(entries[gaps[0]])}, not a number")
-    return np.reshape(np.array(numbers), entries.shape)
+    return values
 
 
 def _read_archive(path: str) -> dict[str, Any]:
