@@ -33,7 +33,7 @@ class _Interrupt(BaseException):
 
 
 @dataclass(eq=False)
-class _Watch:
+class _Deadline:
     thread: int
     processor_deadline: float
     clock_deadline: float
@@ -47,7 +47,7 @@ class _Watch:
 
 class _Watcher:
     def __init__(self) -> None:
-        self.watches: set[_Watch] = set()
+        self.watches: set[_Deadline] = set()
         self.wanted = threading.Event()
         threading.Thread(target=self._run, name="gradcli watcher", daemon=True).start()
 
@@ -73,7 +73,7 @@ def _watcher(process: int) -> _Watcher:
 def within(seconds: float, call: Callable[[], T], name: str = "the code") -> T:
     """The result of `call()`. Raises `Stalled` after `seconds` of processor time."""
     watcher = _watcher(os.getpid())
-    watch = _Watch(
+    watch = _Deadline(
         threading.get_ident(),
         time.process_time() + seconds,
         time.monotonic() + IDLE_FACTOR * seconds,

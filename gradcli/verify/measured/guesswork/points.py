@@ -15,7 +15,7 @@ from gradcli.core.report import Shape, TargetReport
 from gradcli.verify.draws import PYTHON_SCALES, around
 from gradcli.verify.measured.gradients import Progress, check_subject
 from gradcli.verify.measured.guesswork.request import Request
-from gradcli.verify.measured.guesswork.rivals import Outcome, first_outcome, shapes_text
+from gradcli.verify.measured.guesswork.rivals import CheckedGuess, first_outcome, shapes_text
 from gradcli.verify.measured.guesswork.screen import STEPS, WIDE_STEPS, discrepancy
 from gradcli.verify.measured.guesswork.untaken import BranchWatch
 from gradcli.verify.measured.guesswork.usual_forms import ArrayForm
@@ -49,7 +49,7 @@ def check_at_points(
         first = first_outcome(request, progress)
     else:
         subject = request.subject({})
-        first = Outcome({}, subject, check_subject(subject, seed, progress))
+        first = CheckedGuess({}, subject, check_subject(subject, seed, progress))
     subject, report, notes = first.subject, first.report, _choices(request, first)
     if report.status in ("pass", "undecided"):
         subject, report, reached = _further(request, first)
@@ -58,7 +58,7 @@ def check_at_points(
     return subject, report
 
 
-def _choices(request: Request, first: Outcome) -> list[str]:
+def _choices(request: Request, first: CheckedGuess) -> list[str]:
     notes = []
     if request.guessed:
         notes.append(f"gradcli chose the shapes: {shapes_text(request, first.guess)}")
@@ -68,7 +68,7 @@ def _choices(request: Request, first: Outcome) -> list[str]:
     return notes
 
 
-def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, list[str]]:
+def _further(request: Request, first: CheckedGuess) -> tuple[Subject, TargetReport, list[str]]:
     """The first further point that fails, or else the first point; and what was reached."""
     branches = BranchWatch(request.target)
     with suppress(GradError):
@@ -110,7 +110,7 @@ def _further(request: Request, first: Outcome) -> tuple[Subject, TargetReport, l
     )
 
 
-def _points(request: Request, first: Outcome, count: int) -> Iterator[tuple[float, Subject]]:
+def _points(request: Request, first: CheckedGuess, count: int) -> Iterator[tuple[float, Subject]]:
     """Pairs of mirror images, scale by scale. One of a single sign stands in outside the domain."""
     saturates = request.clues.logarithms and (request.clues.guards or request.clues.products)
     scales = MODEST_SCALES if saturates else PYTHON_SCALES

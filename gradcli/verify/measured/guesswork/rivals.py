@@ -22,7 +22,7 @@ LABEL_KINDS: tuple[EntryKind, ...] = ("one-hot", "signs")
 
 
 @dataclass
-class Outcome:
+class CheckedGuess:
     guess: Guess
     subject: Subject
     report: TargetReport
@@ -34,7 +34,7 @@ class Outcome:
         return bool(self.report.problem) or any(check.misshapen for check in checks)
 
 
-def first_outcome(request: Request, progress: Progress | None) -> Outcome:
+def first_outcome(request: Request, progress: Progress | None) -> CheckedGuess:
     """The check at the likeliest guess, or at the one that the code is evidently written for."""
     guesses = Guesses(request)
     rest = iter(guesses)
@@ -71,7 +71,7 @@ def first_outcome(request: Request, progress: Progress | None) -> Outcome:
 def _promising(
     request: Request,
     guesses: Guesses,
-    lead: Outcome,
+    lead: CheckedGuess,
     square: Guess,
     rivals: list[tuple[float, Guess]],
 ) -> Iterator[tuple[float, Guess]]:
@@ -110,14 +110,14 @@ def _with_scalar_gradients(request: Request, guess: Guess) -> list[str]:
     return [name for name in arrays if not gradients[name].shape]
 
 
-def _is_truer_loss(outcome: Outcome, lead: Outcome) -> bool:
+def _is_truer_loss(outcome: CheckedGuess, lead: CheckedGuess) -> bool:
     """Code that takes no upstream gradient is written for a value that is one number."""
     if lead.subject.target.takes_upstream:
         return False
     return outcome.subject.outputs()[0].size == 1 < lead.subject.outputs()[0].size
 
 
-def _as_long_as_gradients(request: Request, lead: Outcome) -> Guess:
+def _as_long_as_gradients(request: Request, lead: CheckedGuess) -> Guess:
     """Code that reads x[0] and x[1] runs on a longer x, but its gradient has two entries."""
     checks = {name: check for name, check in lead.report.checks.items() if name in request.guessed}
     shapes = {name: check.backprop.shape for name, check in checks.items() if check.misshapen}
@@ -137,13 +137,13 @@ def _relabelled(request: Request, guess: Guess) -> list[Guess]:
     ]
 
 
-def _checked(request: Request, guess: Guess, progress: Progress | None = None) -> Outcome:
+def _checked(request: Request, guess: Guess, progress: Progress | None = None) -> CheckedGuess:
     subject = request.in_domain(guess)
     report = check_subject(subject, request.seed, progress)
     # Labels have no gradient, so one that is checked must be right for any numbers.
     if any(guess[name].kind in LABEL_KINDS for name in guess.keys() & report.checks.keys()):
         report.problem = "a differentiated input was drawn as labels"
-    return Outcome(guess, subject, report)
+    return CheckedGuess(guess, subject, report)
 
 
 def _is_promising(request: Request, guess: Guess, if_unclear: bool = False) -> bool:
@@ -161,7 +161,7 @@ def _fits(request: Request, guess: Guess) -> bool:
         return False
 
 
-def _question(request: Request, lead: Outcome, cleared: Outcome) -> Outcome:
+def _question(request: Request, lead: CheckedGuess, cleared: CheckedGuess) -> CheckedGuess:
     report = TargetReport(lead.report.target, file=lead.report.file, line=lead.report.line)
     report.problem = (
         f"the gradient is right with {shapes_text(request, cleared.guess)}, but not with "
