@@ -12,7 +12,7 @@ from gradcli.views.json import SCHEMA, checks_json, dumps, plain
 from gradcli.views.numbers import number, summary
 from gradcli.views.table import CheckTable
 from gradcli.views.words import counted
-from gradcli.workflows.train import Outcome
+from gradcli.workflows.train import TrainingOutcome
 
 _HEIGHT, _WIDEST = 10, 60
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -54,7 +54,7 @@ def loss_curve(losses: Sequence[float], width: int, blocks: str = _BLOCKS) -> li
     ]
 
 
-def _scores_table(outcome: Outcome) -> Table:
+def _scores_table(outcome: TrainingOutcome) -> Table:
     rows = outcome.watched
     table = Table("", "train", box=None, pad_edge=False)
     if outcome.test_loss is not None:
@@ -66,7 +66,7 @@ def _scores_table(outcome: Outcome) -> Table:
     return table
 
 
-def print_training(outcome: Outcome, saved: str | None) -> None:
+def print_training(outcome: TrainingOutcome, saved: str | None) -> None:
     report = outcome.report
     console, style = make_console(), STATUS_STYLES[report.status]
     if not report.losses:
@@ -93,7 +93,7 @@ def print_training(outcome: Outcome, saved: str | None) -> None:
         console.print(f"saved {saved}")
 
 
-def training_json(outcome: Outcome) -> str:
+def training_json(outcome: TrainingOutcome) -> str:
     report = outcome.report
     watched = {
         name: {data: plain(value) for data, value in values.items()}
@@ -114,7 +114,7 @@ def training_json(outcome: Outcome) -> str:
     )
 
 
-RENDERERS: dict[str, Callable[[Outcome, str | None], None]] = {
+RENDERERS: dict[str, Callable[[TrainingOutcome, str | None], None]] = {
     "table": print_training,
     "json": lambda outcome, saved: print(training_json(outcome), flush=True),
 }

@@ -25,13 +25,13 @@ from gradcli.graph.nodes import Node, Program
 from gradcli.read.given import Given
 from gradcli.workflows.analysis import Analysis, Compiled
 from gradcli.workflows.reading import Readable, Reading
-from gradcli.workflows.watching import Watch
+from gradcli.workflows.watching import StageWatch
 
 _SECONDS_BETWEEN_UPDATES = 0.1
 
 
 @dataclass
-class Outcome:
+class TrainingOutcome:
     """What came of training."""
 
     report: TrainingReport
@@ -76,7 +76,7 @@ class Training:
         self._function = containers.flattened(load_module(compiled.module.code)["value_and_grad"])
         self._values = [np.array(v) if np.ndim(v) else v for v in arguments(compiled.plan)]
         self._watched = watched
-        self._watch = Watch(source, point, origin, program, watched)
+        self._watch = StageWatch(source, point, origin, program, watched)
         self._test = self._watch.test_data(test) if test else {}
         if self._test and self.status == "pass":
             self._test_scores()  # data that does not fit is refused before any time is spent
@@ -145,8 +145,8 @@ class Training:
             error.message = f"with the data of --test, {error.message}"
             raise
 
-    def outcome(self, rate: float) -> Outcome:
-        outcome = Outcome(self._report(), self._advice(rate), {})
+    def outcome(self, rate: float) -> TrainingOutcome:
+        outcome = TrainingOutcome(self._report(), self._advice(rate), {})
         if self._losses and self._watched:
             stages = self._watch.measure(self._trained())[1]
             outcome.watched = {name: {"train": value} for name, value in stages.items()}

@@ -1,6 +1,7 @@
 """The loss and the named stages of a trained source, on its own data and on other data."""
 
 import difflib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,7 +21,7 @@ from gradcli.workflows.analysis import Compiled
 from gradcli.workflows.reading import Readable, Reading
 
 
-class Watch:
+class StageWatch:
     """Reads the source again for each set of data, since its sizes may decide what is read."""
 
     def __init__(
@@ -43,7 +44,13 @@ class Watch:
                 f"--test gives {', '.join(list(given)[:12])}, but the source's untrained inputs "
                 f"are {listed}"
             )
+        unnumbered = Point(data=tuple(specs)).labels().keys() - self._point.labels().keys()
         for node in fixed:
+            if node.name in unnumbered:
+                raise GradError(
+                    f"--test gives {node.name} as text labels, whose numbers are not known; "
+                    "give the table that was trained on with --data too"
+                )
             partners = [other.name for other in data if _has_same_samples(node, other)]
             if node not in data and partners:
                 raise GradError(
@@ -77,11 +84,14 @@ class Watch:
 
 
 def _stage(program: Program, name: str) -> Node:
-    latest = dict(program.variables)
+    # A function's variables live on only as the names of the stages that the loss needs.
+    counts = Counter(node.name for node in program.nodes)
+    latest = {node.name: node for node in program.nodes if node.name and counts[node.name] == 1}
+    latest.update(program.variables)
     if name in latest:
         return latest[name]
     nearest = difflib.get_close_matches(name, latest, 1)
-    advice = f"did you mean {nearest[0]}?" if nearest else f"add a line such as {name} = ..."
+    advice = f"did you mean {nearest[0]}?" if nearest else "name one outside any function"
     raise GradError(f"--watch {name}: the source has no stage of that name; {advice}")
 
 

@@ -71,6 +71,18 @@ def test_the_sample_keeps_its_label_numbers_where_a_label_is_missing():
     assert report["watched"]["accuracy"]["test"] > 0.8
 
 
+def test_text_labels_are_not_numbered_afresh_beside_saved_data():
+    np.savez("saved.npz", x=[1.0, 2.0], y=[0, 1])
+    Path("dogs.csv").write_text("x,y\n1,dog\n")
+    assert "not known" in train(LINE, "--data", "saved.npz", "--test", "dogs.csv")["message"]
+
+
+def test_a_variable_of_a_python_function():
+    Path("line.py").write_text("def loss(w):\n    gap = w - 2\n    return gap**2\n")
+    report = train("line.py:loss", "--at", "w=5", "--steps", "0", "--watch", "gap")
+    assert report["watched"] == {"gap": {"train": 3}}
+
+
 def test_only_a_loss_that_rose_gets_advice():
     start = ["x**2", "--at", "x=1", "--steps", "5", "--lr"]
     assert "--lr, such as 0.11" in train(*start, "1.1")["advice"]
