@@ -23,13 +23,10 @@ def as_numbers(name: str, value: Any, path: str) -> Any:
     texts = {at: json.dumps(entry).strip('"') for at, entry in np.ndenumerate(entries)}
     gaps = [at for at, text in texts.items() if is_missing(text)]
     numbers = [number(text, ".") for text in texts.values() if "," not in text]
-    is_numeric = sum(each is not None for each in numbers) + len(gaps) < len(texts) or len(gaps) == len(
-        texts
-    ):
+    found = sum(each is not None for each in numbers)
+    if not found or found + len(gaps) < len(texts):
         return value
     if gaps:
         entry = "".join(f"[{position}]" for position in gaps[0])
         return GradError(f"{path}: {name}{entry} is {json.dumps(entries[gaps[0]])}, not a number")
     return np.reshape(np.array(numbers), entries.shape)
-
-

@@ -48,7 +48,8 @@ def _refuse_totals(columns: list[Column]) -> None:
 
 
 def _labelled(title: str, distinct: list[str], positions: Any) -> Column:
-    labels, order = np.unique(np.array(distinct, object), return_inverse=True)
+    composed = [unicodedata.normalize("NFC", label) for label in distinct]
+    labels, order = np.unique(np.array(composed, object), return_inverse=True)
     spellings: dict[str, str] = {}
     for label in labels:
         plain = unicodedata.normalize("NFKC", label).rstrip(".\0")
