@@ -67,6 +67,7 @@ def test_last_column_is_split_off(saved, text):
         ("a,b\nfig,1\nTotal,1\n", "sums up"),
         ('a,b\n1,"fig\n2,pear\n', "quotes"),
         ("a,b\n", "no values"),
+        ("a\n1,5\n2,25\n", "decimal comma"),
     ],
 )
 def test_bad_tables_are_refused(saved, text, message):

@@ -95,6 +95,12 @@ def find_layout(text: str, needs_header: bool) -> TableLayout:
         if not below:
             raise GradError("the table has a header and no values")
         return TableLayout(separator, first.cells, len(first.cells), below)
+    is_split_number = separator == "," and re.fullmatch(r"-?\d+,\d+", ",".join(first.cells))
+    if is_split_number and start and sample[start - 1].line == first.line - 1:
+        raise GradError(
+            f"row {first.line} may be two cells or a number with a decimal comma; name both "
+            "columns, or write decimal points"
+        )
     if needs_header:
         raise GradError(
             f"row {first.line} is no header, so name the table: X=FILE takes it as a matrix, and "
