@@ -104,7 +104,11 @@ def test_targets_run_side_by_side():
 @posix_only
 @pytest.mark.parametrize(("name", "code"), [("SIGINT", 130), ("SIGKILL", -9)])
 def test_no_process_outlives_the_command(name, code):
-    with subprocess.Popen([*COMMAND, "m.py:hangs"], stderr=subprocess.PIPE) as command:
+    def heed_interrupts():  # a shell's background job ignores them, and its children would too
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    words = [*COMMAND, "m.py:hangs"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, preexec_fn=heed_interrupts) as command:
         assert command.stderr.readline() == b"started\n"
         command.send_signal(getattr(signal, name))
         command.communicate(timeout=60)  # the pipe stays open while any of them lives

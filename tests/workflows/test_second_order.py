@@ -6,6 +6,8 @@ from click.testing import CliRunner
 
 from gradcli import check_gradient
 from gradcli.cli.main import main
+from gradcli.workflows.check import check_job
+from gradcli.workflows.jobs import Job
 
 CODE = """
 import numpy as np
@@ -122,3 +124,8 @@ def test_the_python_interface_checks_both_halves(factor, status):
 
     report = check_gradient(lambda preds: np.sum(preds**3), objective, np.array([1.0, -2.0]))
     assert report.checks["hess"].status == status
+
+
+def test_a_hessian_with_no_shape_is_tried_on_a_vector():
+    job = Job("scipy.optimize:rosen", grad="rosen_der", hess="rosen_hess")
+    assert check_job(job).status == "pass"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
+from gradcli.adapters.conventions.hessians import TargetWithHessians
 from gradcli.adapters.function_text import nodes_of
 from gradcli.adapters.targets import Target
 
@@ -51,6 +52,7 @@ def clues_of(target: Target) -> Clues:
     numbers = [node.value for node in nodes if isinstance(node, ast.Constant)]
     names = {parameter.name for parameter in target.parameters}
     found["vectors"] |= any(_takes_entries(node, names) for node in nodes_of(target.forward))
+    found["vectors"] |= isinstance(target, TargetWithHessians)  # which optimisers take of vectors
     return Clues(
         **found,
         lengths=_lengths(nodes_of(target.forward), names),
