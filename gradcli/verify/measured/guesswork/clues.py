@@ -52,7 +52,8 @@ def clues_of(target: Target) -> Clues:
     numbers = [node.value for node in nodes if isinstance(node, ast.Constant)]
     names = {parameter.name for parameter in target.parameters}
     found["vectors"] |= any(_takes_entries(node, names) for node in nodes_of(target.forward))
-    found["vectors"] |= isinstance(target, TargetWithHessians)  # which optimisers take of vectors
+    if isinstance(target, TargetWithHessians):  # optimisers take a Hessian of a vector
+        found |= {"vectors": True, "matrices": False}
     return Clues(
         **found,
         lengths=_lengths(nodes_of(target.forward), names),
