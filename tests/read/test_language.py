@@ -81,6 +81,7 @@ def test_any_name_is_a_variable(name, style, x):
         ("e^2x", (1, 4), "ambiguous"),
         ("1/-(x)(x)", (1, 7), "ambiguous"),
         ("x(x)", (1, 1), "x*("),
+        ("y(y - 1)", (1, 1), "y*("),
         ("y = 1\n2*sigmod(x)", (2, 3), "did you mean sigmoid"),
         ("(x + 1", (1, 1), "not closed"),
         ("x + ", (1, 3), "missing after '+'"),

@@ -1,5 +1,6 @@
 """Formulas as they are printed, written out in the language; and the text that says how."""
 
+import ast
 import keyword
 import re
 from collections import Counter
@@ -57,7 +58,8 @@ def _written_out(lines: list[list[Token]], named: Collection[str]) -> list[list[
     separated = iter(run_together.separate([tokens for tokens in plain if tokens], named))
     written = []
     for typed, tokens, was_latex in zip(lines, plain, latex, strict=True):
-        tokens = list(_without_false_calls(next(separated), variables)) if tokens else []
+        factors = set() if not was_latex and _may_be_call(typed, variables) else variables
+        tokens = list(_without_false_calls(next(separated), factors)) if tokens else []
         if was_latex and tokens:
             _refuse_identity(tokens, valued)
             tokens = with_products(tokens, is_latex=True)
@@ -121,6 +123,17 @@ def _helpers(lines: list[list[Token]]) -> set[str]:
             declared &= {tokens[0].text}
         names |= declared
     return names
+
+
+def _may_be_call(tokens: list[Token], variables: Collection[str]) -> bool:
+    """Whether Python would take this statement, and so `x(x + 2)` in it for a call."""
+    if not any(a.text in variables and b.text == "(" for a, b in pairwise(tokens)):
+        return False
+    try:
+        ast.parse(" ".join(token.text for token in tokens))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return True
 
 
 def _without_false_calls(tokens: list[Token], variables: Collection[str]) -> Iterator[Token]:

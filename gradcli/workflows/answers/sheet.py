@@ -50,11 +50,14 @@ class Sheet:
         line, column = last.place
         before, rest = self._lines[line - 1][: column - 1], self._lines[line - 1][column - 1 :]
         if any(isinstance(each, FunctionDef) and each.place == last.place for each in block):
-            head = re.match(r"(\w+)\([\w, ]*\)(?=\s*=)", rest)
+            head = re.match(r"(\w+)\(([\w, ]*)\)(?=\s*=)", rest)
             if not head or re.search(rf"(?<![\w\u2202]){head[1]}\(", self._answer):
                 return ast.unparse(last.value)
             # Once it is called, the x of f(x) = x(1 - x) might be a function.
-            self._lines[line - 1] = before + head[1].ljust(head.end()) + rest[head.end() :]
+            body = rest[head.end() :]
+            for name in re.findall(r"\w+", head[2]):
+                body = re.sub(rf"(?<![\w.]){name}(?=\()", f"{name}\u00b7", body)
+            self._lines[line - 1] = before + head[1].ljust(head.end()) + body
             return head[1]
         self._lines[line - 1] = f"{before}{_OUTPUT} = {rest.removeprefix('return ')}"
         self._shifts[line] = len(self._lines[line - 1]) - len(before + rest)
