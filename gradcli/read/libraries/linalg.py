@@ -104,7 +104,8 @@ table(
     """
 inv det(a, overwrite_a=False, check_finite=True): _(a)
 cholesky(a, lower=False, overwrite_a=False, check_finite=True): cholesky_factor(a, lower)
-cho_factor(a, lower=False, overwrite_a=False, check_finite=True): cho_factor(a, lower)
+cho_factor(a, lower=False, overwrite_a=False, check_finite=True):
+    cho_factor(with_rank(a, 2), lower)
 cho_solve(c_and_lower, b, overwrite_b=False, check_finite=True): cho_solve(c_and_lower, b)
 solve_triangular(a, b, trans=0, lower=False, unit_diagonal=False, overwrite_b=False, *,
     check_finite=True): solve_triangular(a, b, trans, lower, unit_diagonal)

@@ -43,9 +43,18 @@ def with_rank(ops: Operations, a: Any, *ranks: int) -> Node:
 def float_ratio(ops: Operations, a: Any, b: Any) -> Node:
     """A quotient that the library would round if both its terms were of an integer type."""
     terms = ops.node(a), ops.node(b)
-    if all(t.kind != "real" or (t.fixed and np.all(evaluate(t) % 1 == 0)) for t in terms):
+    reals = [term for term in terms if term.kind == "real" and term not in ops.flags]
+    if all(term.fixed and np.all(evaluate(term) % 1 == 0) for term in reals):
         raise ops.error("of whole numbers, this would be rounded; write it with /")
     return ops.apply("divide", *terms)
+
+
+@step
+def finite(ops: Operations, a: Any) -> Node:
+    node = ops.node(a)
+    if node.fixed and not np.all(np.isfinite(evaluate(node))):
+        raise ops.error("this is read only for finite numbers")
+    return node
 
 
 @step

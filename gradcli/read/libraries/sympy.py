@@ -13,7 +13,7 @@ Pow(b, e): with_rank(b, 0)**e
 cbrt(arg, /): with_rank(arg, 0)**(1 / 3)
 Max(first, second, /, *more): builtins.max(first, second, *more)
 Min(first, second, /, *more): builtins.min(first, second, *more)
-Rational(p, q): p / q
+Rational(p, q): finite(p) / finite(q)
 pi: pi
 E: e
 oo: infinity()
