@@ -44,6 +44,8 @@ def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count, wr
         ("numpy", "import scipy.linalg; h = scipy.linalg.cho_factor(K)[-1]"),
         ("numpy", "m = numpy.vstack([numpy.array([True, False])]); h = numpy.reciprocal(m)"),
         ("torch", "h = w; w @= M"),
+        ("torch", "h = torch.arange(3); h[0] = 2; k = h.double(); k += 1"),
+        ("numpy", "h = numpy.arange(3); h[1] = numpy.linalg.norm(x > 0, ord=2)"),
         ("torch", "h = not a; k = h; k += 1"),
         ("torch", "h = torch.tensor([2, 0]).new_ones(4); h[0] = b"),
         ("torch", "h = 2**-torch.arange(3)"),

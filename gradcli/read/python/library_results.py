@@ -23,6 +23,7 @@ _FILL_IN_TYPE = frozenset(("full_like", "masked_fill", "pad"))
 _CHOOSE_AN_OBJECT = frozenset(("max", "min", "builtins.max", "builtins.min"))
 _GIVES_FLOATS = re.compile(
     r"float\d*|double|degrees|radians|deg2rad|rad2deg|exp2|exp10|fabs|linspace|tri|rint"
+    r"|\w*norm|svdvals|eigvalsh"
 )
 _GIVES_WHOLE = re.compile(r"int\d*|long|randint|integers|arg(max|min|sort)")
 _GIVES_ARRAY = re.compile(r"numpy\.(array|asarray|copy|where|(zeros|ones)(_like)?)")
@@ -66,7 +67,8 @@ def through_library(
         if sharing == "new" or not (source and source.is_mutable) or cell.memory.library == "jax":
             return cell
         is_cast = node is not source.node or cell.is_whole != source.is_whole
-        if sharing == "same" and is_cast:
+        makes_real = source.is_whole and path in (".float", ".double")
+        if makes_real or (sharing == "same" and is_cast):
             return cell
         if source.memory.library == TYPED_AS_LIST or isinstance(given[0], tuple | Items):
             return cell  # a list is copied into an array first
