@@ -19,7 +19,8 @@ def ruling_on(subject: Subject, name: str, rows: range, column: int) -> Ruling:
     """On a part of one column. A single row has no weight, so its numbers are the matrix's own."""
     weights = subject.upstream[0]
     chosen = np.zeros(weights.shape)
-    chosen.flat[rows] = weights.flat[rows] if len(rows) > 1 else 1
+    places = np.asarray(rows, int)
+    chosen.flat[places] = weights.flat[places] if len(rows) > 1 else 1
     site = Site(subject.reweighted([chosen]), subject.inputs)
     return SlopeJudge(site).judge(Probe.of_entry(site, name, column))
 
