@@ -20,8 +20,8 @@ from support.differential.statements import write_statement
 from support.differential.writer import Writer, draw_inputs, real_value, run
 
 _SHARES = {"numpy": 64, "torch": 33, "jax": 3}  # JAX compiles each operation, which is slow
-# Programs that may round to float32, as JAX does with any function of a mask.
-_SINGLE = re.compile(r"jax|float32|single|\.float\b|import float\b")
+# Programs that may round to float32, as JAX and older SciPy do with a function of a mask.
+_SINGLE = re.compile(r"jax|float32|single|\.float\b|import float\b|(?s:special.*\(\w > 0\))")
 _LAYOUTS = [
     *[[write_block]] * 3,
     [write_block, write_block],
