@@ -6,6 +6,7 @@ import pytest
 from support.differential.compare import compare, try_seed, write_program, write_program_with_blocks
 from support.differential.dialects import DIALECTS
 
+from gradcli import GradError, differentiate
 from gradcli.read.libraries.rows import FUNCTIONS, Row
 
 
@@ -41,7 +42,6 @@ def test_programs_have_the_real_librarys_value_or_are_refused(dialect, count, wr
         ("numpy", "h = numpy.vecdot(x > -9, y > -9)"),
         ("numpy", "h = numpy.float64(y); y += 1"),
         ("numpy", "import sympy; h = float(sympy.Rational(numpy.inf, 1))"),
-        ("numpy", "import scipy.linalg; h = scipy.linalg.cho_factor(K)[-1]"),
         ("numpy", "m = numpy.vstack([numpy.array([True, False])]); h = numpy.reciprocal(m)"),
         ("torch", "h = w; w @= M"),
         ("torch", "h = torch.arange(3); h[0] = 2; k = h.double(); k += 1"),
@@ -64,3 +64,9 @@ def test_a_misread_function_is_a_fault(monkeypatch):
     assert compare(text, DIALECTS["numpy"], 0).kind == "same"
     monkeypatch.setitem(FUNCTIONS, "numpy.cosh", Row("numpy.cosh", "x", "new", "sinh(x)"))
     assert compare(text, DIALECTS["numpy"], 0).kind == "fault"
+
+
+def test_cho_factor_of_a_stack_is_refused():
+    """Newer SciPy gives an array of flags for one, and older SciPy raises."""
+    with pytest.raises(GradError, match="only for 2 axes"):
+        differentiate("import scipy.linalg\nscipy.linalg.cho_factor(K)[0]", shapes={"K": (2, 3, 3)})
