@@ -6,7 +6,9 @@ import sys
 import numpy as np
 import pytest
 
-from gradcli.adapters import Subject, class_target, function_target, layer_target
+from gradcli.adapters import Subject, function_target, layer_target
+from gradcli.adapters.conventions import CLASS_CONVENTIONS, target_for
+from gradcli.adapters.conventions.records import Named
 from gradcli.verify.measured import check_subject
 
 random = np.random.default_rng(0)
@@ -203,7 +205,7 @@ class Scale:
 
 @pytest.mark.parametrize("layer", [Scale, Scale()])
 def test_a_class_starts_afresh_for_each_call(layer):
-    report = check_subject(Subject.of(class_target(layer), [V]))
+    report = check_subject(Subject.of(target_for(Named(layer), CLASS_CONVENTIONS), [V]))
     assert statuses(report) == passing("x")
     assert list(report.unchecked) == ["self.gain"]
 
@@ -249,16 +251,18 @@ class Returns(Stores):
 @pytest.mark.parametrize(("slip", "status"), [(1, "pass"), (2, "fail")])
 def test_the_weights_that_a_layer_holds_are_checked(kind, slip, status):
     layer = kind(slip)
-    report = check_subject(Subject.of(class_target(layer), [X]))
+    report = check_subject(Subject.of(target_for(Named(layer), CLASS_CONVENTIONS), [X]))
     assert statuses(report) == passing("x", "self.b") | {"self.W": status}
     assert np.array_equal(layer.W, W)
-    assert statuses(check_subject(Subject.of(class_target(layer), [X], "b"))) == passing("self.b")
+    assert statuses(
+        check_subject(Subject.of(target_for(Named(layer), CLASS_CONVENTIONS), [X], "b"))
+    ) == passing("self.b")
 
 
 def test_what_an_earlier_call_left_behind_is_no_weight():
     layer = Stores(1)
     layer.backward(layer.forward(X))
-    report = check_subject(Subject.of(class_target(layer), [X]))
+    report = check_subject(Subject.of(target_for(Named(layer), CLASS_CONVENTIONS), [X]))
     assert statuses(report) == passing("x", "self.W", "self.b")
 
 
@@ -275,7 +279,7 @@ def test_a_spacing_called_dx_is_no_gradient():
             self.dgain = self.area * dout
             return self.gain * self.x * self.dx * dout
 
-    report = check_subject(Subject.of(class_target(Integral), [V]))
+    report = check_subject(Subject.of(target_for(Named(Integral), CLASS_CONVENTIONS), [V]))
     assert statuses(report) == passing("u", "self.gain")
 
 
@@ -295,7 +299,9 @@ def test_torch_function(factor, status, x):
         def backward(ctx, dout):
             return ctx.gain * factor * ctx.saved_tensors[0] ** 2 * dout, None
 
-    assert statuses(check_subject(Subject.of(class_target(Cube), [x, 0.5]))) == {"x": status}
+    assert statuses(
+        check_subject(Subject.of(target_for(Named(Cube), CLASS_CONVENTIONS), [x, 0.5]))
+    ) == {"x": status}
 
 
 def test_scalar_and_gradients_belong_together():

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from gradcli.adapters import Subject, class_target
+from gradcli.adapters import Subject
+from gradcli.adapters.conventions import CLASS_CONVENTIONS, target_for
+from gradcli.adapters.conventions.records import Named
 from gradcli.cli.main import main
 
 CLASSIFIER = """
@@ -225,6 +227,6 @@ def test_the_callers_random_stream_is_put_back():
             return dout * self.mask
 
     np.random.seed(5)
-    subject = Subject.of(class_target(Dropout), [np.ones(20)])
+    subject = Subject.of(target_for(Named(Dropout), CLASS_CONVENTIONS), [np.ones(20)])
     assert subject.scalar() == subject.scalar()
     assert np.random.rand() == np.random.RandomState(5).rand()

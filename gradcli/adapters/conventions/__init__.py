@@ -50,8 +50,3 @@ def target_for(named: Named, conventions: Sequence[Convention] = CONVENTIONS) ->
     """By the first convention that applies, or else the last, which then says what is amiss."""
     convention = next((each for each in conventions if each.applies(named)), conventions[-1])
     return seeded(finished(convention.adapt(named), named.order))
-
-
-def class_target(layer: Any) -> Target:
-    """A layer or a model, as a class or an object, or a torch.autograd.Function."""
-    return target_for(Named(layer), CLASS_CONVENTIONS)
